@@ -1,0 +1,1 @@
+"""Crawl the web into a durable, cheap, readable archive."""

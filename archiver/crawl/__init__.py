@@ -1,0 +1,1 @@
+"""The crawler: the one sub-package that imports Scrapy."""

@@ -1,0 +1,46 @@
+"""Errors that a user can act on. Each carries the exit code that the command line gives it."""
+
+
+class ArchiverError(Exception):
+    """Something failed. The message gives the cause and, where there is one, the way out."""
+
+    exit_code = 1
+
+
+class UsageError(ArchiverError):
+    """A URL, option, setting or path is wrong."""
+
+    exit_code = 2
+
+
+class BudgetError(ArchiverError):
+    """A restore would pass a limit, and none was sent."""
+
+    exit_code = 3
+
+
+class ColdError(ArchiverError):
+    """The bytes are in cold storage, and can be read only after a restore."""
+
+    exit_code = 4
+
+
+class StoreError(ArchiverError):
+    """The store could not be reached, or refused a call."""
+
+
+class MissingError(ArchiverError):
+    """An object or a capture does not exist."""
+
+
+class DamageError(ArchiverError):
+    """Stored bytes are not what was written."""
+
+    def __init__(self, source: str, offset: int, problem: str) -> None:
+        super().__init__(source, offset, problem)
+        self.source = source
+        self.offset = offset
+        self.problem = problem
+
+    def __str__(self) -> str:
+        return f"{self.source} is damaged at offset {self.offset}: {self.problem}"

@@ -1,0 +1,1 @@
+"""Batch jobs over an archive. Each can be killed anywhere and run again."""

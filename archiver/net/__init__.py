@@ -1,0 +1,1 @@
+"""Clients that keep the bytes of each exchange. Plain asyncio, no Scrapy."""

@@ -1,0 +1,1 @@
+"""Replay, the CDX API and the dashboard."""

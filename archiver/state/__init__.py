@@ -1,0 +1,1 @@
+"""Crawl state: SQLite and Redis behind one interface."""

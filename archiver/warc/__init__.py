@@ -1,0 +1,1 @@
+"""WARC records: writing, reading and repair."""

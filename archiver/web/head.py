@@ -1,0 +1,68 @@
+"""The status line and header fields of an HTTP response, read as leniently as browsers do."""
+
+import re
+from dataclasses import dataclass
+
+_STATUS_LINE = re.compile(r"[ \t]*(HTTP/\d(?:\.\d)?|ICY)[ \t]+(\d{3})(?!\d)[ \t]*(.*)", re.I)
+_MEDIA_TYPE = re.compile(r"[a-z0-9][\w.+!#$&^-]{0,126}/[\w.+!#$&^-]{1,127}", re.A)
+END_OF_HEAD = re.compile(rb"\n\r?\n")
+
+
+@dataclass(frozen=True, slots=True)
+class Head:
+    """Text is Latin-1, so `value.encode("latin-1")` gives back the bytes that were sent."""
+
+    version: str
+    status: int
+    reason: str
+    fields: list[tuple[str, str]]
+
+    def get(self, name: str) -> str | None:
+        """The first value of a field. `name` is in lower case."""
+        for key, value in self.fields:
+            if key.lower() == name:
+                return value
+        return None
+
+    def get_all(self, name: str) -> list[str]:
+        return [value for key, value in self.fields if key.lower() == name]
+
+    @property
+    def content_type(self) -> str | None:
+        values = self.get_all("content-type")
+        return values[-1] if values else None
+
+    @property
+    def content_encoding(self) -> str:
+        return ", ".join(self.get_all("content-encoding"))
+
+
+def parse_head(raw: bytes) -> Head | None:
+    """None if `raw` does not begin with a status line. Lines with no colon are passed over."""
+    first, *lines = raw.decode("latin-1").split("\n")
+    match = _STATUS_LINE.match(first)
+    if match is None:
+        return None
+    return Head(match[1], int(match[2]), match[3].rstrip("\r"), parse_fields(lines))
+
+
+def parse_fields(lines: list[str]) -> list[tuple[str, str]]:
+    fields: list[tuple[str, str]] = []
+    folded: dict[int, list[str]] = {}
+    for line in lines:
+        if line[:1] in (" ", "\t") and fields:
+            folded.setdefault(len(fields) - 1, []).append(line.strip(" \t\r"))
+            continue
+        name, colon, value = line.partition(":")
+        if colon and name:
+            fields.append((name.rstrip(" \t"), value.strip(" \t\r")))
+    for index, more in folded.items():
+        name, value = fields[index]
+        fields[index] = (name, " ".join(filter(None, [value, *more])))
+    return fields
+
+
+def media_type(content_type: str | None) -> str | None:
+    """`text/html` for `Text/HTML; charset=x`, and None for what is no media type."""
+    match = _MEDIA_TYPE.match(content_type.strip().lower()) if content_type else None
+    return match[0] if match else None

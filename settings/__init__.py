@@ -1,0 +1,1 @@
+"""The Scrapy project's settings, installed as `archiver.settings`."""
