@@ -1,0 +1,90 @@
+"""Blocks: URLs that no crawl may fetch and, if hidden, that no reader may see.
+
+They live in the archive, so that they hold for every machine and outlast the crawl state.
+"""
+
+import re
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+
+from archiver.errors import UsageError
+from archiver.store.base import Store
+from archiver.store.documents import read_document, update_document
+from archiver.times import iso, now
+from archiver.web.urls import normalize
+
+KEY = "blocks.json"
+_SITE = re.compile(
+    r"(?:[a-z]+://)?(?:\*\.)?((?:[\w-]+\.)+[\w-]+|localhost|\[[0-9a-f:]+\])(:\d+)?(/.*)?", re.I
+)
+_REGEX_SIGNS = re.compile(r"\\|\.[*+]|\$$|\[.*\][*+{]")
+
+
+@dataclass(frozen=True)
+class Block:
+    pattern: str
+    hide: bool
+    since: str
+    note: str | None = None
+
+
+def compile_pattern(pattern: str) -> tuple[re.Pattern[str], str]:
+    """The expression for a pattern, and its meaning in words."""
+    site = None if _REGEX_SIGNS.search(pattern) else _SITE.fullmatch(pattern)
+    url = site and normalize(f"http://{site[1]}{site[3] or '/'}")
+    if site and url:
+        host, slash, path = url.removeprefix("http://").partition("/")
+        port = site[2] if site[2] and site[2] not in (":80", ":443") else r"(:\d+)?"
+        rest = ".*".join(map(re.escape, path.rstrip("*").split("*")))
+        source = rf"^(?i:[a-z]+://([^/?#]*[.@])?{re.escape(host)}\.?){port}(/|$){rest}"
+        place = f"{host}{site[2] or ''} and its subdomains"
+        return re.compile(source), place + (f", under {slash}{path}" if path else "")
+    try:
+        expression = re.compile(pattern)
+    except re.error as error:
+        raise UsageError(
+            f"{pattern!r} is neither a host, a URL nor a regular expression ({error})"
+        ) from None
+    if expression.search(""):
+        raise UsageError(f"{pattern!r} would block every URL")
+    return expression, f"URLs that match the regular expression {pattern}"
+
+
+class Blocks:
+    def __init__(self, entries: list[Block]) -> None:
+        self.entries = entries
+        self._searches = [(compile_pattern(block.pattern)[0].search, block) for block in entries]
+
+    @classmethod
+    def load(cls, store: Store) -> "Blocks":
+        return cls([Block(**entry) for entry in read_document(store, KEY) or []])
+
+    def blocking(self, url: str) -> Block | None:
+        return next((block for search, block in self._searches if search(url)), None)
+
+    def hides(self, url: str) -> bool:
+        return any(block.hide and search(url) for search, block in self._searches)
+
+
+def _change(store: Store, change: Callable[[list[Block]], list[Block]]) -> None:
+    update_document(
+        store, KEY, lambda found: [asdict(b) for b in change([Block(**e) for e in found or []])]
+    )
+
+
+def add_block(store: Store, pattern: str, *, hide: bool, note: str | None = None) -> None:
+    """Blocking a pattern again never uncovers it: only lifting does."""
+    compile_pattern(pattern)
+
+    def add(blocks: list[Block]) -> list[Block]:
+        old = next((b for b in blocks if b.pattern == pattern), Block(pattern, hide, iso(now())))
+        new = Block(pattern, hide or old.hide, old.since, note or old.note)
+        return [*(block for block in blocks if block.pattern != pattern), new]
+
+    _change(store, add)
+
+
+def lift_block(store: Store, pattern: str) -> None:
+    if all(block.pattern != pattern for block in Blocks.load(store).entries):
+        raise UsageError(f"There is no block {pattern!r}: `archiver block --list` shows them")
+    _change(store, lambda blocks: [block for block in blocks if block.pattern != pattern])

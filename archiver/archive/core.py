@@ -1,0 +1,73 @@
+"""Opens an archive, and commits objects to it."""
+
+import uuid
+from pathlib import Path
+from typing import Any
+
+from archiver.capture import Capture
+from archiver.catalog.captures import Catalog
+from archiver.catalog.crawl_log import CrawlLog
+from archiver.catalog.sidecar import Sidecar, sidecar_key, write_sidecar
+from archiver.errors import UsageError
+from archiver.store.base import Store
+from archiver.store.documents import read_document, update_document
+from archiver.store.locate import open_store
+from archiver.times import iso, now
+from archiver.version import VERSION
+
+FORMAT = 1
+MARKER = "archive.json"
+
+
+class Archive:
+    def __init__(self, store: Store, archive_id: str) -> None:
+        self.store = store
+        self.id = archive_id
+        self.catalog = Catalog(store)
+        self.log = CrawlLog(store)
+
+    @classmethod
+    def open(cls, location: str, *, create: bool = False) -> "Archive":
+        try:
+            store = open_store(location)
+            marker = read_document(store, MARKER)
+            if marker is None and create:
+                marker = update_document(store, MARKER, lambda found: found or _new_marker())
+        except OSError as error:
+            raise UsageError(f"Cannot use {location} as an archive: {error.strerror}") from None
+        if marker is None:
+            raise UsageError(
+                f"There is no archive at {location}: name one with --archive, or start one "
+                "with `archiver crawl URL`"
+            )
+        if not (isinstance(marker, dict) and type(marker.get("format")) is int and "id" in marker):
+            raise UsageError(f"{location}/{MARKER} is not the marker of an archive")
+        if marker["format"] > FORMAT:
+            raise UsageError(
+                f"The archive at {location} has format {marker['format']}, and this release "
+                f"reads up to {FORMAT}: upgrade scrapy-archiver"
+            )
+        return cls(store, marker["id"])
+
+    def commit_segment(
+        self, segment: str, key: str, path: Path, sha256: str, rows: list[Capture]
+    ) -> None:
+        """Stores a sealed segment, its sidecar and its rows. Doing it again adds nothing."""
+        for row in rows:
+            row.segment = segment
+        if self.catalog.has_segment(segment, rows):
+            return
+        self.store.put_file(key, path, sha256)
+        # A sidecar from an earlier try has the titles of revisits, which a repair cannot find.
+        if self.store.stat(sidecar_key(key)) is None:
+            write_sidecar(self.store, Sidecar(key, path.stat().st_size, sha256, rows))
+        self.catalog.append_once(segment, rows)
+
+
+def _new_marker() -> dict[str, Any]:
+    return {
+        "format": FORMAT,
+        "id": uuid.uuid4().hex,
+        "created": iso(now()),
+        "software": f"scrapy-archiver/{VERSION}",
+    }

@@ -1,0 +1,62 @@
+"""The record of each crawl, kept in the archive so that schedules outlast the crawl state."""
+
+from dataclasses import asdict, dataclass, field
+from datetime import datetime
+from typing import Any
+
+from archiver.store.base import Store
+from archiver.store.documents import read_document, update_document
+from archiver.times import from_iso
+
+_PREFIX = "crawls/"
+
+
+@dataclass(frozen=True)
+class CrawlRecord:
+    collection: str
+    id: str
+    started: str
+    clean: bool
+    clean_since: str  # revisits may point only at records from this time on
+    since_clean: int  # crawls since the last clean one, which has 0
+    ended: str | None = None
+    outcome: str | None = None  # finished, failed, abandoned, or the limit that ended it
+    counts: dict[str, int] = field(default_factory=dict)
+
+    @property
+    def start_time(self) -> datetime:
+        return from_iso(self.started)
+
+
+def _key(collection: str, crawl: str) -> str:
+    return f"{_PREFIX}{collection}/{crawl}.json"
+
+
+def _latest_key(collection: str) -> str:
+    return f"{_PREFIX}{collection}/.latest"
+
+
+def save_crawl(store: Store, record: CrawlRecord) -> None:
+    """Every worker may save it: an end, once written, stays."""
+
+    def merge(found: Any) -> Any:
+        if found and found["id"] == record.id:
+            return found if found["ended"] else asdict(record)
+        return found if found and found["started"] > record.started else asdict(record)
+
+    update_document(store, _key(record.collection, record.id), merge)
+    update_document(store, _latest_key(record.collection), merge)
+
+
+def read_crawl(store: Store, collection: str, crawl: str | None = None) -> CrawlRecord | None:
+    """The named crawl, or the collection's latest."""
+    found = read_document(store, _key(collection, crawl) if crawl else _latest_key(collection))
+    return CrawlRecord(**found) if found else None
+
+
+def list_crawls(store: Store, most: int = 100) -> list[CrawlRecord]:
+    """The crawls that changed last, newest first."""
+    keys = [info for info in store.list(_PREFIX) if info.key.endswith(".json")]
+    keys.sort(key=lambda info: info.modified, reverse=True)
+    records = [CrawlRecord(**read_document(store, info.key)) for info in keys[:most]]
+    return sorted(records, key=lambda record: record.started, reverse=True)

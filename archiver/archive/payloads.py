@@ -1,0 +1,126 @@
+"""Reads captures back: finds their records, resolves revisits and checks what it returns."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from archiver.archive.core import Archive
+from archiver.capture import Capture
+from archiver.catalog.table import literal
+from archiver.errors import ColdError, DamageError, MissingError
+from archiver.warc.payload import dechunked
+from archiver.warc.reader import read_records
+from archiver.warc.record import Record
+from archiver.web.coding import decode_stream
+from archiver.web.head import Head
+from archiver.web.urls import surt_of
+
+_WHOLE = "\"type\" IN ('response', 'resource')"
+
+
+class ColdCaptureError(ColdError):
+    """`capture` needs a restore of the object that `holder`, itself or its original, lies in."""
+
+    def __init__(self, capture: Capture, holder: Capture) -> None:
+        super().__init__(f"{capture.url} is in cold storage ({holder.object})")
+        self.capture = capture
+        self.holder = holder
+
+
+@dataclass(frozen=True)
+class Payload:
+    capture: Capture
+    head: Head | None  # the capture's own; its original's where it has none, as after a 304
+    record: Record  # the one that holds the bytes
+
+    @property
+    def content_encoding(self) -> str:
+        stored = self.record.split()[0]
+        return stored.content_encoding if stored else ""
+
+    def raw(self) -> Iterator[bytes]:
+        """As the server sent it, with its content coding."""
+        return dechunked(self.record)
+
+    def decoded(self) -> Iterator[bytes]:
+        """Raises DecodeError where the server's own coding was broken."""
+        return decode_stream(self.raw(), self.content_encoding)
+
+
+def nearest(captures: Sequence[Capture], at: datetime | None) -> Capture | None:
+    """The capture closest to `at`, or the newest. A GET wins over other methods."""
+    useful = [c for c in captures if c.method in (None, "GET")] or captures
+    if at is None:
+        return max(useful, key=lambda capture: capture.time, default=None)
+    # A time in whole seconds, as `ls` and replay show it, names the last capture in that second.
+    if named := [c for c in useful if c.time.replace(microsecond=0) == at]:
+        return nearest(named, None)
+    return min(useful, key=lambda capture: abs(capture.time - at), default=None)
+
+
+def _read(archive: Archive, row: Capture) -> Record:
+    chunks = archive.store.stream(row.object, row.offset, row.length)
+    for record in read_records(chunks, row.object, row.offset):
+        if record.id == row.record_id:
+            return record
+    raise DamageError(row.object, row.offset, f"the record {row.record_id} is not there")
+
+
+def read_record(archive: Archive, row: Capture) -> Record:
+    """A row's main record, also if it was rearranged since the row was read."""
+    try:
+        return _read(archive, row)
+    except MissingError:
+        same = f'"day" = {literal(row.day)} AND record_id = {literal(row.record_id)}'
+        for moved in archive.catalog.rows(f'{same} AND "object" <> {literal(row.object)}'):
+            return _read(archive, moved)
+        raise
+
+
+def originals(archive: Archive, revisit: Capture) -> Iterator[Capture]:
+    """Rows that can give a revisit its payload: the one it names, then any with its digest."""
+    searches = []
+    when = revisit.refers_to_time
+    day = f'"day" = {literal(when.date().isoformat())}' if when else "true"
+    if revisit.refers_to:
+        searches.append(f"{day} AND record_id = {literal(revisit.refers_to)}")
+    if revisit.digest:
+        searches.append(f"digest = {literal(revisit.digest)} AND truncated IS NULL")
+    if when:  # other tools may give only a URL and a time in whole seconds
+        surt = literal(surt_of(revisit.refers_to_url or revisit.url))
+        first, last = (literal(when.replace(microsecond=part)) for part in (0, 999_999))
+        same_time = f'{day} AND surt = {surt} AND "time" BETWEEN {first} AND {last}'
+        if not revisit.refers_to:
+            searches.append(same_time)
+    given = set()
+    for search in searches:
+        for row in archive.catalog.rows(f"{_WHOLE} AND {search}"):
+            if row.record_id not in given:
+                given.add(row.record_id)
+                yield row
+
+
+def open_payload(archive: Archive, capture: Capture) -> Payload:
+    """Raises ColdCaptureError, MissingError or DamageError. It never starts a restore."""
+    try:
+        record = read_record(archive, capture)
+    except ColdError:
+        raise ColdCaptureError(capture, capture) from None
+    head = record.split()[0]
+    if capture.type != "revisit":
+        return Payload(capture, head, record)
+    failure: Exception = MissingError(
+        f"{capture.url} is a revisit, and the archive does not hold its original"
+    )
+    for original in originals(archive, capture):
+        try:
+            record = read_record(archive, original)
+        except ColdError:
+            failure = ColdCaptureError(capture, original)
+        except (MissingError, DamageError) as error:
+            if not isinstance(failure, ColdError):
+                failure = error
+        else:
+            own = head if head and head.status != 304 else record.split()[0]
+            return Payload(capture, own, record)
+    raise failure

@@ -1,0 +1,55 @@
+"""Sidecars: each object's rows and checksum in a small file that stays hot.
+
+A sidecar is gzipped JSON lines: the object's own facts, then a line for each row.
+"""
+
+import json
+from dataclasses import dataclass, field
+
+from isal import igzip, isal_zlib
+
+from archiver.capture import Capture
+from archiver.errors import DamageError
+from archiver.store.base import Store
+
+PREFIX = "index/"
+_SUFFIX = ".jsonl.gz"
+_encode = json.JSONEncoder(separators=(",", ":")).encode
+
+
+@dataclass
+class Sidecar:
+    object: str
+    size: int
+    sha256: str
+    rows: list[Capture]
+    replaces: list[str] = field(default_factory=list)
+
+
+def sidecar_key(key: str) -> str:
+    return f"{PREFIX}{key}{_SUFFIX}"
+
+
+def object_key(sidecar: str) -> str:
+    return sidecar.removeprefix(PREFIX).removesuffix(_SUFFIX)
+
+
+def write_sidecar(store: Store, sidecar: Sidecar) -> None:
+    facts = {name: getattr(sidecar, name) for name in ("object", "size", "sha256", "replaces")}
+    compressor = isal_zlib.compressobj(2, isal_zlib.DEFLATED, 31)
+    pieces = [compressor.compress(f"{_encode(facts)}\n".encode())]
+    for at in range(0, len(sidecar.rows), 1024):
+        rows = (row.to_json() for row in sidecar.rows[at : at + 1024])
+        lines = (_encode({k: v for k, v in row.items() if v is not None}) for row in rows)
+        pieces.append(compressor.compress("\n".join([*lines, ""]).encode()))
+    store.put_bytes(sidecar_key(sidecar.object), b"".join([*pieces, compressor.flush()]))
+
+
+def read_sidecar(store: Store, key: str) -> Sidecar:
+    """`key` is the object's. Raises MissingError or DamageError."""
+    data = store.read(sidecar_key(key))
+    try:
+        facts, *rows = igzip.decompress(data).splitlines()
+        return Sidecar(**json.loads(facts), rows=[Capture.from_json(json.loads(r)) for r in rows])
+    except (ValueError, TypeError, EOFError, OSError, isal_zlib.error) as error:
+        raise DamageError(sidecar_key(key), 0, f"the sidecar is unreadable ({error})") from None

@@ -1,0 +1,51 @@
+import base64
+import sys
+from typing import Annotated
+
+import typer
+
+from archiver.archive.blocks import Blocks
+from archiver.archive.payloads import nearest, open_payload
+from archiver.catalog.captures import Query
+from archiver.cli.options import Context, option
+from archiver.cli.output import note, say_json
+from archiver.errors import ArchiverError, MissingError
+from archiver.times import parse_time
+from archiver.web.coding import DecodeError
+from archiver.web.seeds import parse_seed
+
+
+def command(
+    context: Context,
+    url: Annotated[str, typer.Argument(metavar="URL")],
+    at: Annotated[str | None, option("The capture nearest to this time.", "T")] = None,
+    raw: Annotated[bool, option("Keep the content coding.", None, "--raw")] = False,
+) -> None:
+    """The newest capture unless --at is given. It never starts a restore."""
+    url, when = parse_seed(url), None if at is None else parse_time(at)
+    archive = context.archive()
+    found = [*archive.catalog.find(Query(url))]
+    if url.endswith("*"):  # part of the URL here, and no wildcard
+        found = [capture for capture in found if capture.url == url]
+    capture = nearest(found, when)
+    if capture is None:
+        raise MissingError(f"There is no capture of {url}: `archiver why URL` may know the reason")
+    if Blocks.load(archive.store).hides(capture.url):
+        raise ArchiverError(f"{url} is hidden by a block: see `archiver block --list`")
+    payload = open_payload(archive, capture)
+    if capture.url != url:
+        note(f"This is the capture of {capture.url}")
+    if capture.truncated:
+        note(f"This capture is truncated ({capture.truncated}).")
+    if capture.location:
+        note(f"This capture is a redirect to {capture.location}")
+    chunks = payload.raw() if raw else payload.decoded()
+    try:
+        if context.settings.json:
+            say_json(capture.to_json() | {"base64": base64.b64encode(b"".join(chunks)).decode()})
+        else:
+            sys.stdout.buffer.writelines(chunks)
+    except DecodeError as error:
+        raise ArchiverError(
+            f"The server's content coding is broken ({error}): --raw gives the bytes as sent"
+        ) from None

@@ -1,0 +1,32 @@
+from archiver.cli import filters
+from archiver.cli.options import Context
+from archiver.cli.output import note, say, say_json
+from archiver.display import human_size
+
+
+def command(
+    context: Context,
+    url: filters.Url = None,
+    domain: filters.Domain = None,
+    start: filters.Start = None,
+    end: filters.End = None,
+    match: filters.Match = None,
+    in_collection: filters.InCollection = None,
+    in_crawl: filters.InCrawl = None,
+    mime: filters.Mime = None,
+) -> None:
+    """Each line has the time, status, record type, media type, size, URL and title."""
+    query = filters.build_query(url, domain, start, end, match, in_collection, in_crawl, mime)
+    as_json, found = context.settings.json, False
+    for capture in context.archive().catalog.find(query):
+        found = True
+        if as_json:
+            say_json(capture.to_json())
+            continue
+        say(
+            f"{capture.time:%Y-%m-%dT%H:%M:%SZ}  {capture.status or '-':<3}  {capture.type:<8}  "
+            f"{capture.mime or '-':<16}  {human_size(capture.size):>7}  {capture.url}"
+            + (f"  {capture.title}" if capture.title else "")
+        )
+    if not found:
+        note("No capture matches.")

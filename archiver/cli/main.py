@@ -1,0 +1,101 @@
+"""The `archiver` command: finds the sub-command, and turns errors into a sentence and a code."""
+
+import errno
+import os
+import sys
+from importlib import import_module
+
+from archiver.display import printable
+from archiver.errors import ArchiverError, UsageError
+from archiver.version import VERSION
+
+# Only the chosen command's module is imported, which keeps `--help` instant.
+COMMANDS = {
+    "Crawl": {
+        "crawl": "Archive sites, or resume an interrupted crawl.",
+        "status": "Show crawls, workers, queues and what they wait for.",
+        "why": "Say what became of a URL.",
+        "block": "Stop fetching a site or pattern, and optionally hide it.",
+        "tick": "Run what is due. The one line for a crontab.",
+        "estimate": "Size a large crawl: storage, servers, bandwidth.",
+    },
+    "Read": {
+        "ls": "List captures.",
+        "get": "Print a captured payload.",
+        "serve": "Replay captures in a browser, with a dashboard and a CDX API.",
+        "export": "Write captures or their text to a file, within a budget.",
+        "report": "Show sizes, savings and costs.",
+    },
+    "Keep": {
+        "verify": "Check that the archive is whole.",
+        "reindex": "Rebuild the catalog and the URL history.",
+        "rearrange": "Regroup segments into packs by domain.",
+        "lifecycle": "Show or install the rules that move packs to cold storage.",
+        "extract": "Write the text of new pages to a table.",
+        "import": "Take in WARC, ARC and WACZ files.",
+    },
+}
+_SUMMARIES = {name: text for group in COMMANDS.values() for name, text in group.items()}
+
+
+def _help() -> str:
+    lines = ["Usage: archiver COMMAND [OPTIONS]", "", "Crawl the web into a durable archive."]
+    for group, commands in COMMANDS.items():
+        lines += ["", f"{group}:", *(f"  {name:<11}{text}" for name, text in commands.items())]
+    lines += ["", "Start with `archiver crawl https://example.org/`."]
+    return "\n".join([*lines, "`archiver COMMAND --help` gives a command's options."])
+
+
+def _split(arguments: list[str]) -> tuple[str | None, list[str]]:
+    """The command, and its arguments with any common options that came before it."""
+    at = 0
+    while at < len(arguments) and arguments[at].startswith("-"):
+        at += 2 if arguments[at] in ("--archive", "--work", "--redis", "--config", "-s") else 1
+    if at >= len(arguments):
+        return None, arguments
+    return arguments[at], arguments[:at] + arguments[at + 1 :]
+
+
+def _run(arguments: list[str]) -> int:
+    name, rest = _split(arguments)
+    if name is None:
+        if "--version" in rest:
+            print(f"scrapy-archiver {VERSION}")
+        elif not rest or "--help" in rest or "-h" in rest:
+            print(_help())
+        else:
+            raise UsageError(f"No command was given with {rest[0]}: see `archiver --help`")
+        return 0
+    if name not in _SUMMARIES:
+        from archiver.config.values import nearest
+
+        hint = nearest(name, [*_SUMMARIES]) or ": see `archiver --help`"
+        raise UsageError(f"Unknown command {name!r}{hint}")
+    from archiver.cli.options import invoke
+
+    module = import_module(f"archiver.cli.{'import_' if name == 'import' else name}")
+    return invoke(name, _SUMMARIES[name], module.command, rest)
+
+
+def complain(message: str) -> None:
+    lines = "\n".join(printable(line) for line in message.split("\n"))
+    print(f"archiver: {lines}", file=sys.stderr)
+
+
+def main() -> None:
+    try:
+        code = _run(sys.argv[1:])
+        sys.stdout.flush()
+    except ArchiverError as error:
+        complain(str(error))
+        code = error.exit_code
+    except KeyboardInterrupt:
+        code = 130
+    except OSError as error:
+        if error.errno == errno.EPIPE:  # the reader, such as `head`, has what it wanted
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            code = 0
+        else:
+            complain(f"{error.strerror}: {error.filename}" if error.filename else str(error))
+            code = 1
+    sys.exit(code)

@@ -1,0 +1,100 @@
+"""Gives every command the common options, and turns options into settings.
+
+A command is a module with `def command(context: Context, ...) -> int | None`, whose other
+parameters are typer's. A parameter that is named like a setting sets that setting, and is checked
+by it; such a parameter defaults to None.
+"""
+
+import inspect
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from archiver.config.load import Configuration, load
+from archiver.config.settings import DECLARED, PREFIX, Settings, parse_prefixed, parse_value
+from archiver.errors import UsageError
+
+if TYPE_CHECKING:
+    from archiver.archive.core import Archive
+
+
+@dataclass
+class Context:
+    configuration: Configuration
+    scrapy: dict[str, str]  # what `-s` gave that is not ours
+
+    @cached_property
+    def settings(self) -> Settings:
+        return self.configuration.settings
+
+    def archive(self, *, create: bool = False) -> "Archive":
+        from archiver.archive.core import Archive
+
+        return Archive.open(self.settings.archive, create=create)
+
+
+def option(help: str, metavar: str | None = None, *names: str) -> Any:
+    return typer.Option(*names, help=help, metavar=metavar, show_default=False)
+
+
+def _common(
+    archive: Annotated[
+        str | None, option("A folder or s3://bucket/prefix (./archive).", "LOCATION", "--archive")
+    ] = None,
+    work: Annotated[str | None, option("The work folder (<archive>/.work).", "DIR")] = None,
+    redis: Annotated[str | None, option("Keep crawl state in this Redis.", "URL")] = None,
+    config: Annotated[str | None, option("The configuration (./archiver.toml).", "FILE")] = None,
+    json: Annotated[bool | None, option("Print results as JSON.", None, "--json")] = None,
+    assignments: Annotated[
+        list[str] | None, option("Set any setting. Repeatable.", "SETTING=VALUE", "-s", "--set")
+    ] = None,
+) -> None: ...
+
+
+def _context(values: dict[str, Any], takes_scrapy_settings: bool) -> Context:
+    pairs = {}
+    for assignment in values["assignments"] or ():
+        key, equals, value = assignment.partition("=")
+        if not equals or not key:
+            raise UsageError(f"-s takes SETTING=VALUE, not {assignment!r}")
+        ours = key.lower() in DECLARED or not takes_scrapy_settings
+        pairs[PREFIX + key.upper() if ours and not key.startswith(PREFIX) else key] = value
+    given = parse_prefixed(pairs)
+    for name, value in values.items():
+        if name in DECLARED and value is not None and value != []:
+            given[name] = parse_value(DECLARED[name], value, "--" + name.replace("_", "-"))
+    return Context(load(given), {k: v for k, v in pairs.items() if not k.startswith(PREFIX)})
+
+
+def invoke(name: str, summary: str, command: Callable[..., int | None], words: list[str]) -> int:
+    own = [*inspect.signature(command).parameters.values()][1:]
+    parameters = [*own, *inspect.signature(_common).parameters.values()]
+    calls: list[dict[str, Any]] = []
+
+    def collect(**values: Any) -> None:
+        calls.append(values)
+
+    collect.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    collect.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    app = typer.Typer(add_completion=False, rich_markup_mode=None)
+    app.command(
+        help=f"{summary}\n\n{inspect.getdoc(command) or ''}",
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )(collect)
+    try:
+        typer.main.get_command(app).main(words, f"archiver {name}", standalone_mode=False)
+    except Exception as error:
+        # typer keeps the class of its usage errors private.
+        if not hasattr(error, "format_message"):
+            raise
+        raise UsageError(f"{error.format_message()} (see `archiver {name} --help`)") from None
+    if not calls:  # --help
+        return 0
+    if hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    context = _context(calls[0], takes_scrapy_settings=name == "crawl")
+    return command(context, **{parameter.name: calls[0][parameter.name] for parameter in own}) or 0

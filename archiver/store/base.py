@@ -1,0 +1,94 @@
+"""What an archive needs of a place that keeps objects.
+
+Objects are written once and appear whole or not at all. Documents are the exception: small files,
+such as the marker and the blocks, that change by compare-and-swap.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Literal
+
+from archiver.errors import ArchiverError
+
+NEEDS_RESTORE = ("GLACIER", "DEEP_ARCHIVE")
+
+
+class ExistsError(ArchiverError):
+    """The key holds other bytes already."""
+
+
+class BusyError(ArchiverError):
+    """Another process holds the lock."""
+
+
+@dataclass(frozen=True, slots=True)
+class ObjectInfo:
+    key: str
+    size: int
+    modified: datetime
+    storage_class: str = "STANDARD"
+    restore: Literal["pending", "ready"] | None = None
+    restored_until: datetime | None = None
+
+    @property
+    def readable(self) -> bool:
+        return self.storage_class not in NEEDS_RESTORE or self.restore == "ready"
+
+
+class Store(ABC):
+    """Methods are safe to call from several threads.
+
+    They raise MissingError, ColdError or StoreError; a folder also lets OSError through.
+    """
+
+    location: str
+
+    @abstractmethod
+    def put_file(self, key: str, path: Path, sha256: str) -> None:
+        """Stores and checks an object. The same bytes again are fine; others raise ExistsError."""
+
+    @abstractmethod
+    def put_bytes(self, key: str, data: bytes) -> None:
+        """As `put_file`."""
+
+    @abstractmethod
+    def stream(self, key: str, offset: int = 0, length: int | None = None) -> Iterator[bytes]:
+        """An object or a range of it, in bounded pieces. It ends early where the object does."""
+
+    @abstractmethod
+    def stat(self, key: str) -> ObjectInfo | None: ...
+
+    @abstractmethod
+    def list(self, prefix: str) -> Iterator[ObjectInfo]:
+        """Everything below a prefix that ends in a slash, in the order of the keys."""
+
+    @abstractmethod
+    def delete(self, keys: Iterable[str]) -> None:
+        """A key that is gone already is no error."""
+
+    @abstractmethod
+    def load(self, key: str) -> tuple[bytes, str] | None:
+        """A document and the tag of this version of it."""
+
+    @abstractmethod
+    def swap(self, key: str, data: bytes, tag: str | None) -> bool:
+        """Writes a document if its tag is still `tag` (None: if it does not exist)."""
+
+    @abstractmethod
+    def lock(self, name: str) -> AbstractContextManager[object]:
+        """Holds a job lock or raises BusyError. A killed holder does not keep it for ever."""
+
+    @abstractmethod
+    def table(self, name: str) -> tuple[str, dict[str, str]]:
+        """The URI and storage options with which deltalake opens a table in this store."""
+
+    @abstractmethod
+    def sync_table(self, name: str) -> None:
+        """Makes what deltalake has just written survive a power cut."""
+
+    def read(self, key: str, offset: int = 0, length: int | None = None) -> bytes:
+        return b"".join(self.stream(key, offset, length))

@@ -1,0 +1,151 @@
+"""Lays an exchange out as WARC 1.1 records. The HTTP bytes pass through untouched."""
+
+import hashlib
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+
+from archiver.exchange import Body, Exchange
+from archiver.times import iso, now
+from archiver.version import VERSION
+from archiver.warc.compress import member, streamed_member
+from archiver.warc.record import IDENTICAL_PAYLOAD, NOT_MODIFIED
+
+_REQUEST = "application/http; msgtype=request"
+_RESPONSE = "application/http; msgtype=response"
+_END = b"\r\n\r\n"
+_WHOLE_IN_MEMORY = 8 << 20
+
+
+@dataclass(frozen=True, slots=True)
+class Original:
+    """A whole stored record that a revisit can point at."""
+
+    record_id: str
+    url: str
+    time: datetime
+    digest: str
+
+
+@dataclass(slots=True)
+class Draft:
+    """A record that is not yet compressed. Its block is `start` and then `body`."""
+
+    fields: dict[str, str]
+    start: bytes = b""
+    body: Body | None = None
+
+    def members(self, level: int) -> Iterator[bytes]:
+        """The pieces of this record's gzip member."""
+        body = self.body
+        if body is not None and body.size > _WHOLE_IN_MEMORY:
+            yield from streamed_member(self._pieces(body))
+            return
+        block = self.start + body.read() if body else self.start
+        header = self._header(len(block), hashlib.sha256(block).hexdigest())
+        yield member(b"".join((header, block, _END)), level)
+
+    def _pieces(self, body: Body) -> Iterator[bytes]:
+        digest = hashlib.sha256(self.start)
+        for chunk in body.chunks():
+            digest.update(chunk)
+        yield self._header(len(self.start) + body.size, digest.hexdigest()) + self.start
+        yield from body.chunks()
+        yield _END
+
+    def _header(self, size: int, sha256: str) -> bytes:
+        lines = "".join([f"{name}: {value}\r\n" for name, value in self.fields.items()])
+        if lines.count("\n") != len(self.fields) or lines.count("\r") != len(self.fields):
+            lines = "".join(f"{n}: {' '.join(v.split())}\r\n" for n, v in self.fields.items())
+        ending = f"WARC-Block-Digest: sha256:{sha256}\r\nContent-Length: {size}\r\n\r\n"
+        return f"WARC/1.1\r\n{lines}{ending}".encode("utf-8", "replace")
+
+
+def new_record_id() -> str:
+    h = os.urandom(16).hex()
+    return f"<urn:uuid:{h[:8]}-{h[8:12]}-4{h[13:16]}-a{h[17:20]}-{h[20:]}>"
+
+
+def payload_digest(body: Body) -> str:
+    digest = hashlib.sha256()
+    for chunk in body.chunks():
+        digest.update(chunk)
+    return "sha256:" + digest.hexdigest()
+
+
+def warcinfo(filename: str, about: dict[str, str]) -> Draft:
+    """The first record of every object."""
+    info = {"software": f"scrapy-archiver/{VERSION}", "format": "WARC File Format 1.1", **about}
+    fields = {
+        "WARC-Type": "warcinfo",
+        "WARC-Record-ID": new_record_id(),
+        "WARC-Date": iso(now()),
+        "WARC-Filename": filename,
+        "Content-Type": "application/warc-fields",
+    }
+    return Draft(fields, "".join(f"{k}: {v}\r\n" for k, v in info.items()).encode())
+
+
+def _companion(kind: str, content_type: str, block: bytes, main: Draft) -> Draft:
+    fields = {
+        "WARC-Type": kind,
+        "WARC-Record-ID": new_record_id(),
+        "WARC-Date": main.fields["WARC-Date"],
+        "WARC-Target-URI": main.fields["WARC-Target-URI"],
+        "WARC-Concurrent-To": main.fields["WARC-Record-ID"],
+        "Content-Type": content_type,
+    }
+    return Draft(fields, block)
+
+
+def _reference(original: Original, profile: str) -> dict[str, str]:
+    return {
+        "WARC-Type": "revisit",
+        "WARC-Profile": profile,
+        "WARC-Refers-To": original.record_id,
+        "WARC-Refers-To-Target-URI": original.url,
+        "WARC-Refers-To-Date": iso(original.time),
+        "WARC-Payload-Digest": original.digest,
+    }
+
+
+def compose(
+    exchange: Exchange, digest: str, extra: dict[str, str], original: Original | None
+) -> tuple[list[Draft], Draft]:
+    """The records of one exchange in order, and the main one among them."""
+    head = exchange.head
+    fields = {
+        "WARC-Type": "response" if head else "resource",
+        "WARC-Record-ID": new_record_id(),
+        "WARC-Date": iso(exchange.time),
+        "WARC-Target-URI": exchange.url,
+        "WARC-Payload-Digest": digest,
+        "Content-Type": _RESPONSE if head else exchange.mime or "application/octet-stream",
+        **extra,
+    }
+    if exchange.address:
+        fields["WARC-IP-Address"] = exchange.address
+    if exchange.truncated:
+        fields["WARC-Truncated"] = exchange.truncated
+    if exchange.unverified:
+        fields["Archiver-Unverified"] = exchange.unverified
+    if exchange.reconstructed:
+        fields["Archiver-Reconstructed"] = "true"
+    main = Draft(fields, exchange.raw_head, None if original else exchange.body)
+    aside = exchange.interim
+    if original and head and head.status == 304:
+        # With the 304's head in the block, pywb would replay an empty 304.
+        fields |= _reference(original, NOT_MODIFIED)
+        del fields["Content-Type"]
+        main.start, aside = b"", aside + exchange.raw_head
+    elif original:
+        fields |= _reference(original, IDENTICAL_PAYLOAD)
+        fields["WARC-Truncated"] = "length"
+        fields["Archiver-Payload-Length"] = str(exchange.body.size)
+    drafts = [main]
+    if exchange.request:
+        drafts.insert(0, _companion("request", _REQUEST, exchange.request, main))
+    if aside:
+        drafts.append(_companion("metadata", "message/http", aside, main))
+    return drafts, main

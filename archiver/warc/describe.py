@@ -1,0 +1,147 @@
+"""Derives catalog rows from records, so that the WARC files alone can rebuild the catalog."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from datetime import datetime
+
+from archiver.capture import CAPTURE_TYPES, Capture
+from archiver.errors import DamageError, UsageError
+from archiver.exchange import Body
+from archiver.times import from_iso, from_micros, parse_time
+from archiver.warc.payload import dechunked
+from archiver.warc.record import Record, target_of
+from archiver.web.document import parse
+from archiver.web.head import END_OF_HEAD, Head, media_type, parse_head
+from archiver.web.urls import domain_of, normalize, surt_of
+
+HTML = ("text/html", "application/xhtml+xml")
+IMPORTED = "imported"
+
+
+def _time(text: str | None) -> datetime | None:
+    if text:
+        with suppress(ValueError):
+            return from_iso(text)
+        with suppress(UsageError):
+            return parse_time(text)
+    return None
+
+
+def _whole(text: str | None) -> int | None:
+    return int(text) if text and text.isascii() and text.isdigit() and len(text) < 19 else None
+
+
+def describe(fields: dict[str, str], head: Head | None, size: int) -> Capture:
+    """A row without its place, method and title. `fields` has lower-case names."""
+    get = fields.get
+    url = target_of(get("warc-target-uri", ""))
+    kind, _, depth = get("archiver-hop", "").partition(" ")
+    row = Capture(
+        url,
+        surt_of(url) if url else "",
+        domain_of(normalize(url) or ""),
+        _time(get("warc-date")) or from_micros(0),
+        get("warc-type", ""),
+        get("warc-record-id", ""),
+        get("archiver-collection", IMPORTED),
+        get("archiver-crawl", IMPORTED),
+        digest=get("warc-payload-digest"),
+        size=size,
+        kind=kind or None,
+        depth=_whole(depth),
+        unverified=get("archiver-unverified"),
+        reconstructed="archiver-reconstructed" in fields,
+    )
+    if head is None:
+        row.mime = media_type(get("content-type"))
+    else:
+        row.status = head.status
+        row.mime = media_type(head.content_type)
+        row.etag = head.get("etag")
+        row.last_modified = head.get("last-modified")
+        row.location = head.get("location") if 300 <= head.status < 400 else None
+    if row.type == "revisit":
+        row.refers_to = get("warc-refers-to")
+        row.refers_to_url = target_of(get("warc-refers-to-target-uri", "")) or None
+        row.refers_to_time = _time(get("warc-refers-to-date"))
+        row.size = _whole(get("archiver-payload-length")) or 0
+        row.mime = get("archiver-payload-type", row.mime)
+    else:
+        row.truncated = get("warc-truncated")
+    return row
+
+
+def _links(record: Record) -> list[str]:
+    links = record.fields.get("warc-concurrent-to", "").split()
+    if record.type == "metadata":
+        links += record.fields.get("warc-refers-to", "").split()
+    return links
+
+
+def _belongs(record: Record, group: list[Record]) -> bool:
+    types = {other.type for other in group}
+    if len(group) >= 16 or (record.type in CAPTURE_TYPES and not types.isdisjoint(CAPTURE_TYPES)):
+        return False
+    if record.inner_offset is not None and record.offset != group[0].offset:
+        return False
+    links = _links(record)
+    if any(other.id in links or record.id in _links(other) for other in group):
+        return True
+    # Some writers link nothing, and only put a request next to its response.
+    pair = {record.type, *types}
+    unlinked = len(group) == 1 and not links and not _links(group[0])
+    return unlinked and record.url == group[0].url and len(pair) == 2 and "request" in pair
+
+
+def group_records(records: Iterable[Record]) -> Iterator[list[Record]]:
+    """Neighbours that make one exchange. The last whole ones come before any DamageError."""
+    group: list[Record] = []
+    try:
+        for record in records:
+            if group and not _belongs(record, group):
+                yield group
+                group = []
+            group.append(record)
+    except DamageError:
+        if group:
+            yield group
+        raise
+    if group:
+        yield group
+
+
+def main_record(group: list[Record]) -> Record:
+    return next((record for record in group if record.type in CAPTURE_TYPES), group[0])
+
+
+def _last_head(block: Body) -> Head | None:
+    heads = END_OF_HEAD.split(next(block.chunks(), b""))
+    return parse_head(heads[-2]) if len(heads) > 1 else None
+
+
+def describe_group(group: list[Record], key: str) -> Capture:
+    main, first, last = main_record(group), group[0], group[-1]
+    head, skip = main.split()
+    if main.type == "revisit" and last.fields.get("content-type") == "message/http":
+        head = head or _last_head(last.block)
+    row = describe(main.fields, head, main.block.size - skip)
+    row.object, row.offset, row.length = key, main.offset, main.length
+    row.span_offset, row.span_length = first.offset, last.offset + last.length - first.offset
+    if first.inner_offset is not None:
+        row.inner_offset = first.inner_offset
+        row.inner_length = sum(record.inner_length or 0 for record in group)
+    for record in group:
+        if record.type == "request":
+            start = next(record.block.chunks(), b"")[:24]
+            row.method = start.partition(b" ")[0].decode("latin-1") or None
+    if row.mime in HTML and row.type in ("response", "resource"):
+        document = parse(row.url, head, row.mime, dechunked(main))
+        row.title, row.description = document.title, document.description
+    return row
+
+
+def describe_object(records: Iterable[Record], key: str) -> Iterator[Capture]:
+    """A row for each exchange, and for each other record but the object's own warcinfo."""
+    for number, group in enumerate(group_records(records)):
+        if number or group[0].type != "warcinfo":
+            yield describe_group(group, key)

@@ -1,0 +1,66 @@
+"""A WARC record as read, and the names that the standard and this product give its parts."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from archiver.exchange import Body
+from archiver.web.head import END_OF_HEAD, Head, parse_head
+
+IDENTICAL_PAYLOAD = "http://netpreserve.org/warc/1.1/revisit/identical-payload-digest"
+NOT_MODIFIED = "http://netpreserve.org/warc/1.1/revisit/server-not-modified"
+
+
+@dataclass(slots=True)
+class Record:
+    """Whole: its framing and the checksum of its gzip member were found right."""
+
+    header: bytes  # as stored, blank line included
+    fields: dict[str, str]  # by lower-case name
+    block: Body
+    offset: int = 0  # of its gzip member or zstd frame
+    length: int = 0
+    inner_offset: int | None = None  # in a zstd frame, where it lies in the decoded bytes
+    inner_length: int | None = None
+
+    @property
+    def type(self) -> str:
+        return self.fields.get("warc-type", "")
+
+    @property
+    def id(self) -> str:
+        return self.fields.get("warc-record-id", "")
+
+    @property
+    def url(self) -> str:
+        return target_of(self.fields.get("warc-target-uri", ""))
+
+    def split(self) -> tuple[Head | None, int]:
+        """The HTTP response head that opens the block, if any, and where the payload starts."""
+        if self.type not in ("response", "revisit"):
+            return None, 0
+        start = next(self.block.chunks(), b"")
+        end = END_OF_HEAD.search(start)
+        size = end.end() if end else len(start)
+        head = parse_head(start[:size])
+        return head, size if head else 0
+
+    def payload(self) -> Iterator[bytes]:
+        """What follows the HTTP head, exactly as stored."""
+        skip = self.split()[1]
+        for chunk in self.block.chunks():
+            if piece := chunk[skip:]:
+                yield piece
+            skip = 0
+
+    def serialized(self) -> Iterator[bytes]:
+        """The record's uncompressed bytes."""
+        yield self.header
+        yield from self.block.chunks()
+        yield b"\r\n\r\n"
+
+
+def target_of(value: str) -> str:
+    """WARC 1.0's grammar led wget to put URIs between angle brackets; others leave spaces in."""
+    if value.startswith("<") and value.endswith(">"):
+        value = value[1:-1]
+    return value.replace(" ", "%20")

@@ -1,0 +1,131 @@
+"""A WARC file being written on the local disk, and its repair after a crash."""
+
+import hashlib
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+
+from archiver.capture import Capture
+from archiver.errors import DamageError
+from archiver.exchange import CHUNK, Exchange
+from archiver.times import now, timestamp
+from archiver.warc.compose import Original, compose, warcinfo
+from archiver.warc.describe import describe, describe_group, group_records, main_record
+from archiver.warc.reader import read_records
+from archiver.warc.record import NOT_MODIFIED, Record
+
+SUFFIX = ".warc.gz"
+_COMPRESSED = (
+    *("image/png", "image/jpeg", "image/gif", "image/webp", "image/avif", "video/", "font/woff"),
+    *("audio/mp", "audio/ogg", "application/zip", "application/gzip", "application/x-gzip"),
+)
+
+
+def new_object_id(time: datetime | None = None) -> str:
+    """Sorts by time, so that the catalog's statistics can rule files out."""
+    return f"{timestamp(time or now())}-{os.urandom(8).hex()}"
+
+
+def segment_key(object_id: str) -> str:
+    return f"raw/{object_id[:4]}/{object_id[4:6]}/{object_id[6:8]}/{object_id}{SUFFIX}"
+
+
+class WarcFile:
+    """Appends compressed bytes, and keeps their size and checksum."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.size = 0
+        self._digest = hashlib.sha256()
+        self._file = path.open("xb", buffering=CHUNK)
+
+    def append(self, pieces: Iterable[bytes]) -> tuple[int, int]:
+        """The offset and length of what was written."""
+        offset = self.size
+        for piece in pieces:
+            self._file.write(piece)
+            self._digest.update(piece)
+            self.size += len(piece)
+        return offset, self.size - offset
+
+    def flush(self) -> None:
+        self._file.flush()
+
+    def seal(self) -> str:
+        """Makes the file durable, and gives its SHA-256."""
+        with self._file:
+            self._file.flush()
+            os.fsync(self._file.fileno())
+        return self._digest.hexdigest()
+
+    def abandon(self) -> None:
+        with suppress(OSError):
+            self._file.close()
+
+
+class Segment(WarcFile):
+    """A crawl's WARC file, with the catalog row of each exchange in it."""
+
+    def __init__(self, folder: Path, object_id: str, about: dict[str, str], level: int) -> None:
+        super().__init__(folder / f"{object_id}{SUFFIX}")
+        self.id = object_id
+        self.key = segment_key(object_id)
+        self.rows: list[Capture] = []
+        self._level = level
+        self.append(warcinfo(self.path.name, about).members(level))
+
+    def write(
+        self, exchange: Exchange, digest: str, extra: dict[str, str], original: Original | None
+    ) -> Capture:
+        """Writes a revisit of `original` if there is one. `extra` holds more WARC fields."""
+        drafts, main = compose(exchange, digest, extra, original)
+        fields = {name.lower(): value for name, value in main.fields.items()}
+        row = describe(fields, exchange.head, exchange.body.size)
+        row.object, row.span_offset = self.key, self.size
+        row.method = exchange.method if exchange.request else None
+        level = 0 if _compressed_already(exchange) else self._level
+        for draft in drafts:
+            place = self.append(draft.members(level))
+            if draft is main:
+                row.offset, row.length = place
+        row.span_length = self.size - row.span_offset
+        self.rows.append(row)
+        return row
+
+
+def _compressed_already(exchange: Exchange) -> bool:
+    if exchange.head is not None and exchange.head.get("content-encoding"):
+        return True
+    return (exchange.mime or "").startswith(_COMPRESSED)
+
+
+def file_chunks(path: Path) -> Iterator[bytes]:
+    with path.open("rb", buffering=0) as file:
+        while chunk := file.read(CHUNK):
+            yield chunk
+
+
+def _complete(group: list[Record]) -> bool:
+    main = main_record(group)
+    if main.fields.get("warc-profile") == NOT_MODIFIED:
+        return group[-1].type == "metadata"
+    return main.type != "request"
+
+
+def repair(path: Path, key: str) -> tuple[list[Capture], int]:
+    """Cuts a crawl's segment after its last whole exchange. Gives its rows and its new size."""
+    rows, end = [], 0
+    with suppress(DamageError):
+        for group in group_records(read_records(file_chunks(path), path.name)):
+            if not _complete(group):
+                break
+            if group[0].type != "warcinfo":
+                rows.append(describe_group(group, key))
+            end = group[-1].offset + group[-1].length
+    with path.open("r+b") as file:
+        if end < path.stat().st_size:
+            file.truncate(end)
+        os.fsync(file.fileno())
+    return rows, end

@@ -1,0 +1,39 @@
+import os
+
+import pytest
+
+# Nothing of the developer's own set-up may steer a test to a real service.
+for name in [*os.environ]:
+    if name.startswith(("ARCHIVER_", "AWS_", "SCRAPY_")) or name.lower().endswith("_proxy"):
+        del os.environ[name]
+os.environ |= {
+    "AWS_ACCESS_KEY_ID": "test",
+    "AWS_SECRET_ACCESS_KEY": "test",
+    "AWS_DEFAULT_REGION": "us-east-1",
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "AWS_ENDPOINT_URL": "http://127.0.0.1:9",
+    "AWS_CONFIG_FILE": os.devnull,
+    "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+}
+
+
+@pytest.fixture(autouse=True)
+def _own_folder(tmp_path, monkeypatch):
+    """Each test runs in an empty folder, so the default ./archive is its own."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state-home"))
+
+
+@pytest.fixture
+def archive():
+    from archiver.archive.core import Archive
+
+    return Archive.open("archive", create=True)
+
+
+@pytest.fixture
+def site():
+    from tests.support.site import Site
+
+    with Site() as server:
+        yield server
