@@ -1,0 +1,121 @@
+"""One socket, with or without TLS, that hands what arrives to one receiver at a time."""
+
+import asyncio
+import ssl
+from typing import Protocol, cast
+
+from archiver.net.tls import TlsSession
+
+MAX_EARLY_BYTES = 256 << 10
+
+
+class Receiver(Protocol):
+    """Neither method may raise."""
+
+    def received(self, data: bytes) -> None: ...
+
+    def ended(self, orderly: bool) -> None: ...
+
+
+class Connection(asyncio.Protocol):
+    __slots__ = (
+        "_early",
+        "_handshake",
+        "_receiver",
+        "_tls",
+        "_transport",
+        "address",
+        "closed",
+        "reused",
+        "unverified",
+    )
+
+    _transport: asyncio.Transport
+
+    def __init__(self) -> None:
+        self._tls: TlsSession | None = None
+        self._handshake: asyncio.Future[None] | None = None
+        self._receiver: Receiver | None = None
+        self._early = b""
+        self.address: str | None = None  # the server's; None behind a proxy
+        self.unverified: str | None = None
+        self.reused = False
+        self.closed = False
+
+    async def start_tls(self, context: ssl.SSLContext, host: str) -> None:
+        """Raises SSLError, or ConnectionError if the server hangs up."""
+        tls = self._tls = TlsSession(context, host)
+        if not self.closed and not tls.ended:
+            self._handshake = asyncio.get_running_loop().create_future()
+            self._transport.write(tls.outgoing.read())
+            await self._handshake
+        if not tls.established:
+            raise tls.error or ConnectionResetError()
+
+    def send(self, data: bytes, receiver: Receiver) -> None:
+        self._receiver = receiver
+        try:
+            self._transport.write(data if self._tls is None else self._tls.encrypt(data))
+        except (OSError, RuntimeError):  # uvloop raises the latter if the socket has just closed
+            self.close()
+        if self._early:
+            early, self._early = self._early, b""
+            self._deliver(early)
+
+    def detach(self) -> None:
+        self._receiver = None
+
+    @property
+    def flushed(self) -> bool:
+        return not self._transport.get_write_buffer_size()
+
+    def close(self, orderly: bool = False) -> None:
+        if self.closed:
+            return
+        self.closed = True
+        self._transport.abort()
+        self._tls = None
+        self._end_handshake()
+        receiver, self._receiver = self._receiver, None
+        if receiver is not None:
+            receiver.ended(orderly)
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+
+    def data_received(self, data: bytes) -> None:
+        tls = self._tls
+        if tls is None:
+            self._deliver(data)
+            return
+        data = tls.decrypt(data)
+        if tls.outgoing.pending:
+            self._transport.write(tls.outgoing.read())
+        if self._handshake is not None and tls.established:
+            self._end_handshake()
+        # Even with no whole record yet, a receiver learns that the server is not idle.
+        self._deliver(data)
+        if tls.ended:
+            self.close(orderly=tls.error is None)
+
+    def eof_received(self) -> None:
+        # Orderly under TLS too: many servers send no close_notify.
+        self.close(orderly=True)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self.close()
+
+    def _deliver(self, data: bytes) -> None:
+        if self._receiver is not None:
+            self._receiver.received(data)
+        elif data:
+            # Some servers answer without waiting for the request. On a connection that has been
+            # used, though, such bytes belong to no request and must not pass for the next answer.
+            self._early += data
+            if self.reused or len(self._early) > MAX_EARLY_BYTES:
+                self.close()
+
+    def _end_handshake(self) -> None:
+        handshake, self._handshake = self._handshake, None
+        if handshake is not None and not handshake.done():
+            handshake.set_result(None)
