@@ -3,11 +3,12 @@
 It needs no pyarrow, which would cost a crawl worker 50 MB and every command 0.3 s.
 """
 
+import copy
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
-from typing import Any
+from typing import Any, Self
 
 from arro3.core import Array, DataType, Field, RecordBatch, RecordBatchReader, Schema
 from deltalake import DeltaTable, QueryBuilder, WriterProperties, write_deltalake
@@ -49,6 +50,7 @@ class Table:
         self.schema = Schema([Field(column, kind) for column, kind in self.columns.items()])
         self._delta: DeltaTable | None = None
         self._options: dict[str, str] = {}
+        self._version: int | None = None
         self._lock = threading.RLock()
 
     @contextmanager
@@ -67,13 +69,21 @@ class Table:
         uri, options = self.store.table(self.name)
         with self._lock, self.errors():
             if self._delta is not None and options == self._options:
-                self._delta.update_incremental()
+                if self._version is None:
+                    self._delta.update_incremental()
             elif next(self.store.list(f"{self.name}/_delta_log/"), None):
                 try:
-                    self._delta, self._options = DeltaTable(uri, storage_options=options), options
+                    self._delta, self._options = DeltaTable(uri, self._version, options), options
                 except TableNotFoundError:
                     return None
             return self._delta
+
+    def pinned(self) -> Self:
+        """This table held at its present version, whatever is committed later."""
+        held = copy.copy(self)
+        held._version = self.create().version()
+        held._delta, held._lock = None, threading.RLock()
+        return held
 
     def create(self) -> DeltaTable:
         with self._lock:

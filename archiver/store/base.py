@@ -5,7 +5,7 @@ such as the marker and the blocks, that change by compare-and-swap.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import datetime
@@ -79,8 +79,15 @@ class Store(ABC):
         """Writes a document if its tag is still `tag` (None: if it does not exist)."""
 
     @abstractmethod
-    def lock(self, name: str) -> AbstractContextManager[object]:
-        """Holds a job lock or raises BusyError. A killed holder does not keep it for ever."""
+    def lock(self, name: str) -> AbstractContextManager[Callable[[], None]]:
+        """Holds a job lock or raises BusyError. A killed holder does not keep it for ever.
+
+        It gives a function that raises StoreError if the lock was lost, as a frozen holder's is.
+        """
+
+    @abstractmethod
+    def sweep(self, prefix: str) -> None:
+        """Removes what killed writers left half written below a prefix that nobody writes to."""
 
     @abstractmethod
     def table(self, name: str) -> tuple[str, dict[str, str]]:

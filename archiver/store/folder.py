@@ -6,7 +6,7 @@ import os
 import shutil
 import time
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -127,14 +127,18 @@ class FolderStore(Store):
         return True
 
     @contextmanager
-    def lock(self, name: str) -> Iterator[None]:
+    def lock(self, name: str) -> Iterator[Callable[[], None]]:
         path = self._path(f"locks/{name}")
         make_folders(path.parent)
         file = try_lock(path)
         if file is None:
             raise BusyError(f"Another process holds the {name} lock of {self.location}")
         with file:
-            yield
+            yield lambda: None
+
+    def sweep(self, prefix: str) -> None:
+        for draft in self._path(prefix).rglob(".*.part"):
+            draft.unlink(missing_ok=True)
 
     def table(self, name: str) -> tuple[str, dict[str, str]]:
         return str(self._path(name)), {}

@@ -1,0 +1,115 @@
+"""Replaces whole day partitions of a table in one commit.
+
+The new files are made from one version of the table, and the commit removes only the files that
+this version had. Rows appended since then lie in other files, so they stay. If another commit
+removed one of those files first, Delta refuses ours, and the days are rewritten from the newer
+version. Jobs that swap hold the store's `catalog` lock, which makes that rare.
+"""
+
+import json
+import time
+import uuid
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from deltalake.exceptions import CommitFailedError
+from deltalake.transaction import AddAction
+
+from archiver.catalog.table import Table, literal
+from archiver.errors import StoreError
+
+T = TypeVar("T", bound=Table)
+
+FILE_ROWS = 65536  # also the most rows that a swap holds in memory
+_GROUP_ROWS = 8192
+_ATTEMPTS = 10
+# Statistics of these columns let a query skip files.
+_BOUNDED = ("surt", "domain", "object", "segment", "collection", "crawl")
+_LONGEST_BOUND = 512
+
+
+def replace_days(
+    table: T,
+    days: Iterable[str],
+    rewrite: Callable[[T, str], Iterable[Any]],
+    confirm: Callable[[], None] = lambda: None,
+) -> None:
+    """Makes `rewrite(old, day)` the content of each day, beside what is appended meanwhile.
+
+    `old` is the table held at one version. A row that `old` has and `rewrite` leaves out is
+    dropped, so whatever is to be kept must be read from `old`, and from no earlier query.
+    `rewrite` gives Arrow batches with the table's columns, such as `old.batch(rows)` or
+    `rows_of_day(old, day)`. It runs again after a conflict. `confirm`, which is what the lock
+    gave, runs just before the commit.
+    """
+    days = sorted(set(days))
+    if not days:
+        return
+    for _ in range(_ATTEMPTS):
+        old = table.pinned()
+        files = [file for day in days for file in _write_day(old, day, rewrite(old, day))]
+        confirm()
+        delta = old.create()
+        with table.errors():
+            try:
+                delta.create_write_transaction(
+                    [*files], "overwrite", delta.schema(), ["day"], [("day", "in", days)]
+                )
+            except CommitFailedError:
+                continue
+        table.store.sync_table(table.name)
+        return
+    raise StoreError(f"The {table.name} of {table.store.location} keeps changing: try again")
+
+
+def rows_of_day(table: Table, day: str, where: str = "true") -> Iterator[Any]:
+    columns = ", ".join(f'"{column}"' for column in table.columns)
+    return table.batches(f'SELECT {columns} FROM t WHERE "day" = {literal(day)} AND ({where})')
+
+
+def conform(table: Table, batch: Any) -> Any:
+    """A pyarrow batch of the table's own types: queries give views and dictionaries."""
+    return pa.record_batch(batch).select([*table.columns]).cast(pa.schema(table.schema))
+
+
+def _write_day(table: Table, day: str, batches: Iterable[Any]) -> Iterator[AddAction]:
+    held, count = [], 0
+    for batch in batches:
+        held.append(rows := conform(table, batch))
+        if pc.any(pc.not_equal(rows["day"], day)).as_py():
+            raise ValueError(f"Rows of another day were given for {day}")
+        if (count := count + len(rows)) >= FILE_ROWS:
+            yield _write_file(table, day, pa.Table.from_batches(held))
+            held, count = [], 0
+    if count:
+        yield _write_file(table, day, pa.Table.from_batches(held))
+
+
+def _write_file(table: Table, day: str, rows: Any) -> AddAction:
+    """The store makes the file durable before the commit names it, which deltalake would not."""
+    rows = rows.drop_columns("day")
+    key = next((name for name in ("surt", "url") if name in table.columns), None)
+    order = pc.sort_indices(rows[key]) if key else pa.array(range(len(rows)))
+    sink = pa.BufferOutputStream()
+    with pq.ParquetWriter(sink, rows.schema, compression="zstd", store_schema=False) as writer:
+        for at in range(0, len(rows), _GROUP_ROWS):
+            writer.write_table(rows.take(order[at : at + _GROUP_ROWS]))
+    data = sink.getvalue().to_pybytes()
+    path = f"day={day}/part-{uuid.uuid4()}.zstd.parquet"
+    table.store.put_bytes(f"{table.name}/{path}", data)
+    return AddAction(path, len(data), {"day": day}, int(time.time() * 1000), True, _stats(rows))
+
+
+def _stats(rows: Any) -> str:
+    least, most = {}, {}
+    for name in set(_BOUNDED).intersection(rows.column_names):
+        low, high = pc.min_max(rows[name]).as_py().values()
+        if low is not None and max(len(low), len(high)) <= _LONGEST_BOUND:
+            least[name], most[name] = low, high
+    nulls = {name: rows[name].null_count for name in rows.column_names}
+    return json.dumps(
+        {"numRecords": len(rows), "minValues": least, "maxValues": most, "nullCount": nulls}
+    )

@@ -1,0 +1,1 @@
+"""Exports captures to a file, at a price that is known and limited beforehand."""

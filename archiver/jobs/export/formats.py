@@ -1,0 +1,44 @@
+"""The formats of an export, by the ending of the output's name.
+
+A writer is `write(archive, rows: Iterable[Capture], path: Path) -> None`. The rows are readable
+by then and can be walked more than once. They include the originals of revisits, and nothing that
+is hidden. Originals come first, in the order in which they are stored. `path` is a temporary name.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+
+from archiver.archive.core import Archive
+from archiver.capture import Capture
+from archiver.errors import UsageError
+
+Writer = Callable[[Archive, Iterable[Capture], Path], None]
+
+
+@dataclass(frozen=True)
+class Format:
+    writer: str  # an import path, so that only the chosen format's libraries are loaded
+    needs_objects: bool  # if not, it reads only hot tables, and never needs a restore
+
+    def load(self) -> Writer:
+        module, _, name = self.writer.rpartition(".")
+        write: Writer = getattr(import_module(module), name)
+        return write
+
+
+FORMATS = {
+    ".warc.gz": Format("archiver.jobs.export.warc.write", needs_objects=True),
+    ".wacz": Format("archiver.jobs.export.wacz.write", needs_objects=True),
+    ".cdxj": Format("archiver.jobs.export.cdxj.write", needs_objects=False),
+    ".jsonl": Format("archiver.jobs.export.text.write_jsonl", needs_objects=False),
+    ".parquet": Format("archiver.jobs.export.text.write_parquet", needs_objects=False),
+}
+
+
+def format_of(path: Path) -> Format:
+    for suffix, found in FORMATS.items():
+        if path.name.lower().endswith(suffix):
+            return found
+    raise UsageError(f"The output {path} must end in one of {', '.join(FORMATS)}")
