@@ -1,0 +1,218 @@
+"""Finds the links of HTML, XHTML and SVG by the HTML standard's tokens, with no tree.
+
+A tree is three times as slow, and cannot be bounded: the standard's repair of misnested tags turns
+8 KB of `<b>` and `<p>` into 128 MB of nodes, and deep nesting takes quadratic time. Links do not
+depend on the tree, so one pattern passes over text, comments and plain tags, and stops only at a
+tag that can point at something. It matches at every position, so the time is linear. The tests hold
+it against lexbor's tree.
+
+It finds more than a browser in three places, on purpose: inside `noframes`, `noembed` and `iframe`,
+after a `<script/>` that XHTML would close, and after a `<title>` that is never closed.
+"""
+
+import codecs
+import io
+import re
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from itertools import islice
+
+from archiver.web import limits
+from archiver.web.charset import codec_of, to_text
+from archiver.web.css import css_urls
+from archiver.web.elements import (
+    STYLE_ATTRIBUTES,
+    URL_ATTRIBUTES,
+    attributes_of,
+    findings,
+    unescape_text,
+)
+from archiver.web.found import Document, one_line
+from archiver.web.header_links import target_of
+from archiver.web.urls import normalize
+
+# Repeated groups are atomic because possessive ones alone can mismatch before Python 3.11.5.
+_S = r"\t\n\f\r "
+_NAME_ENDS = rf"(?=[{_S}/>])"
+_VALUE = rf"""(?>[{_S}]*+=[{_S}]*+(?:"[^"]*+"?|'[^']*+'?|[^{_S}>]*+)|)"""
+_ATTRIBUTE = rf"[^{_S}/>][^{_S}/>=]*+{_VALUE}"
+_REST_OF_TAG = rf"(?>[{_S}/]*+{_ATTRIBUTE})*+[{_S}/]*+"
+_STYLE = "|".join(STYLE_ATTRIBUTES)
+_NOTABLE = "|".join((*URL_ATTRIBUTES, _STYLE, "rel", "value", "archive"))
+# Attributes that point at nothing, the commonest first.
+_PLAIN = (
+    r'(?> class="[^"]*+"| id="[^"]*+"| title="[^"]*+"| href="#[^"]*+"'
+    rf'|[{_S}]++(?:(?!(?i:{_NOTABLE})[{_S}/>=]){_ATTRIBUTE}|(?:{_STYLE})="[^"(&]*+"))*+'
+)
+_SPECIAL = r"(?i:s(?:cript|tyle|vg)|t(?:itle|extarea)|xmp|plaintext)"
+_COMMENT = r"!--(?:-?>|.*?(?:--!?>|\Z))"
+_PASSED_OVER = (
+    r"/[a-z0-9]++>"
+    rf"|(?:span|p|code|li|div|td|(?!{_SPECIAL}{_NAME_ENDS})[a-zA-Z][^{_S}/>]*+){_PLAIN}[{_S}/]*+>"
+    rf"|/[a-zA-Z][^{_S}/>]*+{_REST_OF_TAG}>?|{_COMMENT}"
+    r"|!\[CDATA\[|(?!\?xml-stylesheet)[!?/][^>]*+>?|(?![a-zA-Z?])"
+)
+_URL_TEXT = r"[!$%'-~]*+"  # ASCII with no space, quote, fragment or character reference
+_ANCHOR = (
+    rf'a(?: class="[^"]*+")?+ href="({_URL_TEXT}(?>&amp;{_URL_TEXT})*+)(?:#[^"]*+)?+"{_PLAIN}>'
+)
+
+
+def _raw_text(name: str) -> str:
+    content = rf"(?>[^<]++|<(?!/(?i:{name}){_NAME_ENDS}))*+"
+    return rf"(?i:{name}){_NAME_ENDS}{_REST_OF_TAG}>(?:(?<=/>)|{content})"
+
+
+_ELEMENT = "|".join(
+    [
+        *map(_raw_text, ("script", "style", "textarea", "xmp")),
+        rf"(?i:title){_NAME_ENDS}{_REST_OF_TAG}>(?>(?>[^<]++|<(?!/?(?i:title)))*+(?=</)|[^<]*+)",
+        rf"(?i:plaintext){_NAME_ENDS}.*+",
+        rf"[^{_S}/>]++{_REST_OF_TAG}>?",
+    ]
+)
+# Gives an ordinary anchor's href, or any other element from its name on, or neither at the end.
+_NEXT = re.compile(
+    rf"(?>[^<]*+<(?:{_PASSED_OVER}))*+[^<]*+(?:<(?:{_ANCHOR}|({_ELEMENT}))|\Z)".encode(), re.S
+)
+_START_TAG = re.compile(rf"([^{_S}/>]++)({_REST_OF_TAG})>".encode())
+_BATCH = 4096
+_ONE_BATCH = 1 << 19  # bytes whose matches all fit in memory at once
+_CACHED = 400  # bytes of the longest element worth remembering
+_NOT_ASCII_SAFE = ("utf-16le", "utf-16be", "iso-2022-jp")
+
+
+def read_markup(data: bytes, document: Document, *, is_svg: bool = False) -> None:
+    """Fills the document from bytes that are in `document.encoding`."""
+    encoding = document.encoding
+    if encoding in _NOT_ASCII_SAFE:
+        data, encoding = _as_utf8(data, encoding, document), "utf-8"
+    _Reader(document, encoding, is_svg, depth=0).read(data)
+
+
+class _Reader:
+    def __init__(self, document: Document, encoding: str, is_svg: bool, depth: int) -> None:
+        self._document = document
+        self._encoding = encoding
+        self._is_svg = is_svg
+        self._depth = depth
+        self._hrefs: dict[str, set[str]] = {
+            role: set() for role in ("link", "nofollow-link", "embed", "sitemap")
+        }
+        self._first: dict[str, str] = {}
+        self._frames: list[bytes] = []
+
+    def read(self, data: bytes) -> None:
+        document = self._document
+        for batch in _batches(data):
+            if not self._read_batch(batch):
+                break
+        document.nofollow_links |= self._hrefs["nofollow-link"] - self._hrefs["link"]
+        first = self._first
+        if "base" in first:
+            base = normalize(first["base"], document.base, document.encoding)
+            usable = base and len(base) <= limits.MAX_URL_LENGTH
+            if base and usable and not base.startswith(("data:", "javascript:", "about:")):
+                document.base = base
+        document.title = one_line(first.get("title", ""), limits.MAX_TITLE)
+        description = first.get("description") or first.get("og:description", "")
+        document.description = one_line(description, limits.MAX_DESCRIPTION)
+        document.nofollow |= "nofollow" in first
+        for frame in self._frames:
+            self._read_frame(frame)
+
+    def _read_batch(self, batch: Iterable[tuple[bytes, bytes]]) -> bool:
+        """False once the document is full."""
+        anchors, elements = zip(*batch, strict=True)
+        for element in filter(None, dict.fromkeys(elements)):
+            if len(element) > limits.MAX_CSS_SIZE:
+                self._document.note("decoded-size")
+                element = element[: limits.MAX_CSS_SIZE]
+            read = _cached_findings if len(element) <= _CACHED else _findings
+            for role, value in read(element, self._encoding):
+                if not self._take(role, value):
+                    return False
+        text = b" ".join(dict.fromkeys(anchors)).decode().replace("&amp;", "&")
+        hrefs, followed = text.split(), self._hrefs["link"]
+        if followed:
+            hrefs = [href for href in hrefs if href not in followed]
+        followed.update(hrefs)
+        return self._document.add_all(self._document.links, hrefs)
+
+    def _take(self, role: str, value: str) -> bool:
+        seen = self._hrefs.get(role)
+        if seen is not None:
+            if role != "embed" and "#" in value and value.partition("#")[0][-1:] > " ":
+                value = value.partition("#")[0]  # as anchors are, for the sake of nofollow
+            if value in seen or value.startswith(("data:", "#")):
+                return True
+            target = target_of(self._document, role)
+            if not self._document.add(target, value):
+                return False
+            seen.add(target[-1])
+        elif role == "srcdoc":
+            if len(self._frames) >= limits.MAX_LINKS:
+                self._document.note("too-many-links")
+                return False
+            self._frames.append(value.encode())
+        elif role != "title" or self._is_svg or "svg" not in self._first:
+            self._first.setdefault(role, value)  # an inline image's title is not the page's
+        return True
+
+    def _read_frame(self, data: bytes) -> None:
+        document = self._document
+        if self._depth >= limits.MAX_NESTING:
+            document.note("nesting")
+            return
+        inner = Document(document.base)
+        _Reader(inner, "utf-8", False, self._depth + 1).read(data)
+        document.note(inner.problem)
+        for hrefs, target in ((inner.links, document.links), (inner.embeds, document.embeds)):
+            for href in hrefs:
+                if inner.base != document.base:
+                    href = normalize(href, inner.base) or href
+                if not document.add(target, href):
+                    return
+
+
+def _batches(data: bytes) -> Iterator[list[tuple[bytes, bytes]]]:
+    if len(data) <= _ONE_BATCH:
+        yield _NEXT.findall(data)
+        return
+    pairs = ((match[1] or b"", match[2] or b"") for match in _NEXT.finditer(data))
+    while batch := list(islice(pairs, _BATCH)):
+        yield batch
+
+
+def _findings(element: bytes, encoding: str) -> Iterator[tuple[str, str]]:
+    tag = _START_TAG.match(element)
+    if tag is None:  # the document ends inside it
+        return
+    name = tag[1][:40].lower().decode("latin-1").removeprefix("svg:")
+    if tag[2]:
+        yield from findings(name, attributes_of(to_text(tag[2], encoding)))
+    if name == "style":
+        text = to_text(element[tag.end() :], encoding)
+        yield from (("embed", found.url) for found in css_urls(text))
+    elif name == "title":
+        text = to_text(element[tag.end() :][: 64 * limits.MAX_TITLE], encoding)
+        yield "title", unescape_text(text)
+    elif name == "svg":
+        yield "svg", ""
+
+
+@lru_cache(maxsize=4096)
+def _cached_findings(element: bytes, encoding: str) -> tuple[tuple[str, str], ...]:
+    """A site's pages repeat their head and their navigation."""
+    return tuple(_findings(element, encoding))
+
+
+def _as_utf8(data: bytes, encoding: str, document: Document) -> bytes:
+    decoder: codecs.IncrementalDecoder = codec_of(encoding).incrementaldecoder("replace")
+    buffer = io.BytesIO()
+    for start in range(0, len(data), limits.MIB):
+        if buffer.tell() > limits.MAX_DECODED_SIZE // 2:  # both copies are in memory
+            document.note("decoded-size")
+            break
+        buffer.write(decoder.decode(data[start : start + limits.MIB]).encode())
+    return buffer.getvalue()
