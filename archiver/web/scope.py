@@ -1,0 +1,125 @@
+"""Which URLs belong to a crawl. All URLs here are normalised."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable
+
+from archiver.errors import UsageError
+from archiver.web.links import Kind
+from archiver.web.urls import domain_of_host, host_of, split_url
+
+MODES = ("page", "prefix", "host", "domain", "any")
+
+# Gives None to let a URL through, or the reason to report for leaving it out.
+Rule = Callable[[str, Kind], str | None]
+
+
+class Scope:
+    """A look-up takes the same time for one root and for a million."""
+
+    def __init__(
+        self,
+        mode: str,
+        include: Iterable[re.Pattern[str]] = (),
+        exclude: Iterable[re.Pattern[str]] = (),
+        offsite_embeds: bool = True,
+        schemes: Iterable[str] = ("http", "https", "ftp"),
+        rules: Iterable[Rule] = (),
+    ) -> None:
+        if mode not in MODES:
+            raise UsageError(f"The scope must be one of {', '.join(MODES)}, not {mode!r}.")
+        self.mode = mode
+        self._include = tuple(include)
+        self._exclude = tuple(exclude)
+        self._offsite_embeds = offsite_embeds
+        self._schemes = tuple(f"{scheme}:" for scheme in schemes)
+        self._rules = tuple(rules)
+        # Sites, and sites with a path after them. The slash keeps the two apart.
+        self._roots: Counter[str] = Counter()
+
+    def add_root(self, url: str) -> None:
+        for key in self._keys(url):
+            self._roots[key] += 1
+
+    def remove_root(self, url: str) -> None:
+        """Undoes one `add_root`, and does nothing if there was none."""
+        keys = self._keys(url)
+        if all(key in self._roots for key in keys):
+            for key in keys:
+                self._roots[key] -= 1
+                if not self._roots[key]:
+                    del self._roots[key]
+
+    def judge(self, url: str, kind: Kind) -> str | None:
+        """None to fetch the URL, or the name of the rule that says no."""
+        if not url.startswith(self._schemes):
+            return "scheme"
+        if kind == Kind.ROBOTS:  # it governs URLs that were let in already
+            return None
+        if kind != Kind.SEED and (reason := self._judge_found(url, kind)):
+            return reason
+        for rule in self._rules:
+            if reason := rule(url, kind):
+                return reason
+        return None
+
+    def covers(self, url: str) -> bool:
+        """Whether the URL is inside the roots, so that its links are followed."""
+        if self.mode not in ("page", "prefix"):
+            return self.on_site(url)
+        site, rest = self._locate(url)
+        if site not in self._roots:
+            return False
+        if self.mode == "page":
+            return site + rest in self._roots
+        path = rest.partition("?")[0]
+        end = 0
+        while end := path.find("/", end) + 1:
+            if site + path[:end] in self._roots:
+                return True
+        return False
+
+    def on_site(self, url: str) -> bool:
+        """Whether the URL has a root's host and port, or in domain mode its domain."""
+        return self.mode == "any" or self._locate(url)[0] in self._roots
+
+    @staticmethod
+    def same_site(a: str, b: str) -> bool:
+        return same_site(a, b)
+
+    def _judge_found(self, url: str, kind: Kind) -> str | None:
+        if self._exclude and any(pattern.search(url) for pattern in self._exclude):
+            return "excluded"
+        if kind == Kind.EMBED:
+            return None if self._offsite_embeds or self.on_site(url) else "offsite-embed"
+        if kind == Kind.SITEMAP:
+            return None if self.mode != "page" and self.on_site(url) else "out-of-scope"
+        if not self.covers(url):
+            return "out-of-scope"
+        if self._include and not any(pattern.search(url) for pattern in self._include):
+            return "not-included"
+        return None
+
+    def _locate(self, url: str) -> tuple[str, str]:
+        scheme, host, port, rest = split_url(url)
+        if self.mode == "domain":
+            return domain_of_host(host), rest
+        if not port and scheme not in ("http", "https"):
+            port = scheme
+        return (f"{host}:{port}" if port else host), rest or "/"
+
+    def _keys(self, url: str) -> tuple[str, ...]:
+        if self.mode == "any":
+            return ()
+        site, rest = self._locate(url)
+        if self.mode == "page":
+            return site, site + rest
+        if self.mode == "prefix":
+            return site, f"{site}{rest.partition('?')[0].rpartition('/')[0]}/"
+        return (site,)
+
+
+def same_site(a: str, b: str) -> bool:
+    """The same host, but for scheme, port and a leading `www.`."""
+    host = host_of(a).removeprefix("www.")
+    return bool(host) and host == host_of(b).removeprefix("www.")

@@ -1,0 +1,163 @@
+"""Finds the cells that hold the URLs, in a seed file that may be a list or a table."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from archiver.errors import UsageError
+
+Row = tuple[int, list[str]]  # a line number, and cells
+
+_SCHEME = re.compile(r"(?:https?|ftp)://", re.I)
+_BARE_HOST = re.compile(r"(?:localhost|(?:[\w-]++\.)++[^\W\d][\w-]++|[0-9.]{7,15}(?<=\d))", re.I)
+_HEADING = re.compile(
+    r"(?:(?:seed|start|page|site|web|target|home)[ _-]?)?"
+    r"(?:ur[li]|link|seed|adresse|address|(?:web)?site|domain|host(?:name)?|(?:home)?page)(?:e?s)?"
+    r"|.*\burls?\b.*|.*_urls?",
+    re.I,
+)
+_SEP = re.compile(r'"?sep=(.)"?[,;\t]*', re.I)
+_COMMENT = re.compile(r"""["']?(?:#|//\s|;\s)""")
+_DELIMITERS = "\t,;|"
+_SAMPLE = 200
+_INVISIBLE = " \t\u00a0\u2007\u202f\u3000\u200b\u200e\u200f\u2060\ufeff\x0b\x0c"
+_QUOTES = {'"': '"', "'": "'", "“": "”", "‘": "’", "„": "“", "«": "»", "<": ">", "`": "`"}
+
+
+def tidy(cell: str) -> str:
+    """Without the spaces and quotes that come with pasting."""
+    cell = cell.strip().strip(_INVISIBLE)
+    for _ in range(3):
+        if len(cell) > 1 and _QUOTES.get(cell[0]) == cell[-1]:
+            cell = cell[1:-1].strip(_INVISIBLE)
+    return cell
+
+
+def seed_cells(text: str) -> Iterator[tuple[int, str]]:
+    """Each line number and text that should be a URL. Titles and headings are left out."""
+    lines = text.split("\n")
+    first = next((index for index, line in enumerate(lines) if tidy(line)), 0)
+    stated = _SEP.fullmatch(lines[first].strip(" "))
+    if stated:
+        lines[first] = ""
+    filled = [(n, line) for n, line in enumerate(lines, 1) if _has_content(line)]
+    delimiter = stated[1] if stated else _delimiter([line for _, line in filled[:_SAMPLE]])
+    if delimiter is None:
+        rows = [(number, [tidy(line)]) for number, line in filled]
+    else:
+        rows = list(_rows(lines, delimiter))
+
+    start = next((i for i, (_, cells) in enumerate(rows) if any(map(_url_score, cells))), 0)
+    for index in reversed(range(start)):
+        column = _named_column(rows[index][1], rows[start : start + _SAMPLE])
+        if column is not None:
+            for number, cells in rows[index + 1 :]:
+                if cells != rows[index][1]:  # joined exports repeat their heading
+                    yield number, _cell(cells, column)
+            return
+
+    column = _best_column(rows[start : start + _SAMPLE], None)
+    for index, (number, cells) in enumerate(rows):
+        if index < start and len(cells) > 1 and not any("://" in cell for cell in cells):
+            continue  # a title, or headings in words that are not known here
+        others = [cell for i, cell in enumerate(cells) if i != column and _SCHEME.match(cell)]
+        if not others or any(map(_url_score, cells[column : column + 1])):
+            yield number, _cell(cells, column)
+        yield from ((number, cell) for cell in others)
+
+
+def _has_content(line: str) -> bool:
+    line = line.strip(_INVISIBLE)
+    if _COMMENT.match(line) and not line.startswith(("#,", "#;", "#\t", '"#"')):
+        return False
+    return bool(line.strip(_DELIMITERS + _INVISIBLE + "\"'"))
+
+
+def _cell(cells: list[str], column: int) -> str:
+    """A row with nothing there is given whole, so that it is reported and not lost."""
+    if column < len(cells) and cells[column]:
+        return cells[column]
+    return " ".join(filter(None, cells))
+
+
+def _url_score(cell: str) -> int:
+    if _SCHEME.match(cell):
+        return 3
+    host = _BARE_HOST.match(cell)
+    return int(host is not None and cell[host.end() : host.end() + 1] in ("", "/", ":", "?"))
+
+
+def _delimiter(lines: list[str]) -> str | None:
+    """A comma or a semicolon is part of a URL, unless the file shows that it is a table."""
+    votes = {mark: sum(_shows_table(line, mark) for line in lines) for mark in _DELIMITERS}
+    best = max(votes, key=lambda mark: votes[mark])
+    data = [line for line in lines if _SCHEME.search(line)]
+    # One odd line does not make a table of a list whose other lines are whole URLs.
+    is_regular = 2 * sum(best in line for line in data) >= len(data)
+    return best if votes[best] and (is_regular or best == "\t") else None
+
+
+def _shows_table(line: str, mark: str) -> bool:
+    line = line.partition(" #")[0].strip(" ")
+    if mark not in line:
+        return False
+    cells = [tidy(cell) for cell in line.split(mark)]
+    first = line.partition(mark)[0]
+    if not _url_score(tidy(first).lstrip('"')):
+        return any(_url_score(cell) or _is_heading(cell) for cell in cells)
+    return (
+        mark == "\t"
+        or first.endswith(('"', "/"))
+        or first.count("/") in (0, 2 if _SCHEME.match(first) else 0)  # no host holds the mark
+        or line.endswith(mark)
+        or " " in line[len(first) :]
+        or f'{mark}"' in line
+    )
+
+
+def _is_heading(cell: str) -> bool:
+    return len(cell) < 40 and not _url_score(cell) and _HEADING.fullmatch(cell) is not None
+
+
+def _rows(lines: list[str], delimiter: str) -> Iterator[Row]:
+    index = 0
+    while index < len(lines):
+        number, line = index + 1, lines[index]
+        index += 1
+        if not _has_content(line):
+            continue
+        cells = _split(line, delimiter, number)
+        if cells[-1].endswith("\n"):  # a quoted cell goes on, or a stray quote was never closed
+            rest = lines[index : index + _SAMPLE]
+            reader = csv.reader((f"{x}\n" for x in [line, *rest]), delimiter=delimiter, strict=True)
+            try:
+                cells = next(reader)
+                index += reader.line_num - 1
+            except csv.Error:
+                cells = _split(line.replace('"', ""), delimiter, number)
+        yield number, [tidy(cell) for cell in cells]
+
+
+def _split(line: str, delimiter: str, number: int) -> list[str]:
+    try:
+        return next(csv.reader([f"{line}\n"], delimiter=delimiter, skipinitialspace=True)) or [""]
+    except (csv.Error, ValueError, TypeError) as error:
+        raise UsageError(f"Line {number} of the seed file is no row of a table: {error}.") from None
+
+
+def _named_column(headings: list[str], rows: list[Row]) -> int | None:
+    named = [index for index, cell in enumerate(headings) if _is_heading(cell)]
+    if not named:
+        return None
+    best = _best_column(rows, named)
+    has_urls = any(_url_score(cells[best]) for _, cells in rows if best < len(cells))
+    return best if has_urls else _best_column(rows, None)
+
+
+def _best_column(rows: list[Row], among: list[int] | None) -> int:
+    scores: Counter[int] = Counter()
+    for _, cells in rows:
+        for index, cell in enumerate(cells):
+            scores[index] += _url_score(cell)
+    return max(among or sorted(scores) or [0], key=lambda index: scores[index])

@@ -1,0 +1,105 @@
+"""The URLs that a crawl starts from, as people type them and save them."""
+
+import re
+from typing import NamedTuple
+
+from archiver.errors import UsageError
+from archiver.web.limits import MAX_URL_LENGTH
+from archiver.web.seed_table import seed_cells, tidy
+from archiver.web.textfile import decode_file
+from archiver.web.urls import host_of, is_address, normalize, redact
+
+_SCHEMES = ("http", "https", "ftp")
+_SCHEME = re.compile(r"([a-z][a-z0-9+.-]*+):(?![0-9]++(?:[/?#]|\Z))", re.I)  # but not host:port
+_HOST = re.compile(r"\[[0-9a-f:.]++\]|(?:[\w-]++\.?)++", re.I)
+_IPV4 = re.compile(r"[0-9]{1,3}(?:\.[0-9]{1,3}){3}")
+_FILE_NAME = re.compile(r"[^/]*\.(?:txt|csv|tsv|xlsx?|toml|html?|xml|json)", re.I)
+_TRAILING_COMMENT = re.compile(r"\s#")
+
+
+class Reject(NamedTuple):
+    line: int
+    text: str  # with no password
+    problem: str
+
+
+class Seeds(NamedTuple):
+    urls: list[str]  # normalised, each once, in the file's order
+    rejects: list[Reject]
+
+
+def parse_seed(text: str, schemes: tuple[str, ...] = _SCHEMES) -> str:
+    """A bare name is taken as https, and localhost or an IP address as http."""
+    text = tidy(text)
+    shown = repr(_shown(text))
+    if not text:
+        raise UsageError("A seed URL is empty.")
+    if len(text) > MAX_URL_LENGTH:
+        raise UsageError(f"{shown} is longer than {MAX_URL_LENGTH} characters.")
+    scheme = _SCHEME.match(text)
+    if scheme and text.startswith("//", scheme.end()) and scheme[1].lower() not in schemes:
+        raise UsageError(f"{shown} cannot be crawled: the scheme must be {', '.join(schemes)}.")
+    if scheme and scheme[1].lower() in schemes:
+        url = normalize(text)
+    elif "@" in text.partition("/")[0] and scheme and scheme[1].lower() != "mailto":
+        url = normalize(f"https://{text}")
+    elif _FILE_NAME.fullmatch(text):
+        raise UsageError(f"{shown} looks like a file, not a URL: give a list of URLs with --seeds.")
+    else:
+        url = _with_scheme(text.removeprefix("//"))
+    if url is None or not _HOST.fullmatch(_bracketed(host_of(url))) or "\n" in text:
+        raise UsageError(f"{shown} is not a URL such as https://example.org/.")
+    if redact(url) != url:
+        raise UsageError(
+            f"The URL {_shown(redact(url))!r} came with a user name or password, which would be "
+            "stored in the archive: put them in the collection's credentials setting instead."
+        )
+    if len(url) > MAX_URL_LENGTH:
+        raise UsageError(f"{shown} is longer than {MAX_URL_LENGTH} characters.")
+    return url
+
+
+def parse_seeds(data: bytes, schemes: tuple[str, ...] = _SCHEMES) -> Seeds:
+    """A list, or a table with a column of URLs. UsageError only if the file is neither."""
+    urls: dict[str, None] = {}
+    rejects = []
+    for line, cell in seed_cells(decode_file(data)):
+        for text in _several(tidy(_TRAILING_COMMENT.split(cell, 1)[0])):
+            try:
+                urls[parse_seed(text, schemes)] = None
+            except UsageError as error:
+                rejects.append(Reject(line, _shown(text), str(error)))
+    return Seeds(list(urls), rejects)
+
+
+def _several(text: str) -> list[str]:
+    words = [word.rstrip(",;") for word in text.split()]
+    return words if len(words) > 1 and all("://" in word for word in words) else [text]
+
+
+def _with_scheme(text: str) -> str | None:
+    url = normalize(f"https://{text}") if text[:1] not in "/\\" else None
+    if url is None or "@" in text.partition("/")[0]:
+        return None
+    host = host_of(url)
+    if is_address(host):
+        # The URL parser also reads 2024 and 3.14 as addresses.
+        return normalize(f"http://{text}") if ":" in host or _IPV4.match(text) else None
+    if host.rpartition(".")[2] == "localhost":
+        return normalize(f"http://{text}")
+    has_port = text.partition("/")[0].rpartition(":")[2].isdigit()
+    return url if "." in host.strip(".") or has_port else None
+
+
+def _bracketed(host: str) -> str:
+    return f"[{host}]" if ":" in host else host
+
+
+def _shown(text: str) -> str:
+    """Hides a password even in a URL so broken that its end cannot be told."""
+    text = redact(text)
+    if "@" in text and ":" in text.rpartition("@")[0].rpartition("://")[2]:
+        scheme = _SCHEME.match(text)
+        kept = f"{scheme[0]}//" if scheme and text.startswith("//", scheme.end()) else ""
+        text = kept + text.rpartition("@")[2]
+    return text if len(text) <= 200 else f"{text[:200]}..."
