@@ -58,6 +58,11 @@ class Body:
         for offset in range(0, self.size, CHUNK):
             yield os.pread(self._file.fileno(), CHUNK, offset)
 
+    def part(self, offset: int, length: int) -> bytes:
+        if self._file is None:
+            return self.read()[offset : offset + length]
+        return os.pread(self._file.fileno(), length, offset)
+
     def read(self) -> bytes:
         """The whole payload, in memory."""
         if self._file is not None:

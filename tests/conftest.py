@@ -22,6 +22,7 @@ def _own_folder(tmp_path, monkeypatch):
     """Each test runs in an empty folder, so the default ./archive is its own."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state-home"))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache-home"))
 
 
 @pytest.fixture

@@ -1,8 +1,9 @@
 """Reads captures back: finds their records, resolves revisits and checks what it returns."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import chain
 
 from archiver.archive.core import Archive
 from archiver.capture import Capture
@@ -100,8 +101,11 @@ def originals(archive: Archive, revisit: Capture) -> Iterator[Capture]:
                 yield row
 
 
-def open_payload(archive: Archive, capture: Capture) -> Payload:
-    """Raises ColdCaptureError, MissingError or DamageError. It never starts a restore."""
+def open_payload(archive: Archive, capture: Capture, known: Iterable[Capture] = ()) -> Payload:
+    """Raises ColdCaptureError, MissingError or DamageError. It never starts a restore.
+
+    `known` holds a revisit's original if the caller has its row, which saves a query.
+    """
     try:
         record = read_record(archive, capture)
     except ColdError:
@@ -112,7 +116,7 @@ def open_payload(archive: Archive, capture: Capture) -> Payload:
     failure: Exception = MissingError(
         f"{capture.url} is a revisit, and the archive does not hold its original"
     )
-    for original in originals(archive, capture):
+    for original in chain(known, originals(archive, capture)):
         try:
             record = read_record(archive, original)
         except ColdError:
