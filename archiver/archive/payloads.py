@@ -1,7 +1,8 @@
 """Reads captures back: finds their records, resolves revisits and checks what it returns."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import chain
 
@@ -13,7 +14,7 @@ from archiver.warc.payload import dechunked
 from archiver.warc.reader import read_records
 from archiver.warc.record import Record
 from archiver.web.coding import decode_stream
-from archiver.web.head import Head
+from archiver.web.head import END_OF_HEAD, Head, parse_head
 from archiver.web.urls import surt_of
 
 _WHOLE = "\"type\" IN ('response', 'resource')"
@@ -128,3 +129,21 @@ def open_payload(archive: Archive, capture: Capture, known: Iterable[Capture] = 
             own = head if head and head.status != 304 else record.split()[0]
             return Payload(capture, own, record)
     raise failure
+
+
+def own_head(archive: Archive, payload: Payload) -> Head | None:
+    """The payload's head. After a 304, that answer's fields update it, as they do in a cache."""
+    row, head = payload.capture, payload.head
+    if head is None or row.type != "revisit" or row.status != 304:
+        return head
+    chunks = archive.store.stream(row.object, row.span_offset, row.span_length)
+    newer: list[tuple[str, str]] = []
+    with suppress(MissingError):  # rearranged since the row was read
+        for record in read_records(chunks, row.object, row.span_offset):
+            ours = row.record_id in (record.id, record.fields.get("warc-concurrent-to"))
+            if ours and record.type != "request":
+                heads = map(parse_head, END_OF_HEAD.split(next(record.block.chunks(), b"")))
+                newer += [pair for h in heads if h and h.status == 304 for pair in h.fields]
+    newer = [pair for pair in newer if not pair[0].lower().startswith("content-")]
+    names = {name.lower() for name, _ in newer}
+    return replace(head, fields=[p for p in head.fields if p[0].lower() not in names] + newer)
