@@ -4,6 +4,7 @@ import uuid
 from pathlib import Path
 from typing import Any
 
+from archiver.archive.pending import clear_pending, mark_pending
 from archiver.capture import Capture
 from archiver.catalog.captures import Catalog
 from archiver.catalog.crawl_log import CrawlLog
@@ -56,12 +57,15 @@ class Archive:
         for row in rows:
             row.segment = segment
         if self.catalog.has_segment(segment, rows):
+            clear_pending(self.store, key)
             return
+        mark_pending(self.store, key)
         self.store.put_file(key, path, sha256)
         # A sidecar from an earlier try has the titles of revisits, which a repair cannot find.
         if self.store.stat(sidecar_key(key)) is None:
             write_sidecar(self.store, Sidecar(key, path.stat().st_size, sha256, rows))
         self.catalog.append_once(segment, rows)
+        clear_pending(self.store, key)
 
 
 def _new_marker() -> dict[str, Any]:

@@ -63,7 +63,7 @@ def nearest(captures: Sequence[Capture], at: datetime | None) -> Capture | None:
 def _read(archive: Archive, row: Capture) -> Record:
     chunks = archive.store.stream(row.object, row.offset, row.length)
     for record in read_records(chunks, row.object, row.offset):
-        if record.id == row.record_id:
+        if record.answers_to(row.record_id):
             return record
     raise DamageError(row.object, row.offset, f"the record {row.record_id} is not there")
 

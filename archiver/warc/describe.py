@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime
+from email.utils import parsedate_to_datetime
 
 from archiver.capture import CAPTURE_TYPES, Capture
 from archiver.errors import DamageError, UsageError
@@ -20,10 +21,13 @@ IMPORTED = "imported"
 
 def _time(text: str | None) -> datetime | None:
     if text:
-        with suppress(ValueError):
-            return from_iso(text)
+        # Digits alone are a CDX time, though Python would read some of them as ISO.
+        with suppress(ValueError, OverflowError, UsageError):
+            return parse_time(text[:14]) if text.isdigit() else from_iso(text.upper())
         with suppress(UsageError):
             return parse_time(text)
+        with suppress(ValueError, OverflowError):
+            return from_iso(parsedate_to_datetime(text).isoformat())
     return None
 
 

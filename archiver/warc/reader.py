@@ -12,9 +12,9 @@ from archiver.warc.record import Record
 from archiver.web.head import END_OF_HEAD
 
 if sys.version_info >= (3, 14):
-    from compression import zstd
+    from compression import zstd as zstd
 else:
-    from backports import zstd
+    from backports import zstd as zstd
 
 _MAX_HEADER = 1 << 20
 _FEED = 1 << 16  # a decompressor copies what it leaves unused, so it is fed little at a time
@@ -67,7 +67,7 @@ def parse_record(pieces: Pieces) -> Record:
     header = header[: end.end()]
     if not header.startswith(b"WARC/"):
         raise ValueError("no WARC record starts here")
-    fields = _parse_fields(header)
+    fields = parse_fields(header)
     declared = fields.get("content-length", "")
     if not (declared.isascii() and declared.isdigit()):
         raise ValueError("a record has no Content-Length")
@@ -81,7 +81,7 @@ def parse_record(pieces: Pieces) -> Record:
     return Record(header, fields, block)
 
 
-def _parse_fields(header: bytes) -> dict[str, str]:
+def parse_fields(header: bytes) -> dict[str, str]:
     fields: dict[str, str] = {}
     name = ""
     for line in header.decode("utf-8", "replace").split("\n")[1:]:

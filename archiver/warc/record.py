@@ -1,5 +1,6 @@
 """A WARC record as read, and the names that the standard and this product give its parts."""
 
+import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -8,6 +9,7 @@ from archiver.web.head import END_OF_HEAD, Head, parse_head
 
 IDENTICAL_PAYLOAD = "http://netpreserve.org/warc/1.1/revisit/identical-payload-digest"
 NOT_MODIFIED = "http://netpreserve.org/warc/1.1/revisit/server-not-modified"
+_BY_CONTENT = "<urn:sha256:"
 
 
 @dataclass(slots=True)
@@ -29,6 +31,19 @@ class Record:
     @property
     def id(self) -> str:
         return self.fields.get("warc-record-id", "")
+
+    @property
+    def content_id(self) -> str:
+        """The id in the row of an imported record whose own is missing, or is another's too."""
+        digest = hashlib.sha256()
+        for piece in self.serialized():
+            digest.update(piece)
+        return f"{_BY_CONTENT}{digest.hexdigest()}>"
+
+    def answers_to(self, record_id: str) -> bool:
+        """Whether this is the record that a row names."""
+        by_content = record_id.startswith(_BY_CONTENT)
+        return self.id == record_id or (by_content and self.content_id == record_id)
 
     @property
     def url(self) -> str:

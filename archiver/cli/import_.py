@@ -1,0 +1,45 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from archiver.cli.options import Context, option
+from archiver.cli.output import note, say, say_json
+from archiver.display import plural
+from archiver.jobs.importing.job import import_files
+from archiver.jobs.importing.sources import check_source
+
+
+def command(
+    context: Context,
+    files: Annotated[list[str], typer.Argument(metavar="FILE...")],
+    collection: Annotated[
+        str | None, option("The collection of the captures (imported).", "NAME")
+    ] = None,
+) -> int:
+    """Records are copied unchanged and only once. A damaged file gives up its whole records."""
+    paths = [Path(file).expanduser() for file in files]
+    for path in paths:
+        check_source(path)
+    result = import_files(context.archive(create=True), context.settings, paths, collection, note)
+    if context.settings.json:
+        damage = [
+            {"file": d.source, "offset": d.offset, "problem": d.problem} for d in result.damage
+        ]
+        say_json(vars(result) | {"captures": result.captures, "damage": damage})
+    else:
+        revisits, others = result.added["revisit"], result.added.total() - result.captures
+        say(
+            f"Imported {plural(result.captures, 'capture')}"
+            + (f" ({plural(revisits, 'revisit')})" if revisits else "")
+            + (f" and {plural(others, 'other record')}" if others else "")
+            + f" from {plural(result.files, 'file')}."
+        )
+        if result.already_held:
+            say(f"The archive already held {plural(result.already_held, 'capture')}.")
+        if result.damaged_spots:
+            say(
+                f"Skipped {plural(result.damaged_spots, 'damaged spot')}. Importing a whole copy "
+                "later adds only what is missing."
+            )
+    return 1 if result.damaged_spots else 0

@@ -1,0 +1,1 @@
+"""Takes in WARC, ARC and WACZ files that other tools wrote."""

@@ -1,0 +1,92 @@
+"""How WARC and ARC announce a record, and the WARC record that each becomes."""
+
+import hashlib
+import io
+import re
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass
+from urllib.parse import quote_from_bytes
+
+from warcio.recordloader import ARC2WARCHeadersParser
+
+from archiver.exchange import Body
+from archiver.warc.digests import sha256_label
+from archiver.warc.reader import parse_fields
+from archiver.warc.record import Record
+from archiver.web.head import END_OF_HEAD
+
+_WARC_START = re.compile(rb"WARC/\d\.\d{1,2}\r?\n")
+_LENGTH = re.compile(rb"\ncontent-length[ \t]*:[ \t]*(\d{1,18})[ \t]*\r?\n", re.I)
+_TYPE = re.compile(rb"\nwarc-type[ \t]*:", re.I)
+# URL, address, date, media type, the five more fields of version 2, and length.
+_ARC_LINE = re.compile(
+    rb"^([a-zA-Z][\w+.-]{0,20}:[^\n\0]{0,8192}?) ([0-9a-fA-F.:-]{1,45}) (\d{12,17})"
+    rb" ([^\n\0]{0,1024}?) (\d{1,18})\r?\n",
+    re.M,
+)
+_URL_SIGNS = bytes(range(0x21, 0x7F))
+
+
+@dataclass(frozen=True)
+class Format:
+    start: re.Pattern[bytes]  # how a record begins
+    measure: Callable[[bytes], tuple[int, int] | None]  # the sizes of its header and its block
+    record: Callable[[bytes, Body], Record]
+    ending: bytes
+
+
+def _measure_warc(data: bytes) -> tuple[int, int] | None:
+    end = END_OF_HEAD.search(data)
+    header = data[: end.end()] if end else b""
+    lengths = _LENGTH.findall(header)
+    # Two types are the mark of a cut header that runs on into the next one.
+    if len(set(lengths)) != 1 or b"\0" in header or len(_TYPE.findall(header)) > 1:
+        return None
+    if parse_fields(header).get("content-length") != lengths[0].decode():
+        return None
+    return len(header), int(lengths[0])
+
+
+def _warc_record(header: bytes, block: Body) -> Record:
+    return Record(header, parse_fields(header), block)
+
+
+def _measure_arc(data: bytes) -> tuple[int, int] | None:
+    line = _ARC_LINE.match(data)
+    return (line.end(), int(line[5])) if line else None
+
+
+def _arc_record(line: bytes, block: Body) -> Record:
+    """The same input gives the same bytes, id included, so importing again adds nothing."""
+    parts = _ARC_LINE.match(line)
+    assert parts is not None
+    url, mime = (quote_from_bytes(p, _URL_SIGNS) for p in (parts[1], parts[4].split(b" ")[0]))
+    date = parts[3].decode()[:14].ljust(14, "0")
+    # warcio knows only the five fields of version 1, with no space in any.
+    plain = f"{url} {parts[2].decode()} {date} - {block.size}"
+    fields = dict(ARC2WARCHeadersParser().parse(io.BytesIO(), plain).headers)
+    record, digest = Record(b"", {"warc-type": fields["WARC-Type"]}, block), hashlib.sha256(line)
+    for chunk in block.chunks():
+        digest.update(chunk)
+    fields["WARC-Record-ID"] = f"<{uuid.uuid5(uuid.NAMESPACE_URL, digest.hexdigest()).urn}>"
+    if record.split()[0] is None:
+        fields["Content-Type"] = mime or "application/octet-stream"
+    if record.type == "response":
+        fields["WARC-Payload-Digest"] = sha256_label(record.payload())
+    else:
+        del fields["WARC-IP-Address"]
+    fields["WARC-Block-Digest"] = sha256_label(block.chunks())
+    fields["Archiver-ARC-Header"] = quote_from_bytes(line.rstrip(), _URL_SIGNS + b" ")
+    lines = "".join(f"{name}: {value}\r\n" for name, value in fields.items())
+    return _warc_record(f"WARC/1.0\r\n{lines}\r\n".encode(), block)
+
+
+WARC = Format(_WARC_START, _measure_warc, _warc_record, b"\r\n\r\n")
+ARC = Format(_ARC_LINE, _measure_arc, _arc_record, b"\n")
+
+
+def format_of(data: bytes) -> Format | None:
+    """The format of the first record that starts in `data`."""
+    found = [(match.start(), kind) for kind in (WARC, ARC) if (match := kind.start.search(data))]
+    return min(found, key=lambda pair: pair[0])[1] if found else None
