@@ -38,3 +38,11 @@ def site():
 
     with Site() as server:
         yield server
+
+
+@pytest.fixture
+def redis_server():
+    from tests.support.redis_server import RedisServer
+
+    with RedisServer() as server:
+        yield server

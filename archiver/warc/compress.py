@@ -12,7 +12,7 @@ _SMALL = 1024  # below this, setting libdeflate up costs more than it saves
 def member(record: bytes, level: int) -> bytes:
     """Level 0 is for payloads that are compressed already: a quick pass gets what is left."""
     if level == 0 or len(record) < _SMALL:
-        return isal_zlib.compress(record, 1, _GZIP)
+        return bytes(isal_zlib.compress(record, 1, _GZIP))
     return bytes(deflate.gzip_compress(record, level))
 
 

@@ -1,0 +1,106 @@
+"""A SQLite file whose statements take and give whole batches as JSON.
+
+sqlite3 lets go of the GIL at each row, and beside a busy event loop it waits to get it back each
+time. One JSON value a statement makes that one wait a batch.
+"""
+
+import json
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from archiver.state.base import StateError
+
+_PATIENCE = 60
+as_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+EACH = "(SELECT value FROM json_each(?))"
+
+
+@cache
+def tuples(width: int) -> str:
+    """A SELECT of the rows in a JSON parameter."""
+    columns = ", ".join(f"json_extract(value, '$[{n}]')" for n in range(width))
+    return f"SELECT {columns} FROM json_each(?)"
+
+
+class Database:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._lock = threading.RLock()
+        with self._errors():
+            self._connection = sqlite3.connect(
+                path, timeout=_PATIENCE, isolation_level=None, check_same_thread=False
+            )
+            self._prepare()
+
+    def _prepare(self) -> None:
+        # NORMAL may lose the last transactions in a power cut, which the frontier allows for.
+        setup = "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL;"
+        setup += "PRAGMA synchronous = NORMAL; PRAGMA cache_size = -24000;"
+        setup += "PRAGMA wal_autocheckpoint = 8000; PRAGMA temp_store = MEMORY; BEGIN IMMEDIATE;"
+        schema = files("archiver.state").joinpath("schema.sql").read_text()
+        deadline = time.monotonic() + _PATIENCE
+        while True:
+            try:
+                self._connection.executescript(f"{setup}\n{schema}\nCOMMIT;")
+                return
+            except sqlite3.OperationalError as error:
+                # The switch to WAL does not wait for a lock as other statements do.
+                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.02)
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.DatabaseError as error:
+            hint = ""
+            if error.sqlite_errorcode & 0xFF in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
+                hint = " (is the disk full?)"
+            elif error.sqlite_errorcode in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+                hint = " (delete it and run `archiver reindex`; the archive itself is unharmed)"
+            raise StateError(f"The crawl state in {self.path} failed: {error}{hint}") from error
+
+    @contextmanager
+    def transaction(self, *, write: bool = True) -> Iterator[None]:
+        with self._lock, self._errors():
+            self._connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+            try:
+                yield
+                self._connection.execute("COMMIT")
+            finally:
+                if self._connection.in_transaction:
+                    self._connection.execute("ROLLBACK")
+
+    def run(self, sql: str, *parameters: Any) -> int:
+        """The number of rows changed."""
+        return self._connection.execute(sql, parameters).rowcount
+
+    def one(self, sql: str, *parameters: Any) -> Any:
+        return self._connection.execute(sql, parameters).fetchone()
+
+    def all(self, columns: str, rest: str, *parameters: Any) -> list[Any]:
+        """The rows of `SELECT columns FROM rest`. Columns are plain names."""
+        inner = f"SELECT {columns} FROM {rest}"
+        sql = f"SELECT json_group_array(json_array({columns})) FROM ({inner})"
+        rows: list[Any] = json.loads(self.one(sql, *parameters)[0])
+        return rows
+
+    def put(self, table: str, rows: Sequence[Sequence[Any]]) -> None:
+        if rows:
+            self.run(f"INSERT OR REPLACE INTO {table} {tuples(len(rows[0]))}", as_json(rows))
+
+    def shrink(self) -> None:
+        with self._lock, self._errors():
+            self._connection.executescript("PRAGMA incremental_vacuum;")
+
+    def close(self) -> None:
+        with self._lock:
+            self._connection.close()

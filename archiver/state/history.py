@@ -1,0 +1,203 @@
+"""What earlier crawls stored: each URL's last capture, and the originals by digest.
+
+Both are caches of the catalog, and learn of a capture only after its commit. They are packed
+tightly, since there is an entry for every URL that was ever captured.
+"""
+
+import struct
+from calendar import timegm
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from time import gmtime, strftime, strptime
+from typing import NamedTuple
+from uuid import UUID
+
+from archiver.capture import Capture
+from archiver.state.base import State
+from archiver.state.ring import hash64
+from archiver.times import from_micros, micros
+from archiver.warc.compose import Original
+from archiver.web.links import Kind
+
+_DIGESTS = "digests"
+_BATCH = 500
+_PAST = struct.Struct("<qIfBBI")  # digest key, time, interval, kind, depth, Last-Modified
+_ORIGINAL = struct.Struct("<20s16sqq")  # the digest's start, record id, time, the URL's key
+_HTTP_DATE = "%a, %d %b %Y %H:%M:%S GMT"
+_URN = "<urn:uuid:"
+
+# A revisit's own fields take about this much, so a smaller payload is cheaper to store again.
+SMALLEST_ORIGINAL = 256
+
+Learner = Callable[[str, float, float, bool], float]
+"""The next interval of a URL, from the last one, the time since, and whether it had changed."""
+
+
+@dataclass(slots=True)
+class Past:
+    url: str
+    version: int  # the key of its payload among the digests; 0 after an error or a loss
+    time: int  # in seconds
+    interval: float  # 0 until a second capture has been compared with the first
+    kind: Kind
+    depth: int
+    etag: str
+    last_modified: str
+
+    def pack(self) -> bytes:
+        modified, as_text = _pack_date(self.last_modified)
+        fixed = self.version, self.time, self.interval, self.kind, min(self.depth, 255), modified
+        url = self.url.replace("https://", "\1", 1).replace("http://", "\2", 1)
+        return _PAST.pack(*fixed) + "\n".join((url, self.etag, as_text)).rstrip("\n").encode()
+
+    @classmethod
+    def unpack(cls, data: bytes) -> "Past":
+        version, time, interval, kind, depth, modified = _PAST.unpack_from(data)
+        url, etag, as_text, *_ = *data[_PAST.size :].decode().split("\n"), "", ""
+        url = url.replace("\1", "https://").replace("\2", "http://")
+        last_modified = strftime(_HTTP_DATE, gmtime(modified)) if modified else as_text
+        return cls(url, version, time, interval, Kind(kind), depth, etag, last_modified)
+
+
+def _pack_date(text: str) -> tuple[int, str]:
+    """Four bytes if they give back exactly this text, and else the text."""
+    try:
+        seconds = timegm(strptime(text, _HTTP_DATE)) if text else 0
+    except ValueError:
+        return 0, text
+    exact = 0 < seconds < 1 << 32 and strftime(_HTTP_DATE, gmtime(seconds)) == text
+    return (seconds, "") if exact else (0, text)
+
+
+class Stored(NamedTuple):
+    """An entry among the digests."""
+
+    check: bytes
+    record_id: str
+    time: int
+    url_key: int
+    collection: str
+
+    @classmethod
+    def unpack(cls, data: bytes) -> "Stored":
+        check, uuid, time, url_key = _ORIGINAL.unpack_from(data)
+        record_id = f"{_URN}{UUID(bytes=uuid)}>"
+        return cls(check, record_id, time, url_key, data[_ORIGINAL.size :].decode())
+
+
+def _check(digest: str) -> bytes:
+    return bytes.fromhex(digest[7:47])
+
+
+def _table(collection: str) -> str:
+    return f"history:{collection}"
+
+
+def can_be_original(row: Capture) -> bool:
+    return row.type != "revisit" and not row.truncated and row.size >= SMALLEST_ORIGINAL
+
+
+def _ours(row: Capture) -> bool:
+    """Imported records have other digests and ids, and no crawl came to them."""
+    return row.kind is not None and row.record_id.startswith(_URN) and row.digest is not None
+
+
+class History:
+    def __init__(self, state: State, *, wide: bool = False, learn: Learner | None = None) -> None:
+        """If `wide`, an original may be in any domain."""
+        self._state = state
+        self._wide = wide
+        self._learn = learn
+
+    def key(self, domain: str, digest: str) -> int:
+        return hash64(digest if self._wide else f"{domain} {digest}") or 1
+
+    def pasts(self, collection: str, urls: Sequence[str]) -> list[Past | None]:
+        found = self._state.get(_table(collection), [hash64(url) for url in urls])
+        pasts = (Past.unpack(data) if data else None for data in found)
+        return [p if p and p.url == url else None for p, url in zip(pasts, urls, strict=True)]
+
+    def scan(self, collection: str) -> Iterator[Past]:
+        return map(Past.unpack, self._state.scan(_table(collection)))
+
+    def stored(self, keys: Sequence[int]) -> list[Stored | None]:
+        return [Stored.unpack(data) if data else None for data in self._state.get(_DIGESTS, keys)]
+
+    def originals(self, payloads: Sequence[tuple[str, str]]) -> list[Original | None]:
+        """For each domain and digest, a committed record that holds those bytes."""
+        entries = self.stored([self.key(domain, digest) for domain, digest in payloads])
+        urls: dict[int, str] = {}
+        for collection in {entry.collection for entry in entries if entry}:
+            keys = [e.url_key for e in entries if e and e.collection == collection]
+            for key, data in zip(keys, self._state.get(_table(collection), keys), strict=True):
+                if data:
+                    urls[key] = Past.unpack(data).url
+        return [
+            Original(entry.record_id, urls[entry.url_key], from_micros(entry.time), digest)
+            if entry and entry.url_key in urls and entry.check == _check(digest)
+            else None
+            for entry, (_, digest) in zip(entries, payloads, strict=True)
+        ]
+
+    def remember(self, rows: Iterable[Capture], lost: set[str] | None = None) -> None:
+        """Takes in committed captures, oldest first. Records in `lost` are never originals."""
+        ours = (row for row in rows if _ours(row) and row.method in (None, "GET"))
+        while batch := [*islice(ours, _BATCH)]:
+            for collection in {row.collection for row in batch}:
+                self._remember(collection, [r for r in batch if r.collection == collection], lost)
+
+    def _remember(self, collection: str, rows: list[Capture], lost: set[str] | None) -> None:
+        urls = [row.url for row in rows]
+        pasts = dict(zip(urls, self.pasts(collection, urls), strict=True))
+        digests: dict[int, bytes | None] = {}
+        for row in rows:
+            key = self.key(row.domain, row.digest or "")
+            gone = bool(lost and (row.record_id in lost or row.refers_to in lost))
+            pasts[row.url] = self._after(pasts[row.url], row, key, gone)
+            if can_be_original(row) and not gone:
+                uuid = bytes.fromhex(row.record_id[len(_URN) : -1].replace("-", ""))
+                fixed = _check(row.digest or ""), uuid, micros(row.time), hash64(row.url)
+                digests[key] = _ORIGINAL.pack(*fixed) + collection.encode()
+        # URLs first: an original is used only when its URL can be found.
+        self._state.put(_table(collection), {hash64(u): p.pack() for u, p in pasts.items() if p})
+        self._state.put(_DIGESTS, digests)
+
+    def _after(self, old: Past | None, row: Capture, key: int, gone: bool) -> Past:
+        time, status = int(row.time.timestamp()), row.status or 200
+        if old and time < old.time:
+            return old
+        kind = Kind[(row.kind or "page").upper()]
+        past = Past(row.url, key, time, old.interval if old else 0, kind, row.depth or 0, "", "")
+        if gone or row.truncated or status == 429 or status >= 500:
+            past.version = 0
+            return past
+        if status in (200, 304):
+            kept = old if old and status == 304 else past
+            past.etag = row.etag or kept.etag
+            past.last_modified = row.last_modified or kept.last_modified
+        if old and old.version and time > old.time and self._learn:
+            past.interval = self._learn(row.url, old.interval, time - old.time, key != old.version)
+        return past
+
+    def rebuild(self, rows: Iterable[Capture], skip: set[str]) -> None:
+        """`rows` is the whole catalog in time order, and `skip` the ids of damaged records."""
+        self.remember(rows, skip)
+
+    def forget(self, rows: Iterable[Capture]) -> None:
+        """Stops these captures from serving as originals, and makes their URLs due."""
+        ours = filter(_ours, rows)
+        while batch := [*islice(ours, _BATCH)]:
+            for history in (History(self._state), History(self._state, wide=True)):
+                keys = [history.key(row.domain, row.digest or "") for row in batch]
+                lost = {row.record_id for row in batch}
+                entries = zip(keys, self.stored(keys), strict=True)
+                self._state.put(
+                    _DIGESTS, {k: None for k, e in entries if e and e.record_id in lost}
+                )
+            for collection in {row.collection for row in batch}:
+                urls = [row.url for row in batch if row.collection == collection]
+                pasts = [past for past in self.pasts(collection, urls) if past]
+                for past in pasts:
+                    past.version = 0
+                self._state.put(_table(collection), {hash64(p.url): p.pack() for p in pasts})

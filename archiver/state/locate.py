@@ -1,0 +1,42 @@
+"""Chooses the back end of the crawl state."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from typing import Any
+
+from archiver.config.settings import Settings
+from archiver.errors import UsageError
+from archiver.state.base import State
+
+
+def connect_state(
+    settings: Settings, archive_id: str, redis_parameters: Mapping[str, Any] | None = None
+) -> State:
+    """`redis_parameters` come from scrapy-redis's settings. Our own Redis URL wins over theirs."""
+    state: State
+    parameters = {**(redis_parameters or {}), **({"url": settings.redis} if settings.redis else {})}
+    if parameters:
+        from archiver.state.redis import RedisState, connect
+
+        state = RedisState(connect(parameters))
+    else:
+        from archiver.state.sqlite import SqliteState
+
+        folder = settings.work_folder
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise UsageError(f"Cannot use {folder} as the work folder: {error.strerror}") from None
+        state = SqliteState(folder / "state.sqlite")
+    try:
+        state.bind(archive_id)
+    except BaseException:
+        state.close()
+        raise
+    return state
+
+
+@contextmanager
+def open_state(settings: Settings, archive_id: str) -> Iterator[State]:
+    with closing(connect_state(settings, archive_id)) as state:
+        yield state

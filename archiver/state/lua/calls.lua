@@ -1,0 +1,270 @@
+-- The calls of state/base.py. ARGV: the call, the crawl, the worker, the number of its earlier
+-- calls (empty outside a session), and the arguments as JSON. The answer is JSON.
+
+local calls = {}
+
+local function pairs_of(flat)
+  local result = {}
+  for i = 1, #flat, 2 do result[flat[i]] = tonumber(flat[i + 1]) end
+  return result
+end
+
+function calls.crawls()
+  local found, names = {}, call('HGETALL', ROOT .. 'collections')
+  for i = 1, #names, 2 do
+    local crawl = open_crawl(names[i + 1])
+    local facts = call('HMGET', crawl.key, 'plan', 'seeded', 'over', 'counts')
+    found[names[i]] = {crawl.name, facts[1], facts[2] == '1', facts[3] == '1', facts[4] or '{}'}
+  end
+  return found
+end
+
+function calls.begin(crawl, collection, plan)
+  local last = call('HGET', ROOT .. 'collections', collection)
+  if last == crawl.name or (last and open_crawl(last):running()) then return false end
+  call('HSET', crawl.key, 'plan', plan, 'seeded', 0, 'over', 0, 'queued', 0, 'leased', 0)
+  call('HSET', ROOT .. 'collections', collection, crawl.name)
+  if last then call('DEL', open_crawl(last).key) end
+  return true
+end
+
+function calls.seed(crawl, links, roots, last)
+  if not crawl:running() then return false end
+  crawl:add(links, roots)
+  if last then call('HSET', crawl.key, 'seeded', 1) end
+  return true
+end
+
+function calls.finish(crawl, alone, force)
+  if not crawl:running() then return false end
+  reap()
+  local facts = call('HMGET', crawl.key, 'seeded', 'queued', 'leased')
+  local workers = call('SMEMBERS', crawl.at .. 'workers')
+  local unfinished = facts[1] ~= '1' or facts[2] + facts[3] > 0
+  if not force and (unfinished or (alone and #workers > 0)) then return false end
+  call('UNLINK', crawl.at .. 'notes')  -- first, so that a full Redis lets the rest through
+  for _, worker in ipairs(workers) do leave(worker, {}) end
+  call('HSET', crawl.key, 'over', 1, 'queued', 0, 'leased', 0)
+  call('SADD', ROOT .. 'to-free', crawl.name)
+  return true
+end
+
+function calls.join(crawl, ttl)
+  if not crawl:running() then return false end
+  call('HSET', ROOT .. 'worker:' .. crawl.worker, 'crawl', crawl.name, 'calls', 0, 'about', '')
+  call('ZADD', ROOT .. 'expiry', now + ttl, crawl.worker)
+  call('SADD', crawl.at .. 'workers', crawl.worker)
+  return true
+end
+
+function calls.beat(crawl, ttl, busy, about, more, roots)
+  local worker = crawl.worker
+  call('ZADD', ROOT .. 'expiry', now + ttl, worker)
+  call(busy and 'SADD' or 'SREM', crawl.at .. 'busy', worker)
+  if about then call('HSET', ROOT .. 'worker:' .. worker, 'about', about) end
+  reap()
+  local facts = call('HMGET', crawl.key, 'queued', 'leased', 'counts')
+  local counts = facts[3] or '{}'
+  if next(more) then
+    -- By hand, because cjson keeps only 14 digits of a number.
+    local totals, parts = cjson.decode(counts), {}
+    for name, amount in pairs(more) do totals[name] = (totals[name] or 0) + amount end
+    for name, total in pairs(totals) do
+      parts[#parts + 1] = cjson.encode(name) .. string.format(':%.0f', total)
+    end
+    counts = '{' .. table.concat(parts, ',') .. '}'
+    call('HSET', crawl.key, 'counts', counts)
+  end
+  local grown, wanted = ROOT .. 'grown:' .. worker, ROOT .. 'wanted:' .. worker
+  local due = call('ZCOUNT', crawl.at .. 'ready:', '-inf', now)
+    + call('ZCOUNT', crawl.at .. 'ready:' .. worker, '-inf', now)
+  local pulse = {
+    now, call('SMEMBERS', crawl.at .. 'workers'),
+    #call('SINTER', crawl.at .. 'busy', crawl.at .. 'workers'),
+    tonumber(facts[1]), tonumber(facts[2]), due > 0, counts,
+    call('LRANGE', crawl.at .. 'roots', roots, -1),
+    pairs_of(call('ZRANGE', grown, 0, -1, 'WITHSCORES')), call('SMEMBERS', wanted),
+  }
+  call('DEL', grown, wanted)
+  return pulse
+end
+
+function calls.leave(crawl, settled)
+  leave(crawl.worker, settled)
+end
+
+function calls.add(crawl, links, roots)
+  crawl:add(links, roots)
+end
+
+-- Each entry is {text in hex, links, roots}. It leaves the feed as it enters the frontier.
+function calls.consume(crawl, feed, kind, entries)
+  local taken = {}
+  for i, entry in ipairs(entries) do
+    local text = string.gsub(entry[1], '..', function(x) return string.char(tonumber(x, 16)) end)
+    if kind == 'list' then
+      taken[i] = call('LREM', feed, -1, text) == 1
+    else
+      taken[i] = call(kind == 'set' and 'SREM' or 'ZREM', feed, text) == 1
+    end
+    if taken[i] then crawl:add(entry[2], entry[3]) end
+  end
+  return taken
+end
+
+function calls.adopt(crawl, links)
+  local tickets = {}
+  for i, link in ipairs(links) do
+    if link[1] ~= '' then crawl:see(link[1]) end
+    tickets[i] = crawl:lease(link[2], link[3], link[4])[1]
+  end
+  crawl:count(0, #links)
+  return tickets
+end
+
+function calls.claim(crawl, most, each, gap, look_again, right_of_way)
+  local worker, due, turns = crawl.worker, {}, {}
+  for _, owner in ipairs({'', worker}) do
+    local ready = crawl.at .. 'ready:' .. owner
+    for _, domain in ipairs(call('ZRANGEBYSCORE', ready, '-inf', now, 'LIMIT', 0, most - #due)) do
+      call('ZREM', ready, domain)
+      due[#due + 1] = domain
+    end
+  end
+  for _, domain in ipairs(due) do
+    local key = ROOT .. 'gate:' .. domain
+    local gate = call('HMGET', key, 'holder', 'opens', 'waiter')
+    local holder, opens, waiter = gate[1] or '', tonumber(gate[2]) or 0, gate[3]
+    if holder ~= '' then
+      call('HSETNX', key, 'waiter', worker)
+      call('SADD', ROOT .. 'wanted:' .. holder, domain)
+      crawl:wait(domain, worker, now + look_again, 'another crawl')
+    elseif opens > now then
+      call('HSETNX', crawl.at .. 'why', domain, 'delay')
+      crawl:wait(domain, worker, opens)
+    elseif waiter and waiter ~= worker and now < opens + right_of_way then
+      crawl:wait(domain, worker, now + look_again, 'another crawl')
+    else
+      call('HSET', key, 'holder', worker, 'gap', gap)
+      call('HDEL', key, 'waiter')
+      call('PERSIST', key)
+      call('SADD', ROOT .. 'held:' .. worker, domain)
+      call('HSET', crawl.at .. 'owners', domain, worker)
+      call('HDEL', crawl.at .. 'why', domain)
+      turns[#turns + 1] = crawl:pop(domain, each, math.huge)
+    end
+  end
+  return turns
+end
+
+function calls.refill(crawl, wants)
+  local turns = {}
+  for _, want in ipairs(wants) do
+    if crawl:holds(want[1]) then
+      call('HSET', ROOT .. 'gate:' .. want[1], 'gap', want[4])
+      turns[#turns + 1] = crawl:pop(want[1], want[2], want[3])
+    end
+  end
+  return turns
+end
+
+function calls.release(crawl, releases)
+  for _, release in ipairs(releases) do
+    local domain, unused, wait, why, owner, note, keep = unpack(release)
+    if crawl:holds(domain) then
+      local tickets, links = {}, {}
+      for i, lease in ipairs(unused) do
+        tickets[i], links[i] = lease[1], {'', domain, lease[2], lease[3]}
+      end
+      crawl:done(tickets)
+      crawl:push(links, true)
+      call('HSET', ROOT .. 'gate:' .. domain, 'note', note, 'keep', now + keep)
+      crawl:let_go(domain, wait, owner, why)
+    end
+  end
+end
+
+function calls.done(crawl, tickets)
+  crawl:done(tickets)
+end
+
+function calls.spend(crawl, charges)
+  local refusals, sums = {}, crawl.at .. 'sums'
+  for i, charge in ipairs(charges) do
+    local key, limits = charge[1], charge[2]
+    refusals[i] = false
+    if call('SISMEMBER', crawl:seen():key(key), key) == 0 then
+      for _, limit in ipairs(limits) do
+        local full = (tonumber(call('HGET', sums, limit[1])) or 0) >= limit[2]
+        refusals[i] = refusals[i] or (full and limit[1])
+      end
+      if not refusals[i] then
+        crawl:see(key)
+        for _, limit in ipairs(limits) do call('HINCRBY', sums, limit[1], 1) end
+      end
+    end
+  end
+  return refusals
+end
+
+function calls.tally(crawl, amounts)
+  local sums = {}
+  for name, amount in pairs(amounts) do
+    call('HSETNX', crawl.at .. 'since', name, now)
+    local since = tonumber(call('HGET', crawl.at .. 'since', name))
+    sums[name] = {call('HINCRBY', crawl.at .. 'sums', name, amount), since}
+  end
+  return sums
+end
+
+function calls.put_notes(crawl, notes)
+  for name, note in pairs(notes) do call('HSET', crawl.at .. 'notes', name, note) end
+end
+
+function calls.priorities(crawl, domain)
+  return crawl:priorities(domain)
+end
+
+function calls.overview(crawl, most)
+  local function waiting(domain)
+    local owner = call('HGET', crawl.at .. 'owners', domain)
+    return {
+      domain, tonumber(call('ZSCORE', crawl.at .. 'sizes', domain)),
+      tonumber(call('ZSCORE', crawl.at .. 'ready:' .. owner, domain)) or cjson.null,
+      call('HGET', crawl.at .. 'why', domain) or '',
+    }
+  end
+  local workers, largest, latest = {}, {}, {}
+  local owners = call('SMEMBERS', crawl.at .. 'workers')
+  for _, worker in ipairs(owners) do
+    if tonumber(call('ZSCORE', ROOT .. 'expiry', worker)) > now then
+      workers[worker] = call('HGET', ROOT .. 'worker:' .. worker, 'about')
+    end
+  end
+  for i, domain in ipairs(call('ZREVRANGE', crawl.at .. 'sizes', 0, most - 1)) do
+    largest[i] = waiting(domain)
+  end
+  owners[#owners + 1] = ''
+  for _, owner in ipairs(owners) do
+    local ready = crawl.at .. 'ready:' .. owner
+    for _, domain in ipairs(call('ZREVRANGEBYSCORE', ready, '+inf', now + 1, 'LIMIT', 0, most)) do
+      latest[#latest + 1] = waiting(domain)
+    end
+  end
+  local facts = call('HMGET', crawl.key, 'queued', 'leased')
+  return {
+    now, workers, tonumber(facts[1]) or 0, tonumber(facts[2]) or 0,
+    call('ZCARD', crawl.at .. 'sizes'), largest, latest,
+  }
+end
+
+local crawl = open_crawl(ARGV[2], ARGV[3])
+if ARGV[4] ~= '' then
+  local key = ROOT .. 'worker:' .. crawl.worker
+  local expiry = tonumber(call('ZSCORE', ROOT .. 'expiry', crawl.worker)) or 0
+  if expiry <= now or call('HGET', key, 'calls') ~= ARGV[4] then return false end
+  call('HINCRBY', key, 'calls', 1)
+end
+local result = calls[ARGV[1]](crawl, unpack(cjson.decode(ARGV[5])))
+crawl:save()
+return cjson.encode(result or false)

@@ -1,0 +1,296 @@
+"""Crawl state in one SQLite file, for the workers of one machine."""
+
+import json
+import time
+from base64 import b64decode, b64encode
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from archiver.state import base
+from archiver.state.base import Link, Session, Turn
+from archiver.state.database import EACH, Database, as_json
+from archiver.state.sqlite_queues import WANTED, Queues
+
+_PAGE = 2000
+_OF_A_CRAWL = ("seen", "roots", "queue", "domains", "sums", "notes")
+
+
+def _now() -> int:
+    return time.time_ns() // 1_000_000
+
+
+class SqliteState(base.State):
+    def __init__(self, path: Path) -> None:
+        self.name = str(path)
+        self._db = Database(path)
+
+    def _identity(self, proposed: str) -> str:
+        with self._db.transaction():
+            self._db.run("INSERT OR IGNORE INTO identity VALUES (1, ?)", proposed)
+            return str(self._db.one("SELECT value FROM identity")[0])
+
+    def close(self) -> None:
+        self._db.close()
+
+    def _running(self, crawl: str) -> int | None:
+        row = self._db.one("SELECT n FROM crawls WHERE name = ? AND NOT ended", crawl)
+        return int(row[0]) if row else None
+
+    @contextmanager
+    def _call(self, session: Session) -> Iterator[Queues]:
+        with self._db.transaction():
+            sql = "SELECT crawl, tickets FROM workers WHERE name = ? AND calls = ? AND expiry > ?"
+            row = self._db.one(sql, session.worker, session.calls, now := _now())
+            if row is None:
+                raise base.SessionLostError("This worker's lease has ended")
+            queues = Queues(self._db, row[0], now, session.worker, row[1])
+            yield queues
+            queues.save()
+            sql = "UPDATE workers SET calls = calls + 1, tickets = ? WHERE name = ?"
+            self._db.run(sql, queues.tickets, session.worker)
+        session.calls += 1
+
+    def crawls(self) -> dict[str, base.CrawlInfo]:
+        with self._db.transaction(write=False):
+            rows = self._db.all("collection, name, plan, seeded, ended, counts", "crawls")
+        return {
+            collection: base.CrawlInfo(name, plan, bool(seeded), bool(ended), json.loads(counts))
+            for collection, name, plan, seeded, ended, counts in rows
+        }
+
+    def begin(self, collection: str, crawl: str, plan: str) -> None:
+        with self._db.transaction():
+            sql = "DELETE FROM crawls WHERE collection = ? AND ended AND name <> ?"
+            self._db.run(sql, collection, crawl)
+            sql = "INSERT OR IGNORE INTO crawls (collection, name, plan) VALUES (?, ?, ?)"
+            self._db.run(sql, collection, crawl, plan)
+
+    def seed(
+        self, crawl: str, links: Sequence[Link], roots: Sequence[tuple[int, str]], last: bool
+    ) -> None:
+        with self._db.transaction():
+            if (number := self._running(crawl)) is not None:
+                queues = Queues(self._db, number, _now(), "", 0)
+                queues.add(links, roots)
+                queues.save()
+                self._db.run("UPDATE crawls SET seeded = seeded OR ? WHERE n = ?", last, number)
+
+    def finish(self, crawl: str, *, alone: bool = False, force: bool = False) -> bool:
+        db = self._db
+        with db.transaction():
+            if (number := self._running(crawl)) is None:
+                return False
+            self._reap()
+            workers = db.all("name", "workers WHERE crawl = ?", number)
+            sql = "SELECT seeded AND queued + leased = 0 FROM crawls WHERE n = ?"
+            if not force and (not db.one(sql, number)[0] or (alone and workers)):
+                return False
+            for (worker,) in workers:
+                self._leave(worker, ())
+            for table in _OF_A_CRAWL:
+                db.run(f"DELETE FROM {table} WHERE crawl = ?", number)
+            db.run("DELETE FROM gates WHERE holder = '' AND max(opens, keep) < ?", _now())
+            db.run("UPDATE crawls SET ended = 1, queued = 0, leased = 0 WHERE n = ?", number)
+        db.shrink()
+        return True
+
+    def join(self, crawl: str, worker: str, ttl: int) -> Session | None:
+        with self._db.transaction():
+            if (number := self._running(crawl)) is None:
+                return None
+            self._db.put("workers (name, crawl, expiry)", [(worker, number, _now() + ttl)])
+        return Session(crawl, worker)
+
+    def _reap(self) -> None:
+        for (worker,) in self._db.all("name", "workers WHERE expiry <= ?", _now()):
+            self._leave(worker, ())
+
+    def beat(
+        self,
+        session: Session,
+        ttl: int,
+        *,
+        busy: bool = False,
+        about: str | None = None,
+        counts: Mapping[str, int] | None = None,
+        roots: int = 0,
+    ) -> base.Pulse:
+        db, worker = self._db, session.worker
+        with self._call(session) as queues:
+            crawl, now = queues.crawl, queues.now
+            sql = "UPDATE workers SET expiry = ?, busy = ?, about = ifnull(?, about) WHERE name = ?"
+            db.run(sql, now + ttl, busy, about, worker)
+            self._reap()
+            sql = "SELECT queued, leased, counts, roots FROM crawls WHERE n = ?"
+            queued, leased, stored, all_roots = db.one(sql, crawl)
+            totals = Counter(json.loads(stored))
+            if counts:
+                totals.update(counts)
+                db.run("UPDATE crawls SET counts = ? WHERE n = ?", as_json(totals), crawl)
+            workers = db.all("name, busy", "workers WHERE crawl = ? ORDER BY name", crawl)
+            news = db.all("domain, priority", "news WHERE worker = ? ORDER BY 2 DESC", worker)
+            if news:
+                db.run("DELETE FROM news WHERE worker = ?", worker)
+            due = "domains WHERE crawl = ? AND owner IN ('', ?) AND due <= ? LIMIT 1"
+            later = "roots WHERE crawl = ? AND place >= ? ORDER BY place"
+            return base.Pulse(
+                now,
+                [name for name, _ in workers],
+                sum(flag for _, flag in workers),
+                queued,
+                leased,
+                db.one(f"SELECT 1 FROM {due}", crawl, worker, now) is not None,
+                dict(totals),
+                [root for (root,) in db.all("root", later, crawl, roots)]
+                if roots < all_roots
+                else [],
+                {domain: priority for domain, priority in news if priority != WANTED},
+                [domain for domain, priority in news if priority == WANTED],
+            )
+
+    def _leave(self, worker: str, settled: Sequence[base.Settled]) -> None:
+        if row := self._db.one("SELECT crawl, calls FROM workers WHERE name = ?", worker):
+            queues = Queues(self._db, row[0], _now(), worker, 0)
+            queues.done([t for calls, tickets in settled if calls <= row[1] for t in tickets])
+            queues.leave()
+
+    def leave(self, worker: str, settled: Sequence[base.Settled] = ()) -> None:
+        with self._db.transaction():
+            self._leave(worker, settled)
+
+    def add(
+        self, session: Session, links: Sequence[Link], roots: Sequence[tuple[int, str]] = ()
+    ) -> None:
+        with self._call(session) as queues:
+            queues.add(links, roots)
+
+    def adopt(self, session: Session, links: Sequence[Link]) -> list[int]:
+        with self._call(session) as queues:
+            queues.see(link.key for link in links if link.key is not None)
+            return [queues.lease(link.domain, link.priority, link.data).ticket for link in links]
+
+    def claim(self, session: Session, domains: int, each: int, gap: int) -> list[Turn]:
+        with self._call(session) as queues:
+            return queues.claim(domains, each, gap)
+
+    def refill(self, session: Session, wants: Sequence[base.Want]) -> list[Turn]:
+        with self._call(session) as queues:
+            return queues.refill(wants)
+
+    def release(self, session: Session, releases: Sequence[base.Release]) -> None:
+        with self._call(session) as queues:
+            queues.release(releases)
+
+    def done(self, session: Session, tickets: Sequence[int]) -> None:
+        with self._call(session) as queues:
+            queues.done(tickets)
+
+    def _sums(self, crawl: int, names: list[str]) -> dict[str, tuple[int, int]]:
+        where = f"sums WHERE crawl = ? AND name IN {EACH}"
+        rows = self._db.all("name, total, since", where, crawl, as_json(names))
+        return {name: (total, since) for name, total, since in rows}
+
+    def _add_sums(self, queues: Queues, amounts: Mapping[str, int]) -> dict[str, tuple[int, int]]:
+        sums = dict.fromkeys(amounts, (0, queues.now)) | self._sums(queues.crawl, [*amounts])
+        sums = {name: (total + amounts[name], since) for name, (total, since) in sums.items()}
+        self._db.put("sums", [(queues.crawl, name, *row) for name, row in sums.items()])
+        return sums
+
+    def spend(self, session: Session, charges: Sequence[base.Charge]) -> list[str | None]:
+        with self._call(session) as queues:
+            paid = queues.seen([key for key, _ in charges])
+            sums = self._sums(queues.crawl, [name for _, limits in charges for name, _ in limits])
+            spent: Counter[str] = Counter()
+            refusals = []
+            for key, limits in charges:
+                full = (n for n, limit in limits if sums.get(n, (0, 0))[0] + spent[n] >= limit)
+                refusals.append(None if key in paid else next(full, None))
+                if key not in paid and refusals[-1] is None:
+                    paid.add(key)
+                    spent.update(name for name, _ in limits)
+            queues.see(paid)
+            self._add_sums(queues, spent)
+            return refusals
+
+    def tally(self, session: Session, amounts: Mapping[str, int]) -> dict[str, tuple[int, int]]:
+        with self._call(session) as queues:
+            return self._add_sums(queues, amounts)
+
+    def put_notes(self, session: Session, notes: Mapping[str, str]) -> None:
+        with self._call(session) as queues:
+            # As JSON, since SQLite's JSON functions stop at a NUL.
+            self._db.put("notes", [(queues.crawl, n, as_json(v)) for n, v in notes.items()])
+
+    def notes(self, crawl: str, names: Sequence[str]) -> list[str | None]:
+        with self._db.transaction(write=False):
+            where = f"notes WHERE crawl = ? AND name IN {EACH}"
+            found = dict(self._db.all("name, note", where, self._running(crawl), as_json(names)))
+        return [json.loads(found.get(name, "null")) for name in names]
+
+    def overview(self, crawl: str, most: int) -> base.Overview:
+        db, now = self._db, _now()
+        with db.transaction(write=False):
+            number = self._running(crawl)
+            sizes = db.one("SELECT queued, leased FROM crawls WHERE n = ?", number) or (0, 0)
+            queues = "domains WHERE crawl = ? AND size > 0"
+
+            def top(rest: str, *more: int) -> list[base.Waiting]:
+                rows = db.all("domain, size, due, why", f"{queues} {rest} LIMIT ?", number, *more)
+                return [base.Waiting(*row) for row in rows]
+
+            return base.Overview(
+                now,
+                dict(db.all("name, about", "workers WHERE crawl = ? AND expiry > ?", number, now)),
+                sizes[0],
+                sizes[1],
+                db.one(f"SELECT count(*) FROM {queues}", number)[0],
+                top("ORDER BY size DESC", most),
+                top("AND due > ? ORDER BY due DESC", now, most),
+            )
+
+    def pending(self, crawl: str, domain: str) -> Iterator[tuple[str, bool]]:
+        mine = "crawl = (SELECT n FROM crawls WHERE name = ?)"
+        after = (-1, 0)
+        while True:
+            with self._db.transaction(write=False):
+                page = f"queue WHERE {mine} AND domain = ? AND (priority, place) > (?, ?)"
+                page += f" ORDER BY 1, 2 LIMIT {_PAGE}"
+                rows = self._db.all("priority, place, data", page, crawl, domain, *after)
+            if not rows:
+                break
+            after = rows[-1][:2]
+            yield from ((data, False) for *_, data in rows)
+        with self._db.transaction(write=False):
+            leased = (
+                f"leases WHERE domain = ? AND worker IN (SELECT name FROM workers WHERE {mine})"
+            )
+            rows = self._db.all("data", leased, domain, crawl)
+        yield from ((data, True) for (data,) in rows)
+
+    def get(self, table: str, keys: Sequence[int]) -> list[bytes | None]:
+        with self._db.transaction(write=False):
+            where = f"items WHERE name = ? AND key IN {EACH}"
+            found = dict(self._db.all("key, value", where, table, as_json(keys)))
+        return [b64decode(found[key]) if key in found else None for key in keys]
+
+    def put(self, table: str, items: Mapping[int, bytes | None]) -> None:
+        rows = sorted((table, k, b64encode(v).decode()) for k, v in items.items() if v is not None)
+        gone = [key for key, value in items.items() if value is None]
+        with self._db.transaction():
+            self._db.put("items", rows)
+            self._db.run(
+                f"DELETE FROM items WHERE name = ? AND key IN {EACH}", table, as_json(gone)
+            )
+
+    def scan(self, table: str) -> Iterator[bytes]:
+        start = -(1 << 63)
+        while start < 1 << 63:
+            with self._db.transaction(write=False):
+                page = f"items WHERE name = ? AND key >= ? ORDER BY key LIMIT {_PAGE}"
+                rows = self._db.all("key, value", page, table, start)
+            if not rows:
+                return
+            start = rows[-1][0] + 1
+            yield from (b64decode(value) for _, value in rows)
