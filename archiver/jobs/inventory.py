@@ -1,0 +1,3 @@
+"""What the store holds."""
+
+DATA_PREFIXES = ("packs/", "raw/", "staging/")
