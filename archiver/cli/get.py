@@ -5,14 +5,27 @@ from typing import Annotated
 import typer
 
 from archiver.archive.blocks import Blocks
-from archiver.archive.payloads import nearest, open_payload
+from archiver.archive.payloads import ColdCaptureError, nearest, open_payload
+from archiver.capture import Capture
 from archiver.catalog.captures import Query
 from archiver.cli.options import Context, option
 from archiver.cli.output import note, say_json
-from archiver.errors import ArchiverError, MissingError
+from archiver.errors import ArchiverError, ColdError, MissingError
 from archiver.times import parse_time
 from archiver.web.coding import DecodeError
 from archiver.web.seeds import parse_seed
+
+
+def _way_out(context: Context, capture: Capture) -> str:
+    from archiver.jobs.export.command import export_command, query_of
+    from archiver.jobs.export.plan import make_plan
+    from archiver.store.prices import dollars
+
+    plan = make_plan(context.archive(), context.settings, query_of(capture))
+    line = export_command(context.settings.archive, capture)
+    if plan.pending and not plan.restores:
+        return f"Its restore is under way, and takes up to {plan.hours:g} hours. Then:\n  {line}"
+    return f"This restores it for {dollars(plan.cost_usd)}, within {plan.hours:g} hours:\n  {line}"
 
 
 def command(
@@ -32,7 +45,10 @@ def command(
         raise MissingError(f"There is no capture of {url}: `archiver why URL` may know the reason")
     if Blocks.load(archive.store).hides(capture.url):
         raise ArchiverError(f"{url} is hidden by a block: see `archiver block --list`")
-    payload = open_payload(archive, capture)
+    try:
+        payload = open_payload(archive, capture)
+    except ColdCaptureError as error:
+        raise ColdError(f"{error}. {_way_out(context, capture)}") from None
     if capture.url != url:
         note(f"This is the capture of {capture.url}")
     if capture.truncated:

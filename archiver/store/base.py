@@ -46,6 +46,7 @@ class Store(ABC):
     """
 
     location: str
+    billed = False  # whether reading costs money
 
     @abstractmethod
     def put_file(self, key: str, path: Path, sha256: str) -> None:

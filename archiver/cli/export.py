@@ -1,0 +1,100 @@
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated, Any
+
+from archiver.cli import filters
+from archiver.cli.options import Context, option
+from archiver.cli.output import note, say, say_json
+from archiver.display import human_size, plural
+from archiver.errors import BudgetError, ColdError, UsageError
+from archiver.jobs.export import guard
+from archiver.jobs.export.formats import FORMATS, format_of
+from archiver.jobs.export.job import export
+from archiver.jobs.export.plan import Plan, price
+from archiver.jobs.export.selection import Selection
+from archiver.store.prices import dollars
+
+Text = str | None
+
+
+def _describe(plan: Plan, cold_class: str) -> list[str]:
+    cost = plan.cost
+    originals = f", with {plural(plan.originals, 'original')} for revisits" * bool(plan.originals)
+    lines = {
+        "Captures": f"{plan.captures:,}{originals}",
+        "Wanted": f"{human_size(plan.bytes_wanted)} in {plural(plan.objects, 'object')}",
+        "To restore": f"{human_size(plan.bytes_restored)} in {plural(len(plan.restores), 'object')}",
+        "Under way": plan.pending and plural(len(plan.pending), "restore"),
+        "Time": plan.hours and f"up to {plan.hours:g} hours ({plan.tier})",
+        "Cost": dollars(cost.total)
+        + bool(cost.total)
+        * (
+            f" (retrieval {dollars(cost.retrieval)}, requests {dollars(cost.requests)}, temporary "
+            f"copy {dollars(cost.temporary_copy)}, egress {dollars(cost.egress)}; prices of "
+            f"{plan.prices_date})"
+        ),
+        "If cold": not plan.hours
+        and plan.objects
+        and f"{dollars(plan.cost_if_cold_usd)} from {cold_class}",
+        "Withheld": plan.hidden and f"{plural(plan.hidden, 'capture')}, hidden by a block",
+        "Unresolved": plan.unresolved and f"{plural(plan.unresolved, 'revisit')} with no original",
+        "Lost": plan.lost and f"{plural(plan.lost, 'capture')}, in objects that are missing",
+    }
+    return [f"{name:<12}{text}" for name, text in lines.items() if text]
+
+
+def command(
+    context: Context,
+    url: filters.Url = None,
+    domain: filters.Domain = None,
+    start: filters.Start = None,
+    end: filters.End = None,
+    match: filters.Match = None,
+    in_collection: filters.InCollection = None,
+    in_crawl: filters.InCrawl = None,
+    mime: filters.Mime = None,
+    output: Annotated[
+        Text, option(f"Ends in {', '.join(FORMATS)}.", "FILE", "-o", "--output")
+    ] = None,
+    dry_run: Annotated[bool, option("Print the plan, and stop.", None, "--dry-run")] = False,
+    wait: Annotated[bool, option("Wait for restores.", None, "--wait")] = False,
+    partial: Annotated[bool, option("Go without lost objects.", None, "--partial")] = False,
+    tier: Annotated[Text, option("Bulk (the default) or Standard.", "NAME")] = None,
+    max_cost: Annotated[Text, option("The most for this export (5).", "USD")] = None,
+    max_objects: Annotated[Text, option("The most objects to restore (1000).", "N")] = None,
+    max_restore: Annotated[Text, option("The most bytes to restore (500GB).", "SIZE")] = None,
+    max_monthly_cost: Annotated[Text, option("The most for this month (100).", "USD")] = None,
+) -> None:
+    """It plans and prices first. Over a limit it exits 3 and restores nothing. While restores are
+    under way it exits 4: run it again, and it carries on."""
+    query = filters.build_query(url, domain, start, end, match, in_collection, in_crawl, mime)
+    if output is None and not dry_run:
+        raise UsageError("Name the output with -o FILE, or ask for the plan with --dry-run")
+    path = Path(output or "export.warc.gz").expanduser()
+    form, settings, archive = format_of(path), context.settings, context.archive()
+    result: dict[str, Any] = {}
+
+    def show(plan: Plan) -> None:
+        result.update(plan.to_json())
+        if not settings.json:
+            for line in _describe(plan, settings.cold_class):
+                (say if dry_run else note)(line)
+
+    try:
+        if dry_run:
+            with closing(Selection(archive, query, needs_objects=form.needs_objects)) as selection:
+                show(plan := price(archive, settings, selection))
+            guard.check(archive.store, settings, plan)
+            result["state"] = "planned"
+        else:
+            plan = export(archive, settings, query, path, wait=wait, partial=partial, planned=show)
+            size = path.stat().st_size
+            result |= {"state": "written", "output": str(path), "output_bytes": size}
+            if not settings.json:
+                say(f"Wrote {path} ({human_size(size)}) from {plural(plan.captures, 'capture')}.")
+    except (BudgetError, ColdError) as error:
+        result["state"] = "refused" if isinstance(error, BudgetError) else "waiting"
+        raise
+    finally:
+        if settings.json and "state" in result:
+            say_json(result)

@@ -1,0 +1,45 @@
+"""Takes a row's span, the records of one exchange, out of stored bytes, and checks it."""
+
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
+
+from archiver.capture import Capture
+from archiver.errors import DamageError
+from archiver.exchange import CHUNK, Body
+from archiver.warc.reader import Pieces, read_records
+from archiver.warc.record import Record
+
+
+def take(stored: Pieces, length: int, key: str) -> Iterator[bytes]:
+    """Exactly the next `length` bytes."""
+    while length > 0:
+        piece = stored.take(min(length, CHUNK))
+        if not piece:
+            raise DamageError(key, stored.offset, "it ends too early")
+        length -= len(piece)
+        yield piece
+
+
+def checked_span(chunks: Iterable[bytes], key: str, offset: int, record_id: str) -> Iterator[bytes]:
+    """The same gzip members, once they have proved whole and to hold the record."""
+    span = Body()
+    try:
+        for chunk in chunks:
+            span.write(chunk)
+        if record_id not in {record.id for record in read_records(span.chunks(), key, offset)}:
+            raise DamageError(key, offset, f"the record {record_id} is not there")
+        yield from span.chunks()
+    finally:
+        span.close()
+
+
+def records_of(row: Capture, frame: list[Record]) -> list[Record]:
+    """A row's records among those of its zstd frame."""
+    start = row.inner_offset or 0
+    first, end = (
+        bisect_left(frame, at, key=lambda record: record.inner_offset or 0)
+        for at in (start, start + (row.inner_length or 0))
+    )
+    if all(record.id != row.record_id for record in frame[first:end]):
+        raise DamageError(row.object, row.offset, f"the record {row.record_id} is not there")
+    return frame[first:end]
