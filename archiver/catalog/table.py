@@ -135,17 +135,20 @@ class Table:
         if rows and not self.has_segment(segment, rows):
             self.append(rows)
 
-    def batches(self, sql: str) -> Iterator[RecordBatch]:
-        """Runs a query on one version of the table, which it calls `t`."""
+    def batches(self, sql: str, **others: DeltaTable) -> Iterator[RecordBatch]:
+        """Runs a query on one version of the table, which it calls `t`, and on `others`."""
         with self.errors():
             with self._lock:
                 if (delta := self.delta()) is None:
                     return
-                reader = QueryBuilder().register("t", delta).execute(sql)
+                builder = QueryBuilder()
+                for name, table in {"t": delta, **others}.items():
+                    builder = builder.register(name, table)
+                reader = builder.execute(sql)
             yield from reader
 
-    def query(self, sql: str) -> Iterator[tuple[Any, ...]]:
-        for batch in self.batches(sql):
+    def query(self, sql: str, **others: DeltaTable) -> Iterator[tuple[Any, ...]]:
+        for batch in self.batches(sql, **others):
             yield from zip(*map(_values, batch.columns), strict=True)
 
     def select(self, columns: str | Iterable[str], where: str) -> Iterator[tuple[Any, ...]]:
