@@ -8,6 +8,7 @@ from archiver.warc.record import Record
 
 IMPORTED_FROM = "imported-from"
 COLLECTION = "isPartOf"
+ID_ENDING = "-import"  # of the segments that `import` writes
 
 
 def is_own(record: Record) -> bool:

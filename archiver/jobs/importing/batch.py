@@ -13,11 +13,10 @@ from archiver.jobs.importing.plain import Span
 from archiver.warc.compose import warcinfo
 from archiver.warc.compress import member, streamed_member
 from archiver.warc.describe import main_record
-from archiver.warc.foreign import COLLECTION, IMPORTED_FROM, describe_any
+from archiver.warc.foreign import COLLECTION, ID_ENDING, IMPORTED_FROM, describe_any
 from archiver.warc.record import Record
 from archiver.warc.segment import SUFFIX, WarcFile, new_object_id, segment_key
 
-ID_ENDING = "-import"
 _WHOLE_IN_MEMORY = 8 << 20
 _IN_ONE_QUERY = 20_000
 

@@ -19,12 +19,12 @@ from archiver.catalog.sidecar import read_sidecar
 from archiver.catalog.table import literal
 from archiver.config.settings import Settings
 from archiver.errors import DamageError, MissingError
-from archiver.jobs.importing.batch import ID_ENDING, Batch
+from archiver.jobs.importing.batch import Batch
 from archiver.jobs.importing.sources import Reader
 from archiver.store.base import BusyError
 from archiver.warc.describe import group_records, main_record
 from archiver.warc.digests import block_matches
-from archiver.warc.foreign import imported_collection, info_fields, is_own
+from archiver.warc.foreign import ID_ENDING, imported_collection, info_fields, is_own
 from archiver.warc.record import Record
 from archiver.warc.segment import SUFFIX
 

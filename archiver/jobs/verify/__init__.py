@@ -1,0 +1,1 @@
+"""Proves that an archive is whole, or counts what is lost."""
