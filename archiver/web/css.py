@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from archiver.web.limits import MAX_URL_LENGTH
 from archiver.web.srcset import UrlSpan
 
 _SPACE = r"[\t\n\f\r ]"
@@ -30,6 +31,8 @@ _BAD_URL = re.compile(r"(?>[^)\\]++|\\.?)*+\)?", re.S)
 _GAP = re.compile(rf"(?>{_SPACE}++|{_COMMENT})*+", re.S)
 _PREFIX = re.compile(rf"{_GAP.pattern}(?:{_NAME})?+{_GAP.pattern}", re.S)
 _ESCAPED = re.compile(rf"\\(?:({_HEX})|\r\n|[\n\r\f]|(.)|\Z)", re.S)
+# Longer text is no URL that could be fetched, and undoing its escapes takes much memory.
+_LONGEST_ESCAPED = 8 * MAX_URL_LENGTH
 _IMAGE_SETS = ("image-set", "-webkit-image-set")
 
 
@@ -79,7 +82,9 @@ def _skip(pattern: re.Pattern[str], text: str, position: int) -> int:
 
 
 def _unescape(text: str) -> str:
-    return _ESCAPED.sub(_character, text) if "\\" in text else text
+    if "\\" not in text or len(text) > _LONGEST_ESCAPED:
+        return text
+    return _ESCAPED.sub(_character, text)
 
 
 def _character(escape: re.Match[str]) -> str:

@@ -109,8 +109,8 @@ def _sniff(
         return _XML, root
     if is_sheet and not is_markup:
         return _CSS, ""
-    if is_sitemap and not is_markup and not root:
-        return _TEXT, ""
+    if is_sitemap and not root:  # a list, or XML that begins with a long comment
+        return (_XML, "urlset") if is_markup else (_TEXT, "")
     if is_sitemap and "<urlset" in text:  # after a warning that the script printed
         return _XML, "urlset"
     if is_sitemap and "<sitemapindex" in text:
@@ -121,8 +121,6 @@ def _sniff(
         return (_SVG if root == "svg" else _XHTML), root
     if mime in _UNKNOWN and _LOOKS_LIKE_HTML.match(text):
         return _HTML, root
-    if is_sitemap and not root:  # a long comment comes first
-        return _XML, "urlset"
     return (_XML if is_markup else None), root
 
 

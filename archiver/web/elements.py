@@ -31,12 +31,14 @@ _EMBEDS_BY_HREF = frozenset(
     {"image", "img", "use", "feimage", "script", "embed", "pattern", "filter", "mpath", "tref"}
     | {"textpath", "lineargradient", "radialgradient", "font-face-uri", "?xml-stylesheet"}
 )
+_LONGEST_LIST = 1000  # characters read of a list of keywords
 _PREVIEWS = frozenset({"og:image", "og:image:url", "og:image:secure_url", "twitter:image"})
 _ATTRIBUTE = re.compile(
     r"([^\t\n\f\r />][^\t\n\f\r />=]*+)(?:[\t\n\f\r ]*+=[\t\n\f\r ]*+"
     r"""(?:"([^"]*+)"?|'([^']*+)'?|([^\t\n\f\r >]*+)))?"""
 )
 _REFERENCE = re.compile(r"&(?:#[0-9]{1,32};?|#[xX][0-9a-fA-F]{1,32};?|([a-zA-Z0-9]++;?))")
+_STRETCH = re.compile(r".{1,4096}+[^&]*+", re.S)
 _LONG_NUMBER = re.compile(r"&#[0-9]{33,}")
 _LOOKS_LIKE_URL = re.compile(r"(?=[^/.]*+[/.])[^\s{}<>#]++")
 
@@ -48,13 +50,18 @@ def attributes_of(text: str, wanted: frozenset[str] = _READ) -> dict[str, str]:
         name = match[1].lower()
         if name in wanted and name not in attributes:
             value = (match[2] or match[3] or match[4] or "").replace("\0", "\ufffd")
-            attributes[name] = _REFERENCE.sub(_referenced, value) if "&" in value else value
+            attributes[name] = _unescape_value(value) if "&" in value else value
     return attributes
 
 
 def unescape_text(text: str) -> str:
     # Python refuses to convert a number with thousands of digits.
     return html.unescape(_LONG_NUMBER.sub("\ufffd", text)) if "&" in text else text
+
+
+def _unescape_value(value: str) -> str:
+    """In stretches, since `sub` holds an object for each reference until it ends."""
+    return "".join(_REFERENCE.sub(_referenced, part[0]) for part in _STRETCH.finditer(value))
 
 
 def _referenced(match: re.Match[str]) -> str:
@@ -77,7 +84,7 @@ def findings(name: str, attributes: dict[str, str]) -> Iterator[tuple[str, str]]
         if not value:
             continue
         if key in ("href", "xlink:href"):
-            if role := _role_of_href(name, attributes.get("rel", "")):
+            if role := _role_of_href(name, attributes.get("rel", "")[:_LONGEST_LIST]):
                 yield role, value
         elif key in _SOURCES or (key == "manifest" and name == "html"):
             yield "embed", value
@@ -115,7 +122,7 @@ def _of_meta(attributes: dict[str, str]) -> Iterator[tuple[str, str]]:
             yield "link", url
     elif name in ("description", "og:description"):
         yield name, content
-    elif name == "robots" and says_nofollow(content):
+    elif name == "robots" and says_nofollow(content[:_LONGEST_LIST]):
         yield "nofollow", ""
     elif name in _PREVIEWS and content:
         yield "link", content  # the page shows without it, so the scope decides

@@ -15,7 +15,6 @@ import io
 import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from itertools import islice
 
 from archiver.web import limits
 from archiver.web.charset import codec_of, to_text
@@ -52,10 +51,9 @@ _PASSED_OVER = (
     rf"|/[a-zA-Z][^{_S}/>]*+{_REST_OF_TAG}>?|{_COMMENT}"
     r"|!\[CDATA\[|(?!\?xml-stylesheet)[!?/][^>]*+>?|(?![a-zA-Z?])"
 )
-_URL_TEXT = r"[!$%'-~]*+"  # ASCII with no space, quote, fragment or character reference
-_ANCHOR = (
-    rf'a(?: class="[^"]*+")?+ href="({_URL_TEXT}(?>&amp;{_URL_TEXT})*+)(?:#[^"]*+)?+"{_PLAIN}>'
-)
+_URL_TEXT = r"[!$%'-~]{0,2048}+"  # ASCII with no space, quote, fragment or character reference
+_HREF = rf"{_URL_TEXT}(?>&amp;{_URL_TEXT}){{0,32}}+"
+_ANCHOR = rf'a(?: class="[^"]*+")?+ href="({_HREF})(?:#[^"]*+)?+"{_PLAIN}>'
 
 
 def _raw_text(name: str) -> str:
@@ -76,9 +74,8 @@ _NEXT = re.compile(
     rf"(?>[^<]*+<(?:{_PASSED_OVER}))*+[^<]*+(?:<(?:{_ANCHOR}|({_ELEMENT}))|\Z)".encode(), re.S
 )
 _START_TAG = re.compile(rf"([^{_S}/>]++)({_REST_OF_TAG})>".encode())
-_BATCH = 4096
 _ONE_BATCH = 1 << 19  # bytes whose matches all fit in memory at once
-_CACHED = 400  # bytes of the longest element worth remembering
+_CACHED = 300  # bytes of the longest element worth remembering
 _NOT_ASCII_SAFE = ("utf-16le", "utf-16be", "iso-2022-jp")
 
 
@@ -125,9 +122,8 @@ class _Reader:
         """False once the document is full."""
         anchors, elements = zip(*batch, strict=True)
         for element in filter(None, dict.fromkeys(elements)):
-            if len(element) > limits.MAX_CSS_SIZE:
+            if len(element) > limits.MAX_ELEMENT_SIZE and element[:6].lower() != b"script":
                 self._document.note("decoded-size")
-                element = element[: limits.MAX_CSS_SIZE]
             read = _cached_findings if len(element) <= _CACHED else _findings
             for role, value in read(element, self._encoding):
                 if not self._take(role, value):
@@ -179,8 +175,17 @@ def _batches(data: bytes) -> Iterator[list[tuple[bytes, bytes]]]:
     if len(data) <= _ONE_BATCH:
         yield _NEXT.findall(data)
         return
-    pairs = ((match[1] or b"", match[2] or b"") for match in _NEXT.finditer(data))
-    while batch := list(islice(pairs, _BATCH)):
+    batch, batch_start = [], 0
+    for match in _NEXT.finditer(data):
+        if match.lastindex == 1:
+            batch.append((match[1], b""))
+        else:
+            start, end = match.span(2)
+            batch.append((b"", data[start : min(end, start + limits.MAX_ELEMENT_SIZE + 1)]))
+        if match.end() - batch_start > _ONE_BATCH:
+            yield batch
+            batch, batch_start = [], match.end()
+    if batch:
         yield batch
 
 
@@ -201,7 +206,7 @@ def _findings(element: bytes, encoding: str) -> Iterator[tuple[str, str]]:
         yield "svg", ""
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=2048)
 def _cached_findings(element: bytes, encoding: str) -> tuple[tuple[str, str], ...]:
     """A site's pages repeat their head and their navigation."""
     return tuple(_findings(element, encoding))

@@ -90,12 +90,19 @@ def _url_score(cell: str) -> int:
 
 def _delimiter(lines: list[str]) -> str | None:
     """A comma or a semicolon is part of a URL, unless the file shows that it is a table."""
-    votes = {mark: sum(_shows_table(line, mark) for line in lines) for mark in _DELIMITERS}
+    # A row of headings settles it, whatever marks the cells below hold.
+    votes = {
+        mark: (
+            any(_is_headings(line, mark) for line in lines[:10]),
+            sum(_shows_table(line, mark) for line in lines),
+        )
+        for mark in _DELIMITERS
+    }
     best = max(votes, key=lambda mark: votes[mark])
     data = [line for line in lines if _SCHEME.search(line)]
     # One odd line does not make a table of a list whose other lines are whole URLs.
     is_regular = 2 * sum(best in line for line in data) >= len(data)
-    return best if votes[best] and (is_regular or best == "\t") else None
+    return best if any(votes[best]) and (is_regular or best == "\t") else None
 
 
 def _shows_table(line: str, mark: str) -> bool:
@@ -105,7 +112,7 @@ def _shows_table(line: str, mark: str) -> bool:
     cells = [tidy(cell) for cell in line.split(mark)]
     first = line.partition(mark)[0]
     if not _url_score(tidy(first).lstrip('"')):
-        return any(_url_score(cell) or _is_heading(cell) for cell in cells)
+        return any(map(_url_score, cells))
     return (
         mark == "\t"
         or first.endswith(('"', "/"))
@@ -114,6 +121,11 @@ def _shows_table(line: str, mark: str) -> bool:
         or " " in line[len(first) :]
         or f'{mark}"' in line
     )
+
+
+def _is_headings(line: str, mark: str) -> bool:
+    cells = [tidy(cell) for cell in line.split(mark)]
+    return len(cells) > 1 and "://" not in line and any(map(_is_heading, cells))
 
 
 def _is_heading(cell: str) -> bool:

@@ -25,9 +25,10 @@ _TOKEN = re.compile(
 )
 _IN_TEXT = re.compile(rf"<!\[CDATA\[(.*?)(?:\]\]>|\Z)|{_COMMENT}|&#?\w{{1,32}};", re.S)
 _WANTED = frozenset({"href", "url", "src", "rel", "xml:base"})
-_LINE = re.compile(r"[^\r\n]++")
-_ABSOLUTE = re.compile(r"(?:https?|ftp)://", re.I)
+_ANY_LINE = re.compile(r"\n[ \t\ufeff]*+([^\s#].*+)")
+_ABSOLUTE_LINE = re.compile(r"\n[ \t\ufeff]*+((?i:https?|ftp)://.*+)")
 _LONGEST_TOKEN = 1 << 17
+_LONGEST_NAME = 64
 _OPENER = len("<![CDATA[")
 
 
@@ -67,11 +68,11 @@ def read_xml(texts: Iterable[str], document: Document, root: str) -> None:
 
 def read_url_list(texts: Iterable[str], document: Document, *, absolute: bool) -> None:
     """One URL a line. With `absolute`, other lines are taken for prose."""
-    for line in _lines(texts):
-        url = line.strip().strip("\ufeff")
-        wanted = _ABSOLUTE.match(url) if absolute else url and not url.startswith("#")
-        if wanted and not document.add(document.links, url):
-            return
+    line = _ABSOLUTE_LINE if absolute else _ANY_LINE
+    for lines in _whole_lines(texts):
+        for match in line.finditer(f"\n{lines}"):
+            if not document.add(document.links, match[1].rstrip()):
+                return
 
 
 def _read_feed_head(name: str, attributes: str, text: str, document: Document) -> None:
@@ -92,19 +93,17 @@ def _elements(texts: Iterable[str]) -> Iterator[tuple[str, str, str]]:
     for text in texts:
         buffer = held + text
         # The end may be the start of a token, or may yet be added to the token before it.
-        last = buffer.rfind("<", -64)
         safe = len(buffer) - _OPENER
-        held = buffer[last:] if last >= 0 else ""
+        done = max(len(buffer) - _LONGEST_NAME, 0)
         for token in _TOKEN.finditer(buffer):
             if token.end() >= safe:
                 held = _shortened(buffer[token.start() :])
                 break
-            if token.end() > last:
-                held = ""
+            done = max(done, token.end())
             if token["name"]:
                 yield token["name"].lower(), token["attributes"], token["text"]
-        if not held and (last := buffer.rfind("<", -_OPENER)) >= 0:
-            held = buffer[last:]
+        else:
+            held = buffer[done:]
     for token in _TOKEN.finditer(held):
         if token["name"]:
             yield token["name"].lower(), token["attributes"], token["text"]
@@ -128,11 +127,10 @@ def _literal(match: re.Match[str]) -> str:
     return match[0] if len(text) > 2 else text  # `&region;` is not `&reg` and more
 
 
-def _lines(texts: Iterable[str]) -> Iterator[str]:
+def _whole_lines(texts: Iterable[str]) -> Iterator[str]:
     held = ""
     for text in texts:
-        buffer = held + text
-        end = max(buffer.rfind("\n"), buffer.rfind("\r")) + 1
-        yield from (match[0] for match in _LINE.finditer(buffer, 0, end))
-        held = buffer[end:][:_LONGEST_TOKEN]
+        lines, _, held = (held + text.replace("\r", "\n")).rpartition("\n")
+        held = held[:_LONGEST_TOKEN]
+        yield lines
     yield held

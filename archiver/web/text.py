@@ -1,0 +1,59 @@
+"""The main text and the language of a page, by resiliparse."""
+
+import re
+from itertools import accumulate
+from typing import NamedTuple
+
+from resiliparse.extract.html2text import extract_plain_text
+from resiliparse.parse.html import HTMLTree
+from resiliparse.parse.lang import detect_fast
+
+_INLINE = "b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u"
+_FORMATTING = re.compile(rf"<(/?)(?:{_INLINE})(?:[\s/][^<>]*+)?>", re.I)
+_NEVER_NESTS = (
+    "a|area|base|br|col|dd|dt|embed|hr|img|input|li|link|meta|option|p|param|source|td|th|tr|wbr"
+)
+_NESTING = re.compile(rf"<(/?)(?!(?:{_NEVER_NESTS})[\s/>])[a-z][^<>]*+(?<!/)>", re.I)
+_BLOCK = re.compile(r"<(?!/?(?:script|style|title)[\s>])/?[a-z][^<>]*+>", re.I)
+_SELF_CLOSED = re.compile(r"<(script|title|style|textarea|iframe)\b([^<>]*+)(?<=/)>", re.I)
+_LANGUAGE = re.compile(r"\s*([a-z]{2,3})(?![a-z])", re.I)
+# Browsers stop nesting at this depth too. Parsing and the search for the main content take
+# quadratic time in it, and the parser copies each open formatting element into each new block.
+_MAX_DEPTH = 512
+_MAX_FORMATTING = 32
+_SURE = 500  # detections that rank worse than this lose to the page's own word
+
+
+class PageText(NamedTuple):
+    text: str
+    language: str | None  # ISO 639
+    problem: str | None
+
+
+def _depth(tags: re.Pattern[str], html: str) -> int:
+    steps = (-1 if slash else 1 for slash in tags.findall(html))
+    return max(accumulate(steps, lambda depth, step: max(depth + step, 0)), default=0)
+
+
+def page_text(html: str, *, main: bool = True) -> PageText:
+    """With `main`, navigation and footers are left out, unless the page has nothing else."""
+    html, problem = _SELF_CLOSED.sub(r"<\1\2></\1>", html), None
+    if _depth(_FORMATTING, html) > _MAX_FORMATTING:
+        html = _FORMATTING.sub("", html)
+    if _depth(_NESTING, html) > _MAX_DEPTH:
+        html, problem = _BLOCK.sub("<br>", html), "nesting"
+    tree = HTMLTree.parse(html)
+    options = {"list_bullets": False, "alt_texts": False}
+    text = extract_plain_text(tree, main_content=True, **options).strip() if main else ""
+    text = text or extract_plain_text(tree, **options).strip()
+    return PageText(text, _language(tree, text), problem)
+
+
+def _language(tree: HTMLTree, text: str) -> str | None:
+    """Templates often say `en` whatever the page holds, so a sure detection comes first."""
+    root = tree.document.query_selector("html")
+    declared = _LANGUAGE.match(root.getattr("lang") or root.getattr("xml:lang") or "")
+    detected, rank = detect_fast(text[:20_000]) if text else ("unknown", 0)
+    if detected != "unknown" and (rank <= _SURE or not declared):
+        return str(detected)
+    return declared[1].lower() if declared else None

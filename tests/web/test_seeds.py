@@ -1,0 +1,123 @@
+import csv
+import io
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from archiver.errors import UsageError
+from archiver.web.seeds import parse_seed, parse_seeds
+from archiver.web.textfile import decode_file
+
+A, B = "https://a.test/", "http://b.test/x,y;z"
+CODECS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+
+
+@pytest.mark.parametrize(
+    ("text", "url"),
+    [
+        ("a.test", A),
+        (" “HTTPS://A.test#x”\u00a0", A),
+        ("//a.test", A),
+        ("a.test:8443/x", "https://a.test:8443/x"),
+        ("bücher.test", "https://xn--bcher-kva.test/"),
+        ("localhost:8000", "http://localhost:8000/"),
+        ("127.0.0.1/x", "http://127.0.0.1/x"),
+        ("[::1]:81", "http://[::1]:81/"),
+        ("ftp://a.test/a b", "ftp://a.test/a%20b"),
+        ("a.test/@me", "https://a.test/@me"),
+    ],
+)
+def test_typed_seeds(text, url):
+    assert parse_seed(text) == url
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("", "empty"),
+        ("htp://a.test", "scheme"),
+        ("file:///x", "scheme"),
+        ("seeds.txt", "--seeds"),
+        ("a.test/" + "x" * 9000, "longer"),
+        *[(text, "not a URL") for text in ("word", "3.14", "http://", "a b.test", "/x.y", "../x")],
+        *[(text, "not a URL") for text in ("me@a.test", "http://a.test:99999", "http//a.test")],
+        ("https://me:secret@a.test/", "credentials"),
+        ("me:secret@a.test", "credentials"),
+        ("https://me:secret/1@a.test/", "not a URL"),
+        ("sftp://me:secret@a.test/", "scheme"),
+    ],
+)
+def test_refused_seeds(text, words):
+    with pytest.raises(UsageError, match=words) as error:
+        parse_seed(text)
+    assert "secret" not in str(error.value)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"# seeds, all\n\n a.test\u00a0\n'{B}'  # note\n{A}\n",
+        f"URL\n{A}\n{B}",
+        f'Seeds\n\nurl\n"{A}"\n"{B}"',
+        f'Our sites,,\n,,\nName,URL,Source\nx.test,a.test,http://no.test\n"B, Inc","{B}",\n,,',
+        f'sep=;\nNom;Lien\n"two\nlines";{A}\nb;"{B}"',
+        f"{A}\tFirst\n{B}\tSecond",
+        f'{A},First\n"{B}",Second',
+        f'#,Website\n1,a.test\n# a comment\n2,"{B}"',
+        f"{A} {B}",
+    ],
+)
+def test_forms(text):
+    assert parse_seeds(text.encode()) == ([A, B], [])
+
+
+def test_commas_in_a_plain_list_stay():
+    urls = ["http://a.test/1,2", "http://a.test/?a=,b", "http://a.test/@1.5,2.5,3z"]
+    assert parse_seeds("\n".join(urls).encode()) == (urls, [])
+
+
+def test_rejects_are_listed_by_line():
+    urls, rejects = parse_seeds(b"oops\r\n\r\na.test\r\nhttp://me:secret@b.test/\r\nhttp://[")
+    assert urls == [A]
+    assert [reject[:2] for reject in rejects] == [
+        (1, "oops"),
+        (4, "http://b.test/"),
+        (5, "http://["),
+    ]
+    assert "secret" not in str(rejects)
+
+
+def test_a_stray_quote_or_an_empty_cell_hides_no_row():
+    urls, rejects = parse_seeds(b'name,url\n"A,a.test\nB,\nC,c.test\n')
+    assert urls == [A, "https://c.test/"]
+    assert [reject[:2] for reject in rejects] == [(3, "B")]
+
+
+@pytest.mark.parametrize("data", [b"PK\x03\x04...", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", b"\xff\xfea"])
+def test_what_is_no_text(data):
+    with pytest.raises(UsageError, match="save it"):
+        parse_seeds(data)
+
+
+@pytest.mark.parametrize("codec", CODECS)
+def test_decode_file(codec):
+    assert decode_file('a = "é€"\r\nb\rc\n'.encode(codec)) == 'a = "é€"\nb\nc\n'
+
+
+@settings(derandomize=True, database=None, deadline=None, max_examples=200)
+@given(
+    st.lists(st.text("ab,;=/?", max_size=6).map("http://a.test/p{}z".format), min_size=1),
+    st.text('ab ,;"é\n', max_size=8),
+    st.sampled_from(",;\t"),
+    st.sampled_from(["\n", "\r\n"]),
+    st.sampled_from(CODECS),
+    st.sampled_from([1, -1]),
+)
+def test_any_saved_table_gives_its_urls(urls, note, delimiter, newline, codec, order):
+    file = io.StringIO()
+    rows = [["URL", "Note"], *([url, note] for url in urls)]
+    csv.writer(file, delimiter=delimiter, lineterminator=newline).writerows(
+        r[::order] for r in rows
+    )
+    assert parse_seeds(file.getvalue().encode(codec)) == (list(dict.fromkeys(urls)), [])
