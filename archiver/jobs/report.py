@@ -87,7 +87,7 @@ class Report:
         return {**parts.pop("total"), "usd_per_month": self.usd_per_month, **parts}
 
 
-class _Chosen:
+class Chosen:
     """Queries over `c`: the chosen captures, each with its `fetched` and `stored` bytes."""
 
     def __init__(self, catalog: Catalog, query: Query) -> None:
@@ -118,7 +118,7 @@ class _Chosen:
         return self.catalog.query(f"{self._prelude} {sql}")
 
 
-def _add_sizes(report: Report, chosen: _Chosen) -> None:
+def _add_sizes(report: Report, chosen: Chosen) -> None:
     by_type: dict[str, Sizes] = {}
     sql = f"SELECT mime, {_REVISIT}, count(*), sum(fetched), sum(stored) FROM c GROUP BY 1, 2"
     for mime, revisit, captures, fetched, stored in chosen.query(sql):
@@ -127,7 +127,7 @@ def _add_sizes(report: Report, chosen: _Chosen) -> None:
     report.media_types = dict(sorted(by_type.items(), key=lambda p: (-p[1].bytes_stored, p[0])))
 
 
-def _add_repeats(report: Report, chosen: _Chosen, top: int) -> None:
+def _add_repeats(report: Report, chosen: Chosen, top: int) -> None:
     saved = f"sum(CASE WHEN {_REVISIT} THEN fetched - stored ELSE 0 END)"
     grouped = "SELECT digest FROM c WHERE digest IS NOT NULL AND fetched > 0 {} GROUP BY 1 HAVING"
     repeated, saving = (
@@ -147,7 +147,7 @@ def _add_repeats(report: Report, chosen: _Chosen, top: int) -> None:
     report.saved_most = [repeats[digest] for digest in saving]
 
 
-def _add_dependants(report: Report, chosen: _Chosen, top: int) -> None:
+def _add_dependants(report: Report, chosen: Chosen, top: int) -> None:
     """A revisit that names no record depends on the first one with its digest."""
     spare = 1000  # for revisits whose originals the archive never had
     counts: dict[str, int] = dict(
@@ -169,7 +169,7 @@ def _objects(archive: Archive, prefixes: tuple[str, ...]) -> Iterator[ObjectInfo
         yield from archive.store.list(prefix)
 
 
-def _add_storage(report: Report, archive: Archive, part: _Chosen | None, prices: Prices) -> None:
+def _add_storage(report: Report, archive: Archive, part: Chosen | None, prices: Prices) -> None:
     """The whole archive pays for all that it holds, and a part for its share of each object."""
     shares = dict(part.query('SELECT "object", sum(stored) FROM c GROUP BY 1')) if part else None
     counts: Counter[str] = Counter()
@@ -189,7 +189,7 @@ def build_report(archive: Archive, settings: Settings, query: Query, top: int = 
     """Reads the catalog and lists the store, and reads no object. Hidden URLs are never named."""
     prices = load_prices(settings)
     catalog = archive.catalog.pinned() if archive.catalog.delta() is not None else archive.catalog
-    report, chosen = Report(prices_date=prices.date), _Chosen(catalog, query)
+    report, chosen = Report(prices_date=prices.date), Chosen(catalog, query)
     _add_sizes(report, chosen)
     if top and report.total.captures:
         _add_repeats(report, chosen, top)
