@@ -19,7 +19,7 @@ from archiver.jobs.export.guard import Spent, approve, reading_claim
 from archiver.jobs.export.plan import Plan, price
 from archiver.jobs.export.restore import request_restores
 from archiver.jobs.export.selection import Selection
-from archiver.jobs.export.survey import stat_each
+from archiver.store.survey import stat_each
 
 # Between the plan and the reading, `rearrange` may delete an object, or a lifecycle freeze one.
 _REPLANS = 3

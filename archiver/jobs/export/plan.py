@@ -9,10 +9,10 @@ from typing import Any
 from archiver.archive.core import Archive
 from archiver.catalog.captures import Query
 from archiver.config.storage import StorageSettings
-from archiver.jobs.export.ranges import ranges
 from archiver.jobs.export.selection import Selection
 from archiver.store.base import NEEDS_RESTORE, ObjectInfo
 from archiver.store.prices import GB, Prices, load_prices
+from archiver.store.ranges import ranges
 
 
 @dataclass(frozen=True, slots=True)

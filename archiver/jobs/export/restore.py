@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 from archiver.archive import ledger
 from archiver.errors import BudgetError, StoreError
 from archiver.jobs.export.guard import Approved
-from archiver.jobs.export.survey import THREADS
 from archiver.store.base import Store
+from archiver.store.survey import THREADS
 
 
 def request_restores(store: Store, approved: Approved) -> None:

@@ -12,8 +12,8 @@ from archiver.archive.payloads import originals
 from archiver.capture import Capture
 from archiver.catalog.captures import Query
 from archiver.catalog.table import one_of
-from archiver.jobs.export.survey import survey
 from archiver.store.base import ObjectInfo
+from archiver.store.survey import survey
 from archiver.times import now, timestamp
 
 _TABLE = """CREATE TABLE rows (

@@ -7,12 +7,12 @@ from pathlib import Path
 from archiver.archive.core import Archive
 from archiver.capture import Capture
 from archiver.exchange import CHUNK
-from archiver.jobs.export.ranges import ranges
+from archiver.store.ranges import ranges
 from archiver.warc.compose import warcinfo
 from archiver.warc.compress import member, streamed_member
 from archiver.warc.reader import Pieces, is_dense, read_records
 from archiver.warc.record import Record
-from archiver.warc.spans import checked_span, records_of, take
+from archiver.warc.spans import checked_span, records_of, skip_to, take
 
 _LEVEL = 6
 
@@ -33,8 +33,7 @@ def members(archive: Archive, rows: Iterable[Capture]) -> Iterator[bytes]:
         chunks = archive.store.stream(part.key, part.start, part.end - part.start)
         stored = Pieces(chunks, part.start)
         for (key, start, length), same in groupby(part.items, _span):
-            for _ in take(stored, start - stored.offset, key):
-                pass
+            skip_to(stored, start, key)
             span = take(stored, length, key)
             if not is_dense(key):
                 yield from checked_span(span, key, start, next(same).record_id)

@@ -1,4 +1,4 @@
-"""Joins neighbouring spans into few ranged reads. The plan prices the reads that the writer makes."""
+"""Joins neighbouring spans into few ranged reads."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass

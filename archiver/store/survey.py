@@ -27,7 +27,7 @@ def survey(store: Store, keys: Collection[str]) -> dict[str, ObjectInfo]:
     folders = defaultdict(set)
     for key in keys:
         folders[key[: key.rfind("/") + 1]].add(key)
-    found, single = {}, set()
+    found, single = dict[str, ObjectInfo](), set[str]()
     for folder, wanted in folders.items():
         if len(wanted) < _WORTH_LISTING:
             single |= wanted
