@@ -4,7 +4,10 @@ A sidecar is gzipped JSON lines: the object's own facts, then a line for each ro
 """
 
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import chain, islice
+from typing import Any
 
 from isal import igzip, isal_zlib
 
@@ -34,15 +37,29 @@ def object_key(sidecar: str) -> str:
     return sidecar.removeprefix(PREFIX).removesuffix(_SUFFIX)
 
 
-def write_sidecar(store: Store, sidecar: Sidecar) -> None:
+def write_sidecar(store: Store, sidecar: Sidecar, more: Iterable[Capture] = ()) -> None:
+    """`more` gives further rows, for a writer that cannot hold them all at once."""
     facts = {name: getattr(sidecar, name) for name in ("object", "size", "sha256", "replaces")}
     compressor = isal_zlib.compressobj(2, isal_zlib.DEFLATED, 31)
     pieces = [compressor.compress(f"{_encode(facts)}\n".encode())]
-    for at in range(0, len(sidecar.rows), 1024):
-        rows = (row.to_json() for row in sidecar.rows[at : at + 1024])
+    left = chain(sidecar.rows, more)
+    while rows := [row.to_json() for row in islice(left, 1024)]:
         lines = (_encode({k: v for k, v in row.items() if v is not None}) for row in rows)
         pieces.append(compressor.compress("\n".join([*lines, ""]).encode()))
     store.put_bytes(sidecar_key(sidecar.object), b"".join([*pieces, compressor.flush()]))
+
+
+def read_facts(store: Store, key: str) -> dict[str, Any]:
+    """A sidecar's first line alone. Raises MissingError or DamageError."""
+    decompressor, text, read = isal_zlib.decompressobj(31), b"", 0
+    try:
+        while b"\n" not in text and (piece := store.read(sidecar_key(key), read, 8192)):
+            text, read = text + decompressor.decompress(piece), read + len(piece)
+        facts: dict[str, Any] = json.loads(text.partition(b"\n")[0])
+        Sidecar(**facts, rows=[])  # raises if a fact is lacking
+    except (ValueError, TypeError, isal_zlib.error) as error:
+        raise DamageError(sidecar_key(key), 0, f"the sidecar is unreadable ({error})") from None
+    return facts
 
 
 def read_sidecar(store: Store, key: str) -> Sidecar:

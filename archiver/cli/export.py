@@ -19,11 +19,12 @@ Text = str | None
 
 def _describe(plan: Plan, cold_class: str) -> list[str]:
     cost = plan.cost
+    restores = plural(len(plan.restores), "object")
     originals = f", with {plural(plan.originals, 'original')} for revisits" * bool(plan.originals)
     lines = {
         "Captures": f"{plan.captures:,}{originals}",
         "Wanted": f"{human_size(plan.bytes_wanted)} in {plural(plan.objects, 'object')}",
-        "To restore": f"{human_size(plan.bytes_restored)} in {plural(len(plan.restores), 'object')}",
+        "To restore": f"{human_size(plan.bytes_restored)} in {restores}",
         "Under way": plan.pending and plural(len(plan.pending), "restore"),
         "Time": plan.hours and f"up to {plan.hours:g} hours ({plan.tier})",
         "Cost": dollars(cost.total)

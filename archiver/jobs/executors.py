@@ -24,9 +24,9 @@ class _Inline(Executor):
             future.set_exception(error)
         return future
 
-    def map(self, function: Callable[..., T], *iterables: Any, **_: Any) -> Iterator[T]:
+    def map(self, fn: Callable[..., T], *iterables: Any, **_: Any) -> Iterator[T]:
         """One at a time, so that nothing runs after a failure."""
-        return map(function, *iterables)
+        return map(fn, *iterables)
 
 
 def _follow_parent() -> None:

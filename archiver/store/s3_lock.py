@@ -13,7 +13,7 @@ import tempfile
 import threading
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -101,7 +101,7 @@ def hold(store: "S3Store", name: str) -> Iterator[Callable[[], None]]:
     lease, stop = _Lease(store, name), threading.Event()
     witness = _witness(lease.token)
     # If S3 fails while the lock may be ours, the file stays, and tells the next process so.
-    with try_lock(witness) or suppress():
+    with try_lock(witness) or nullcontext():
         try:
             lease.acquire()
         except BusyError:

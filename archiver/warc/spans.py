@@ -20,13 +20,21 @@ def take(stored: Pieces, length: int, key: str) -> Iterator[bytes]:
         yield piece
 
 
+def skip_to(stored: Pieces, offset: int, key: str) -> None:
+    if offset < stored.offset:
+        raise DamageError(key, offset, "the catalog has rows that overlap here")
+    for _ in take(stored, offset - stored.offset, key):
+        pass
+
+
 def checked_span(chunks: Iterable[bytes], key: str, offset: int, record_id: str) -> Iterator[bytes]:
     """The same gzip members, once they have proved whole and to hold the record."""
     span = Body()
     try:
         for chunk in chunks:
             span.write(chunk)
-        if record_id not in {record.id for record in read_records(span.chunks(), key, offset)}:
+        records = [*read_records(span.chunks(), key, offset)]
+        if not any(record.answers_to(record_id) for record in records):
             raise DamageError(key, offset, f"the record {record_id} is not there")
         yield from span.chunks()
     finally:
@@ -40,6 +48,6 @@ def records_of(row: Capture, frame: list[Record]) -> list[Record]:
         bisect_left(frame, at, key=lambda record: record.inner_offset or 0)
         for at in (start, start + (row.inner_length or 0))
     )
-    if all(record.id != row.record_id for record in frame[first:end]):
+    if not any(record.answers_to(row.record_id) for record in frame[first:end]):
         raise DamageError(row.object, row.offset, f"the record {row.record_id} is not there")
     return frame[first:end]
