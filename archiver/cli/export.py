@@ -11,7 +11,6 @@ from archiver.jobs.export import guard
 from archiver.jobs.export.formats import FORMATS, format_of
 from archiver.jobs.export.job import export
 from archiver.jobs.export.plan import Plan, price
-from archiver.jobs.export.selection import Selection
 from archiver.store.prices import dollars
 
 Text = str | None
@@ -83,7 +82,7 @@ def command(
 
     try:
         if dry_run:
-            with closing(Selection(archive, query, needs_objects=form.needs_objects)) as selection:
+            with closing(form.select(archive, query)) as selection:
                 show(plan := price(archive, settings, selection))
             guard.check(archive.store, settings, plan)
             result["state"] = "planned"

@@ -12,7 +12,9 @@ from pathlib import Path
 
 from archiver.archive.core import Archive
 from archiver.capture import Capture
+from archiver.catalog.captures import Query
 from archiver.errors import UsageError
+from archiver.jobs.export.selection import Selection
 
 Writer = Callable[[Archive, Iterable[Capture], Path], None]
 
@@ -21,6 +23,10 @@ Writer = Callable[[Archive, Iterable[Capture], Path], None]
 class Format:
     writer: str  # an import path, so that only the chosen format's libraries are loaded
     needs_objects: bool  # if not, it reads only hot tables, and never needs a restore
+    originals: bool = True  # whether revisits bring theirs, even from outside the filters
+
+    def select(self, archive: Archive, query: Query) -> Selection:
+        return Selection(archive, query, needs_objects=self.needs_objects, originals=self.originals)
 
     def load(self) -> Writer:
         module, _, name = self.writer.rpartition(".")
@@ -32,8 +38,8 @@ FORMATS = {
     ".warc.gz": Format("archiver.jobs.export.warc.write", needs_objects=True),
     ".wacz": Format("archiver.jobs.export.wacz.write", needs_objects=True),
     ".cdxj": Format("archiver.jobs.export.cdxj.write", needs_objects=False),
-    ".jsonl": Format("archiver.jobs.export.text.write_jsonl", needs_objects=False),
-    ".parquet": Format("archiver.jobs.export.text.write_parquet", needs_objects=False),
+    ".jsonl": Format("archiver.jobs.export.text.write_jsonl", False, originals=False),
+    ".parquet": Format("archiver.jobs.export.text.write_parquet", False, originals=False),
 }
 
 

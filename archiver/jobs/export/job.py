@@ -79,7 +79,7 @@ def export(
     form, spent, replans = check_output(path), Spent(), _REPLANS
     form.load()
     while True:
-        with closing(Selection(archive, query, needs_objects=form.needs_objects)) as selection:
+        with closing(form.select(archive, query)) as selection:
             if selection.lost and replans:
                 replans = 0  # look once more: they may only have moved
                 continue

@@ -25,7 +25,9 @@ _ORPHANS = """CREATE TABLE orphans AS SELECT original, json FROM rows WHERE revi
 
 
 class Selection:
-    def __init__(self, archive: Archive, query: Query, *, needs_objects: bool = True) -> None:
+    def __init__(
+        self, archive: Archive, query: Query, *, needs_objects: bool = True, originals: bool = True
+    ) -> None:
         self.query = query
         self.made = now()
         self.needs_objects = needs_objects
@@ -39,6 +41,8 @@ class Selection:
         self._db = sqlite3.connect("", check_same_thread=False)
         self._db.execute(_TABLE)
         self._add(self._visible(archive.catalog.find(query, ordered=False)), matched=True)
+        if not (originals or needs_objects):
+            return
         self._add_named_originals()
         if needs_objects:
             self._drop_missing()
