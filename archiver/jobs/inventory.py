@@ -15,7 +15,8 @@ from typing import Any
 from archiver.archive.pending import pending_objects
 from archiver.capture import COLUMNS, Capture
 from archiver.catalog import sidecar
-from archiver.errors import ArchiverError
+from archiver.catalog.captures import Catalog
+from archiver.errors import ArchiverError, StoreError
 from archiver.store.base import Store
 from archiver.times import from_micros, micros
 
@@ -31,7 +32,6 @@ class Held:
     key: str
     size: int | None  # None if the object was not listed
     readable: bool
-    has_sidecar: bool
 
 
 class Inventory:
@@ -42,12 +42,12 @@ class Inventory:
     def list_store(self, store: Store) -> None:
         self.db.executescript(
             "DROP TABLE IF EXISTS objects; CREATE TABLE objects "
-            "(key PRIMARY KEY, size, readable DEFAULT 0, has_sidecar DEFAULT 0) WITHOUT ROWID"
+            "(key PRIMARY KEY, size, readable DEFAULT 0) WITHOUT ROWID"
         )
         # Sidecars first: each is written after its object.
         keys = (sidecar.object_key(info.key) for info in store.list(sidecar.PREFIX))
         self.db.executemany(
-            "INSERT OR IGNORE INTO objects (key, has_sidecar) VALUES (?, 1)",
+            "INSERT OR IGNORE INTO objects (key) VALUES (?)",
             ((key,) for key in keys if key.endswith(SUFFIXES) and key.startswith(DATA_PREFIXES)),
         )
         found = (info for prefix in DATA_PREFIXES for info in store.list(prefix))
@@ -58,18 +58,27 @@ class Inventory:
         )
         self.pending = pending_objects(store)
 
-    def load_catalog(self, rows: Iterable[Capture]) -> None:
-        """Fills the table `rows`. Objects that only the catalog knows are added as not listed."""
-        self.create("rows")
-        self.insert("rows", rows)
+    def load_catalog(self, store: Store) -> None:
+        """Fills the table `rows`. Objects that only the catalog knows are added as not listed.
+
+        Raises StoreError. It tries thrice, so that a passing fault is not taken for corruption.
+        """
+        for attempts_left in (2, 1, 0):
+            self.create("rows")
+            try:
+                self.insert("rows", Catalog(store).rows())
+                break
+            except StoreError:
+                if not attempts_left:
+                    raise
         self.db.executescript(
             'CREATE INDEX rows_object ON rows ("object"); CREATE INDEX rows_id ON rows (record_id);'
             'INSERT OR IGNORE INTO objects (key) SELECT DISTINCT "object" FROM rows'
         )
 
     def objects(self) -> Iterator[Held]:
-        for key, size, readable, has_sidecar in self.db.execute("SELECT * FROM objects"):
-            yield Held(key, size, bool(readable), bool(has_sidecar))
+        for key, size, readable in self.db.execute("SELECT * FROM objects"):
+            yield Held(key, size, bool(readable))
 
     def create(self, table: str, *more: str) -> None:
         """A table of catalog rows, with more columns after theirs."""

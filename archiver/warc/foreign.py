@@ -42,3 +42,9 @@ def describe_any(group: list[Record], key: str) -> Capture:
     if "warc-segment-number" in main.fields:  # the rest is in continuation records
         row.truncated = row.truncated or "unspecified"
     return row
+
+
+def same_record(one: Capture, other: Capture) -> bool:
+    """Whether two rows with one id stand for one record."""
+    facts = ("type", "url", "time", "digest")
+    return all(getattr(one, fact) == getattr(other, fact) for fact in facts)

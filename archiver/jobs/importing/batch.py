@@ -13,7 +13,7 @@ from archiver.jobs.importing.plain import Span
 from archiver.warc.compose import warcinfo
 from archiver.warc.compress import member, streamed_member
 from archiver.warc.describe import main_record
-from archiver.warc.foreign import COLLECTION, ID_ENDING, IMPORTED_FROM, describe_any
+from archiver.warc.foreign import COLLECTION, ID_ENDING, IMPORTED_FROM, describe_any, same_record
 from archiver.warc.record import Record
 from archiver.warc.segment import SUFFIX, WarcFile, new_object_id, segment_key
 
@@ -27,12 +27,6 @@ class _Part:
 
     row: Capture
     content_id: str
-
-
-def _same(one: Capture, other: Capture) -> bool:
-    """Whether two rows with one id stand for one record."""
-    facts = ("type", "url", "time", "digest")
-    return all(getattr(one, fact) == getattr(other, fact) for fact in facts)
 
 
 def _lacks(held: Capture, main: Capture, companion: Capture) -> bool:
@@ -83,13 +77,13 @@ class Batch:
         taken = {
             part.content_id
             for part in parts
-            if (held := self._held.get(part.row.record_id)) and not _same(held, part.row)
+            if (held := self._held.get(part.row.record_id)) and not same_record(held, part.row)
         }
         self._held |= {row.record_id: row for row in self._rows_with("record_id", taken)}
 
     def _find(self, part: _Part) -> Capture | None:
         held = self._held.get(part.row.record_id)
-        return held if held and _same(held, part.row) else self._held.get(part.content_id)
+        return held if held and same_record(held, part.row) else self._held.get(part.content_id)
 
     def _new(self) -> Iterator[tuple[_Part, list[_Part]]]:
         self._load_held()

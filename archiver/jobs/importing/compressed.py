@@ -124,4 +124,6 @@ def _resume(source: Span, codec: Codec, at: int, member: Member, spool: _Spool, 
     elif frame := spool.frame_at(start):
         # Compression never adds more than this to a record.
         reach = at + int((frame.end - start) * 1.01) + 64
+        if reach > source.size and codec.magic.match(spool.span.read(spool.payload_of(frame), 4)):
+            return source.size  # the file ends inside a payload that has members of its own
     return codec.resume(source, at, reach)

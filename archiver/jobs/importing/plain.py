@@ -127,7 +127,7 @@ class Plain:
     def _resume(self, at: int, damaged: Frame | None, boundaries: Container[int]) -> int:
         """The next place to trust, or the size."""
         reach = damaged.end if damaged else None
-        holds_records = damaged is not None and self._holds_records(damaged)
+        holds_records = damaged is not None and self.starts_at(self.payload_of(damaged))
         while (start := self.span.find(self.kind.start, at + 1)) < self.span.size:
             if start in boundaries or (reach is not None and start >= reach):
                 return start
@@ -155,8 +155,8 @@ class Plain:
                 return at, "end"
         return at, "damage"
 
-    def _holds_records(self, frame: Frame) -> bool:
+    def payload_of(self, frame: Frame) -> int:
+        """Where the payload starts."""
         block = frame.start + len(frame.header)
         head = END_OF_HEAD.search(self.span.read(block, _OVERLAP))
-        payload = block + head.end() if head and self.span.read(block, 5) == b"HTTP/" else block
-        return self.starts_at(payload)
+        return block + head.end() if head and self.span.read(block, 5) == b"HTTP/" else block

@@ -98,7 +98,8 @@ class _Round:
 
     def _read(self, held: Held, rows: list[Capture], sidecar: Sidecar | None) -> None:
         key, size, readable = held.key, held.size, held.readable
-        if size is None:  # committed after the listing, or gone
+        # It may be newer than the listing, and not every store lists its restores.
+        if size is None or not readable:
             if (info := self.archive.store.stat(key)) is None:
                 raise MissingError(key)
             size, readable = info.size, info.readable
@@ -232,7 +233,7 @@ def verify(
             )
             inventory.list_store(archive.store)
             try:
-                inventory.load_catalog(archive.catalog.rows())
+                inventory.load_catalog(archive.store)
             except StoreError as error:
                 verdict = Verdict()
                 verdict.name(Damage("catalog/", [str(error)], reindex_helps=True))

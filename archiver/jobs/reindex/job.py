@@ -1,0 +1,233 @@
+"""Gathers every row that the sidecars, the catalog and the objects know, and keeps one a record.
+
+No record's row is ever dropped: one that cannot be confirmed stays, so that `verify` can count it.
+A live crawl loses nothing and gets nothing twice, since rows that it appends meanwhile are carried
+over, and a segment that it is just committing is left to it.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from datetime import timedelta
+from itertools import chain, islice
+from typing import Any
+
+from archiver.archive.core import Archive
+from archiver.archive.damage import damaged_records
+from archiver.archive.pending import clear_pending
+from archiver.capture import CAPTURE_TYPES, Capture
+from archiver.catalog.captures import Catalog
+from archiver.catalog.sidecar import Sidecar, read_sidecar, sidecar_key, write_sidecar
+from archiver.catalog.swap import replace_days
+from archiver.catalog.table import literal
+from archiver.config.settings import Settings
+from archiver.errors import ColdError, DamageError, MissingError, StoreError
+from archiver.jobs.export.command import export_command
+from archiver.jobs.inventory import NAMES, Held, Inventory, open_inventory
+from archiver.jobs.rederive import rederive
+from archiver.jobs.reindex.broken import salvaged_rows, set_aside
+from archiver.jobs.reindex.choice import Source, choose
+from archiver.state.history import History
+from archiver.state.locate import open_state
+from archiver.times import from_micros, micros, now, parse_time
+from archiver.warc.foreign import same_record
+
+# A commit takes seconds. One that was last tried so long ago has lost its writer.
+ABANDONED_AFTER = timedelta(hours=1)
+_BATCH = 8192
+_PLACE = (
+    "object",
+    "offset",
+    "length",
+    "span_offset",
+    "span_length",
+    "inner_offset",
+    "inner_length",
+)
+
+
+@dataclass
+class Unread:
+    """An object that has no usable sidecar, and could not be read in its place."""
+
+    object: str
+    reason: str
+    rows_kept: int = 0
+    command: str | None = None  # the export that would restore it
+
+
+@dataclass
+class Reindexed:
+    captures: int = 0
+    objects: int = 0
+    rows_added: int = 0
+    rows_corrected: int = 0
+    duplicates_removed: int = 0
+    sidecars_rebuilt: int = 0
+    uncommitted_objects: int = 0  # left to the job that is committing them
+    missing_objects: int = 0  # their rows are kept
+    unread: list[Unread] = field(default_factory=list)
+    set_aside: str | None = None  # where the broken catalog went
+
+
+class _Reindex:
+    def __init__(self, archive: Archive, inventory: Inventory) -> None:
+        self.store = archive.store
+        self.inventory = inventory
+        self.result = Reindexed()
+        self._adopted: list[str] = []
+        self._sidecars: list[Sidecar] = []  # without their rows
+
+    def look(self) -> None:
+        inventory, store = self.inventory, self.store
+        files = [info.key for info in store.list("catalog/")]
+        inventory.list_store(store)
+        try:
+            inventory.load_catalog(store)
+            # Data files with no log are a broken table too.
+            broken = any("/day=" in key for key in files) and Catalog(store).delta() is None
+        except StoreError:
+            broken = True
+        if broken:
+            self.result.set_aside = set_aside(store, [info.key for info in store.list("catalog/")])
+            inventory.list_store(store)
+            inventory.load_catalog(store)
+        inventory.create("found", "source")
+        inventory.db.executescript(
+            f"INSERT INTO found SELECT {NAMES}, {Source.CATALOG} FROM rows;"
+            "CREATE INDEX found_id ON found (record_id);"
+            'CREATE INDEX found_object ON found ("object")'
+        )
+        if broken or not inventory.value("SELECT 1 FROM rows"):
+            inventory.insert("found", salvaged_rows(store), int(Source.SALVAGE))
+
+    def gather(self, progress: Callable[[int, int], None]) -> None:
+        inventory, bare = self.inventory, []
+        # Those that were committed between the listing and the reading of the catalog.
+        for (key,) in [*inventory.db.execute("SELECT key FROM objects WHERE size IS NULL")]:
+            if info := self.store.stat(key):
+                inventory.db.execute("UPDATE objects SET size = ? WHERE key = ?", (info.size, key))
+        total = inventory.value("SELECT count(*) FROM objects")
+        for done, held in enumerate(inventory.objects()):
+            progress(done, total)
+            if self._being_committed(held.key):
+                self.result.uncommitted_objects += 1
+                inventory.db.execute('DELETE FROM found WHERE "object" = ?', (held.key,))
+                continue
+            try:
+                rows = read_sidecar(self.store, held.key).rows
+            except (MissingError, DamageError):
+                bare.append(held)
+            else:
+                inventory.insert("found", rows, int(Source.SIDECAR))
+        for held in bare:  # last, so that they can learn from all other copies of their rows
+            self._read(held)
+
+    def _being_committed(self, key: str) -> bool:
+        if (since := self.inventory.pending.get(key)) is None:
+            return False
+        if now() - since < ABANDONED_AFTER:
+            return not self.inventory.value('SELECT 1 FROM rows WHERE "object" = ?', key)
+        self._adopted.append(key)
+        return False
+
+    def _read(self, held: Held) -> None:
+        try:
+            derived = rederive(self.store, held.key)
+        except (MissingError, ColdError) as error:
+            reason = "it is cold" if isinstance(error, ColdError) else "it is missing"
+            self.result.unread.append(Unread(held.key, reason))
+            return
+        for row, content_id in zip(derived.rows, derived.content_ids, strict=True):
+            self.inventory.insert("found", [self._informed(row, content_id)], int(Source.OBJECT))
+        if derived.damage:  # a new sidecar would vouch for the damaged bytes
+            reason = f"it is damaged at offset {derived.damage[0].offset}"
+            self.result.unread.append(Unread(held.key, reason))
+        else:
+            self._sidecars.append(Sidecar(held.key, derived.size, derived.sha256, []))
+
+    def _informed(self, row: Capture, content_id: str) -> Capture:
+        """Another row for the record knows what its bytes do not, such as its first segment."""
+        place = {name: getattr(row, name) for name in _PLACE}
+        for record_id in (content_id, row.record_id):
+            where = "found WHERE record_id = ? ORDER BY source LIMIT 1"
+            if known := next(self.inventory.select(where, record_id), None):
+                if same_record(known, row):
+                    return replace(known, **place)
+                return replace(row, record_id=content_id)
+        return row
+
+    def write_sidecars(self) -> None:
+        for facts in self._sidecars:
+            key = facts.object
+            if self.inventory.value('SELECT 1 FROM chosen WHERE "object" = ?', key):
+                where = 'found WHERE "object" = ? AND source = ? ORDER BY rowid'
+                rows = [*self.inventory.select(where, key, int(Source.OBJECT))]
+                if self.store.stat(sidecar_key(key)):
+                    set_aside(self.store, [sidecar_key(key)])
+                write_sidecar(self.store, replace(facts, rows=rows))
+                self.result.sidecars_rebuilt += 1
+
+    def _day(self, old: Catalog, day: str) -> Iterator[Any]:
+        bounds = (micros(parse_time(day, end=end)) for end in (False, True))
+        chosen = self.inventory.select('chosen WHERE "time" BETWEEN ? AND ?', *bounds)
+        known = "SELECT 1 FROM chosen WHERE record_id = ?"
+        current = old.rows(f'"day" = {literal(day)}')
+        rows = chain(chosen, (r for r in current if not self.inventory.value(known, r.record_id)))
+        while some := [*islice(rows, _BATCH)]:
+            yield old.batch(some)
+
+    def swap(self, confirm: Callable[[], None]) -> None:
+        times = self.inventory.db.execute('SELECT "time" FROM changed')
+        days = {from_micros(time).date().isoformat() for (time,) in times}
+        replace_days(Catalog(self.store), days, self._day, confirm)
+        for key in self._adopted:
+            clear_pending(self.store, key)
+
+    def count(self) -> None:
+        result, value = self.result, self.inventory.value
+        result.captures = value(f"SELECT count(*) FROM chosen WHERE type IN {CAPTURE_TYPES}")
+        result.objects = value('SELECT count(DISTINCT "object") FROM chosen')
+        result.duplicates_removed = value("SELECT count(*) - count(DISTINCT record_id) FROM rows")
+        result.rows_added = value("SELECT count(*) FROM chosen") - value(
+            "SELECT count(DISTINCT record_id) FROM rows"
+        )
+        differing = f"SELECT {NAMES} FROM chosen EXCEPT SELECT {NAMES} FROM rows"
+        result.rows_corrected = value(f"SELECT count(*) FROM ({differing})") - result.rows_added
+        result.missing_objects = value(f'SELECT count(DISTINCT "object") FROM {_IN_MISSING}')
+        for unread in result.unread:
+            kept = [*self.inventory.select('chosen WHERE "object" = ?', unread.object)]
+            unread.rows_kept = len(kept)
+            whole = [row for row in kept if row.type in ("response", "resource")] or kept
+            if whole and unread.reason == "it is cold":
+                unread.command = export_command(self.store.location, whole[0])
+
+
+_IN_MISSING = 'chosen WHERE "object" NOT IN (SELECT key FROM present)'
+
+
+def reindex(
+    archive: Archive,
+    settings: Settings,
+    progress: Callable[[int, int], None] = lambda done, total: None,
+) -> Reindexed:
+    """Raises BusyError while a rearrange runs. It never starts a restore."""
+    with open_inventory() as inventory:
+        job = _Reindex(archive, inventory)
+        with archive.store.lock("catalog") as confirm:
+            job.look()
+            job.gather(progress)
+            choose(inventory)
+            job.write_sidecars()
+            job.swap(confirm)
+        job.count()
+        lost = damaged_records(archive.store)
+        lost.update(row.record_id for row in inventory.select(_IN_MISSING))
+        # Those whose originals the catalog no longer has must be fetched whole next time, too.
+        absent = (
+            "SELECT refers_to FROM chosen WHERE refers_to NOT IN (SELECT record_id FROM chosen)"
+        )
+        lost.update(record_id for (record_id,) in inventory.db.execute(absent))
+        captures = inventory.select(f'chosen WHERE type IN {CAPTURE_TYPES} ORDER BY "time"')
+        with open_state(settings, archive.id) as state:
+            History(state, wide=settings.dedup == "archive").rebuild(captures, lost)
+    return job.result
