@@ -79,6 +79,14 @@ def read_record(archive: Archive, row: Capture) -> Record:
         raise
 
 
+def _contradicts(revisit: Capture, row: Capture) -> bool:
+    """Whether their digests show two payloads, as where another tool gave two records one id."""
+    one, other = revisit.digest or "", row.digest or ""
+    comparable = len(one) == len(other) and one.partition(":")[0] == other.partition(":")[0]
+    # Some tools give a 304 the digest of its own empty body.
+    return comparable and one.lower() != other.lower() and revisit.status != 304
+
+
 def originals(archive: Archive, revisit: Capture) -> Iterator[Capture]:
     """Rows that can give a revisit its payload: the one it names, then any with its digest."""
     searches = []
@@ -97,7 +105,7 @@ def originals(archive: Archive, revisit: Capture) -> Iterator[Capture]:
     given = set()
     for search in searches:
         for row in archive.catalog.rows(f"{_WHOLE} AND {search}"):
-            if row.record_id not in given:
+            if row.record_id not in given and not _contradicts(revisit, row):
                 given.add(row.record_id)
                 yield row
 
