@@ -222,8 +222,9 @@ def _salvage(inflater: "zlib._Decompress", data: bytes) -> bytes:
 def _unbrotli(chunks: Iterable[bytes]) -> Iterator[bytes]:
     decoder = brotli.Decompressor()
     try:
-        # Small feeds, because a call that fails takes its output with it.
-        for data in _sliced(chunks, _PROBE):
+        for data in _brotli_feeds(chunks):
+            if decoder.is_finished():
+                return
             piece = decoder.process(data, output_buffer_limit=_PIECE)
             while piece or not decoder.can_accept_more_data():
                 yield piece
@@ -234,6 +235,13 @@ def _unbrotli(chunks: Iterable[bytes]) -> Iterator[bytes]:
         raise DecodeError("The br data is damaged.") from None
     if not decoder.is_finished():
         raise _CutShortError("br")
+
+
+def _brotli_feeds(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """A call that fails takes its output with it, and a stray newline after the end fails it."""
+    for chunk in chunks:
+        yield from _sliced([chunk[:-16]], _PROBE)
+        yield from _sliced([chunk[-16:]], 1)
 
 
 def _unzstd(chunks: Iterable[bytes]) -> Iterator[bytes]:

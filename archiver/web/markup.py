@@ -1,6 +1,6 @@
 """Finds the links of HTML, XHTML and SVG by the HTML standard's tokens, with no tree.
 
-A tree is three times as slow, and cannot be bounded: the standard's repair of misnested tags turns
+A tree is no faster, and its cost cannot be bounded: the standard's repair of misnested tags turns
 8 KB of `<b>` and `<p>` into 128 MB of nodes, and deep nesting takes quadratic time. Links do not
 depend on the tree, so one pattern passes over text, comments and plain tags, and stops only at a
 tag that can point at something. It matches at every position, so the time is linear. The tests hold
@@ -13,8 +13,9 @@ after a `<script/>` that XHTML would close, and after a `<title>` that is never 
 import codecs
 import io
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import lru_cache
+from operator import itemgetter
 
 from archiver.web import limits
 from archiver.web.charset import codec_of, to_text
@@ -46,8 +47,10 @@ _PLAIN = (
 _SPECIAL = r"(?i:s(?:cript|tyle|vg)|t(?:itle|extarea)|xmp|plaintext)"
 _COMMENT = r"!--(?:-?>|.*?(?:--!?>|\Z))"
 _PASSED_OVER = (
-    r"/[a-z0-9]++>"
-    rf"|(?:span|p|code|li|div|td|(?!{_SPECIAL}{_NAME_ENDS})[a-zA-Z][^{_S}/>]*+){_PLAIN}[{_S}/]*+>"
+    r"/[a-z0-9]++>"  # this line and the next are short cuts for the commonest tags
+    r'|span class="[^"]*+">|[abd-or][a-z0-9]*+>|p>|td>|tr>|code>'
+    rf'|(?!a (?:class="[^"]*+" )?+href="[^#]|{_SPECIAL}{_NAME_ENDS})'
+    rf"[a-zA-Z][^{_S}/>]*+{_PLAIN}[{_S}/]*+>"
     rf"|/[a-zA-Z][^{_S}/>]*+{_REST_OF_TAG}>?|{_COMMENT}"
     r"|!\[CDATA\[|(?!\?xml-stylesheet)[!?/][^>]*+>?|(?![a-zA-Z?])"
 )
@@ -73,8 +76,9 @@ _ELEMENT = "|".join(
 _NEXT = re.compile(
     rf"(?>[^<]*+<(?:{_PASSED_OVER}))*+[^<]*+(?:<(?:{_ANCHOR}|({_ELEMENT}))|\Z)".encode(), re.S
 )
+_ANCHOR_OF, _ELEMENT_OF = itemgetter(0), itemgetter(1)
 _START_TAG = re.compile(rf"([^{_S}/>]++)({_REST_OF_TAG})>".encode())
-_ONE_BATCH = 1 << 19  # bytes whose matches all fit in memory at once
+_ONE_BATCH = 1 << 19  # bytes whose matches are held at once; a small page is not cut up
 _CACHED = 300  # bytes of the longest element worth remembering
 _NOT_ASCII_SAFE = ("utf-16le", "utf-16be", "iso-2022-jp")
 
@@ -118,17 +122,16 @@ class _Reader:
         for frame in self._frames:
             self._read_frame(frame)
 
-    def _read_batch(self, batch: Iterable[tuple[bytes, bytes]]) -> bool:
+    def _read_batch(self, batch: list[tuple[bytes, bytes]]) -> bool:
         """False once the document is full."""
-        anchors, elements = zip(*batch, strict=True)
-        for element in filter(None, dict.fromkeys(elements)):
+        for element in dict.fromkeys(filter(None, map(_ELEMENT_OF, batch))):
             if len(element) > limits.MAX_ELEMENT_SIZE and element[:6].lower() != b"script":
                 self._document.note("decoded-size")
             read = _cached_findings if len(element) <= _CACHED else _findings
             for role, value in read(element, self._encoding):
                 if not self._take(role, value):
                     return False
-        text = b" ".join(dict.fromkeys(anchors)).decode().replace("&amp;", "&")
+        text = b" ".join(dict.fromkeys(map(_ANCHOR_OF, batch))).decode().replace("&amp;", "&")
         hrefs, followed = text.split(), self._hrefs["link"]
         if followed:
             hrefs = [href for href in hrefs if href not in followed]
@@ -172,7 +175,7 @@ class _Reader:
 
 
 def _batches(data: bytes) -> Iterator[list[tuple[bytes, bytes]]]:
-    if len(data) <= _ONE_BATCH:
+    if len(data) <= 3 * _ONE_BATCH:
         yield _NEXT.findall(data)
         return
     batch, batch_start = [], 0
@@ -206,7 +209,7 @@ def _findings(element: bytes, encoding: str) -> Iterator[tuple[str, str]]:
         yield "svg", ""
 
 
-@lru_cache(maxsize=2048)
+@lru_cache(maxsize=4096)
 def _cached_findings(element: bytes, encoding: str) -> tuple[tuple[str, str], ...]:
     """A site's pages repeat their head and their navigation."""
     return tuple(_findings(element, encoding))

@@ -22,7 +22,7 @@ def surt_of(url: str) -> str:
 
 
 def _ordinary_surt(url: str) -> str | None:
-    """Twenty times as fast as the package. None for whatever needs one of its rarer rules."""
+    """Several times as fast as the package. None for whatever needs one of its rarer rules."""
     if not url.isascii() or not url.startswith(("http://", "https://")):
         return None
     url = url.lower()

@@ -15,6 +15,7 @@ CODERS = [
     ("deflate", lambda data: zlib.compress(data, 1)),
     ("deflate", lambda data: zlib.compress(data, 1, wbits=-15)),
     ("br", lambda data: brotli.compress(data, quality=1)),
+    ("br", lambda data: brotli.compress(data, quality=4) + b"\r\n" * bool(data)),
     ("zstd", lambda data: zstandard.compress(data[:9]) + zstandard.compress(data[9:])),
     ("gzip, identity,br", lambda data: brotli.compress(gzip.compress(data, 1), quality=1)),
 ]
