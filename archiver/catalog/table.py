@@ -15,7 +15,7 @@ from deltalake import DeltaTable, QueryBuilder, WriterProperties, write_deltalak
 from deltalake.exceptions import CommitFailedError, DeltaError, TableNotFoundError
 
 from archiver.errors import StoreError
-from archiver.store.base import Store
+from archiver.store.base import ObjectInfo, Store
 from archiver.times import from_micros, iso, micros
 
 TEXT, INTEGER, FLAG = DataType.string(), DataType.int64(), DataType.bool()
@@ -51,6 +51,7 @@ class Table:
         self._delta: DeltaTable | None = None
         self._options: dict[str, str] = {}
         self._version: int | None = None
+        self._commit: ObjectInfo | None = None  # the log entry that `_delta` was last seen at
         self._lock = threading.RLock()
 
     @contextmanager
@@ -61,28 +62,38 @@ class Table:
             # deltalake raises plain Exception and OSError for many of its own failures.
             if type(error) not in (Exception, OSError) and not isinstance(error, DeltaError):
                 raise
-            cause = " ".join(str(error).split())
+            cause = " ".join(str(error).split()).partition(" 0: <unknown>")[0]  # Rust's backtrace
             raise StoreError(f"The {self.name} of {self.store.location} failed: {cause}") from error
 
     def delta(self) -> DeltaTable | None:
         """The newest version, or None before the first write. Threads share this object."""
         uri, options = self.store.table(self.name)
         with self._lock, self.errors():
+            # `reindex` can start a table anew, and a writer must not go on from the old one's log.
+            if self._commit and self.store.stat(self._commit.key) != self._commit:
+                self._delta = self._commit = None
             if self._delta is not None and options == self._options:
                 if self._version is None:
-                    self._delta.update_incremental()
+                    try:
+                        self._delta.update_incremental()
+                    except DeltaError:  # as when the log has lost its newest entries
+                        self._delta = DeltaTable(uri, storage_options=options)
             elif next(self.store.list(f"{self.name}/_delta_log/"), None):
                 try:
                     self._delta, self._options = DeltaTable(uri, self._version, options), options
                 except TableNotFoundError:
                     return None
+            if self._delta is not None and self._version is None:
+                key = f"{self.name}/_delta_log/{self._delta.version():020}.json"
+                if self._commit is None or self._commit.key != key:
+                    self._commit = self.store.stat(key)
             return self._delta
 
     def pinned(self) -> Self:
         """This table held at its present version, whatever is committed later."""
         held = copy.copy(self)
         held._version = self.create().version()
-        held._delta, held._lock = None, threading.RLock()
+        held._delta, held._commit, held._lock = None, None, threading.RLock()
         return held
 
     def create(self) -> DeltaTable:
