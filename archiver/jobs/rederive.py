@@ -2,8 +2,9 @@
 
 import hashlib
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from archiver.capture import Capture
 from archiver.errors import DamageError
@@ -14,6 +15,8 @@ from archiver.warc.describe import group_records, main_record
 from archiver.warc.foreign import describe_any, imported_collection, is_own
 from archiver.warc.reader import is_dense, read_records
 from archiver.warc.record import Record
+
+_Starts = Container[tuple[int, int | None]]
 
 
 @dataclass
@@ -37,8 +40,18 @@ def _runs(span: Span, key: str, damage: list[DamageError]) -> Iterator[list[Reco
             at = (ZSTD if is_dense(key) else GZIP).resume(span, error.offset, span.size)
 
 
-def rederive(store: Store, key: str) -> Derived:
-    """Raises MissingError or ColdError. A damaged object gives the rows of its whole records."""
+def _split(groups: Iterator[list[Record]], starts: _Starts) -> Iterator[list[Record]]:
+    for group in groups:
+        cuts = [n for n, r in enumerate(group) if not n or (r.offset, r.inner_offset) in starts]
+        yield from (group[first:end] for first, end in pairwise([*cuts, len(group)]))
+
+
+def rederive(store: Store, key: str, starts: _Starts = ()) -> Derived:
+    """Raises MissingError or ColdError. A damaged object gives the rows of its whole records.
+
+    `starts` has the offsets, outer and inner, at which rows are known to begin. Imported records
+    that came in apart may have become neighbours, and would else be taken for one exchange.
+    """
     derived, digest, collection = Derived(), hashlib.sha256(), None
     segment = key.rpartition("/")[2].partition(".")[0] if key.startswith("raw/") else None
     with tempfile.TemporaryFile() as file:
@@ -46,7 +59,7 @@ def rederive(store: Store, key: str) -> Derived:
         for chunk in store.stream(key):
             span.append(chunk)
             digest.update(chunk)
-        for number, group in enumerate(_runs(span, key, derived.damage)):
+        for number, group in enumerate(_split(_runs(span, key, derived.damage), starts)):
             main = main_record(group)
             if number == 0 and main.type == "warcinfo" and main.offset == 0:
                 collection = imported_collection(main)

@@ -127,7 +127,7 @@ class Plain:
     def _resume(self, at: int, damaged: Frame | None, boundaries: Container[int]) -> int:
         """The next place to trust, or the size."""
         reach = damaged.end if damaged else None
-        holds_records = damaged is not None and self.starts_at(self.payload_of(damaged))
+        holds_records = damaged is not None and self._may_hold_records(self.payload_of(damaged))
         while (start := self.span.find(self.kind.start, at + 1)) < self.span.size:
             if start in boundaries or (reach is not None and start >= reach):
                 return start
@@ -154,6 +154,9 @@ class Plain:
             if at == self.span.size or at in boundaries:
                 return at, "end"
         return at, "damage"
+
+    def _may_hold_records(self, payload: int) -> bool:
+        return self.starts_at(payload) or self.span.read(payload, 2) in (b"\x1f\x8b", b"PK")
 
     def payload_of(self, frame: Frame) -> int:
         """Where the payload starts."""

@@ -1,13 +1,15 @@
 """Chooses one row for each record, among the copies that rearranging leaves.
 
-A row stays where the catalog has it, as long as that object exists. Otherwise an object counts as
-replaced once later objects hold all its records, and a record goes to the earliest object that is
-not replaced. So packs win after a finished rearrange, and their sources after a killed one.
+In order, a copy wins if its object exists, has its full size, is not waiting to be deleted, is the
+one that the catalog has, comes from a rearrange that was finished, and is the latest.
 """
 
 from enum import IntEnum
 
+from archiver.errors import DamageError
 from archiver.jobs.inventory import NAMES, Inventory
+from archiver.jobs.rearrange.journal import Journal
+from archiver.store.base import Store
 
 _TIERS = ("raw", "staging", "packs")
 
@@ -22,23 +24,19 @@ class Source(IntEnum):
 
 
 _CHOOSE = f"""
-CREATE TABLE present (key PRIMARY KEY, place, replaced) WITHOUT ROWID;
-INSERT INTO present SELECT key, place_of(key), 0 FROM objects WHERE size IS NOT NULL;
-UPDATE present SET replaced = NOT EXISTS (
-    SELECT 1 FROM found mine WHERE mine."object" = present.key AND NOT EXISTS (
-        SELECT 1 FROM found other JOIN present later ON later.key = +other."object"
-        WHERE other.record_id = mine.record_id AND later.place > present.place
-    )
-);
+CREATE TABLE present (key PRIMARY KEY, cut, retired, stray) WITHOUT ROWID;
+INSERT INTO present
+    SELECT key, key IN (SELECT key FROM cut), is_retired(key), is_stray(key)
+    FROM objects WHERE size IS NOT NULL;
 
 CREATE TABLE chosen AS SELECT {NAMES} FROM found WHERE rowid IN (
     SELECT id FROM (
         SELECT found.rowid AS id, row_number() OVER (
             PARTITION BY record_id ORDER BY
-                key IS NULL,
+                key IS NULL, cut, retired,
                 NOT EXISTS (SELECT 1 FROM rows
                     WHERE rows.record_id = found.record_id AND +rows."object" = found."object"),
-                replaced, place, source, place_of("object") DESC
+                stray, place_of("object") DESC, source
         ) AS rank
         FROM found LEFT JOIN present ON key = "object"
     ) WHERE rank = 1
@@ -60,7 +58,21 @@ def _place(key: str) -> str:
     return f"{_TIERS.index(folder) if folder in _TIERS else 0} {key.rpartition('/')[2]}"
 
 
-def choose(inventory: Inventory) -> None:
+def leftovers(inventory: Inventory, store: Store) -> tuple[set[str], set[str]]:
+    """The objects that rearrange has replaced, and those of its rounds that were not finished."""
+    try:
+        journal = Journal.load(store)
+    except DamageError:
+        return set(), set()
+    stored = "SELECT size IS NOT NULL FROM objects WHERE key = ?"
+    finished = all(inventory.value(stored, key) for key in journal.outputs)
+    strays = {*journal.strays, *(() if finished else journal.outputs)}
+    return {*journal.retired, *journal.deleting}, strays
+
+
+def choose(inventory: Inventory, retired: set[str], strays: set[str]) -> None:
     """Makes the tables `chosen`, and `changed` for where that differs from the catalog."""
-    inventory.db.create_function("place_of", 1, _place, deterministic=True)
+    inventory.db.create_function("place_of", 1, _place)
+    inventory.db.create_function("is_retired", 1, retired.__contains__)
+    inventory.db.create_function("is_stray", 1, strays.__contains__)
     inventory.db.executescript(_CHOOSE)

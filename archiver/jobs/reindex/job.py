@@ -5,6 +5,7 @@ A live crawl loses nothing and gets nothing twice, since rows that it appends me
 over, and a segment that it is just committing is left to it.
 """
 
+from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
@@ -25,7 +26,7 @@ from archiver.jobs.export.command import export_command
 from archiver.jobs.inventory import NAMES, Held, Inventory, open_inventory
 from archiver.jobs.rederive import rederive
 from archiver.jobs.reindex.broken import salvaged_rows, set_aside
-from archiver.jobs.reindex.choice import Source, choose
+from archiver.jobs.reindex.choice import Source, choose, leftovers
 from archiver.state.history import History
 from archiver.state.locate import open_state
 from archiver.times import from_micros, micros, now, parse_time
@@ -34,6 +35,7 @@ from archiver.warc.foreign import same_record
 # A commit takes seconds. One that was last tried so long ago has lost its writer.
 ABANDONED_AFTER = timedelta(hours=1)
 _BATCH = 8192
+_IN_MISSING = 'chosen WHERE "object" NOT IN (SELECT key FROM present)'
 _PLACE = (
     "object",
     "offset",
@@ -69,6 +71,11 @@ class Reindexed:
     set_aside: str | None = None  # where the broken catalog went
 
 
+def _covers(spans: list[tuple[int, int]], offset: int) -> bool:
+    index = bisect_right(spans, offset, key=lambda span: span[0])
+    return index > 0 and offset < spans[index - 1][1]
+
+
 class _Reindex:
     def __init__(self, archive: Archive, inventory: Inventory) -> None:
         self.store = archive.store
@@ -94,6 +101,7 @@ class _Reindex:
         inventory.create("found", "source")
         inventory.db.executescript(
             f"INSERT INTO found SELECT {NAMES}, {Source.CATALOG} FROM rows;"
+            "CREATE TABLE cut (key);"
             "CREATE INDEX found_id ON found (record_id);"
             'CREATE INDEX found_object ON found ("object")'
         )
@@ -114,13 +122,25 @@ class _Reindex:
                 inventory.db.execute('DELETE FROM found WHERE "object" = ?', (held.key,))
                 continue
             try:
-                rows = read_sidecar(self.store, held.key).rows
+                sidecar = read_sidecar(self.store, held.key)
             except (MissingError, DamageError):
                 bare.append(held)
             else:
-                inventory.insert("found", rows, int(Source.SIDECAR))
+                self._drop_wrong(held.key, sidecar.rows)
+                inventory.insert("found", sidecar.rows, int(Source.SIDECAR))
+                if held.size != sidecar.size:
+                    inventory.db.execute("INSERT INTO cut VALUES (?)", (held.key,))
         for held in bare:  # last, so that they can learn from all other copies of their rows
             self._read(held)
+
+    def _drop_wrong(self, key: str, right: list[Capture]) -> None:
+        """A row that gives another id to the record at one of these places is corrupt."""
+        ids = {(row.offset, row.inner_offset): row.record_id for row in right}
+        db = self.inventory.db
+        sql = 'SELECT rowid, record_id, "offset", inner_offset FROM found WHERE "object" = ?'
+        rows = db.execute(sql, (key,)).fetchall()
+        wrong = [(n,) for n, own, *place in rows if ids.get((place[0], place[1]), own) != own]
+        db.executemany("DELETE FROM found WHERE rowid = ?", wrong)
 
     def _being_committed(self, key: str) -> bool:
         if (since := self.inventory.pending.get(key)) is None:
@@ -131,14 +151,22 @@ class _Reindex:
         return False
 
     def _read(self, held: Held) -> None:
+        known = [*self.inventory.select('found WHERE "object" = ?', held.key)]
         try:
-            derived = rederive(self.store, held.key)
+            derived = rederive(
+                self.store, held.key, {(r.span_offset, r.inner_offset) for r in known}
+            )
         except (MissingError, ColdError) as error:
             reason = "it is cold" if isinstance(error, ColdError) else "it is missing"
             self.result.unread.append(Unread(held.key, reason))
             return
+        spans = sorted((row.span_offset, row.span_offset + row.span_length) for row in known)
         for row, content_id in zip(derived.rows, derived.content_ids, strict=True):
-            self.inventory.insert("found", [self._informed(row, content_id)], int(Source.OBJECT))
+            # What is left of a damaged exchange must not replace the row for all of it.
+            if not (derived.damage and _covers(spans, row.offset)):
+                self.inventory.insert(
+                    "found", [self._informed(row, content_id)], int(Source.OBJECT)
+                )
         if derived.damage:  # a new sidecar would vouch for the damaged bytes
             reason = f"it is damaged at offset {derived.damage[0].offset}"
             self.result.unread.append(Unread(held.key, reason))
@@ -170,7 +198,9 @@ class _Reindex:
     def _day(self, old: Catalog, day: str) -> Iterator[Any]:
         bounds = (micros(parse_time(day, end=end)) for end in (False, True))
         chosen = self.inventory.select('chosen WHERE "time" BETWEEN ? AND ?', *bounds)
-        known = "SELECT 1 FROM chosen WHERE record_id = ?"
+        known = " UNION ".join(
+            f"SELECT 1 FROM {t} WHERE record_id = ?1" for t in ("chosen", "rows")
+        )
         current = old.rows(f'"day" = {literal(day)}')
         rows = chain(chosen, (r for r in current if not self.inventory.value(known, r.record_id)))
         while some := [*islice(rows, _BATCH)]:
@@ -183,26 +213,24 @@ class _Reindex:
         for key in self._adopted:
             clear_pending(self.store, key)
 
-    def count(self) -> None:
+    def count(self, spare: set[str]) -> None:
         result, value = self.result, self.inventory.value
         result.captures = value(f"SELECT count(*) FROM chosen WHERE type IN {CAPTURE_TYPES}")
         result.objects = value('SELECT count(DISTINCT "object") FROM chosen')
-        result.duplicates_removed = value("SELECT count(*) - count(DISTINCT record_id) FROM rows")
-        result.rows_added = value("SELECT count(*) FROM chosen") - value(
-            "SELECT count(DISTINCT record_id) FROM rows"
-        )
+        new = "SELECT count(*) FROM chosen WHERE record_id NOT IN (SELECT record_id FROM rows)"
+        result.rows_added = value(new)
+        kept = value("SELECT count(*) FROM chosen") - result.rows_added
+        result.duplicates_removed = value("SELECT count(*) FROM rows") - kept
         differing = f"SELECT {NAMES} FROM chosen EXCEPT SELECT {NAMES} FROM rows"
         result.rows_corrected = value(f"SELECT count(*) FROM ({differing})") - result.rows_added
         result.missing_objects = value(f'SELECT count(DISTINCT "object") FROM {_IN_MISSING}')
         for unread in result.unread:
-            kept = [*self.inventory.select('chosen WHERE "object" = ?', unread.object)]
-            unread.rows_kept = len(kept)
-            whole = [row for row in kept if row.type in ("response", "resource")] or kept
+            rows = [*self.inventory.select('chosen WHERE "object" = ?', unread.object)]
+            unread.rows_kept = len(rows)
+            whole = [row for row in rows if row.type in ("response", "resource")] or rows
             if whole and unread.reason == "it is cold":
                 unread.command = export_command(self.store.location, whole[0])
-
-
-_IN_MISSING = 'chosen WHERE "object" NOT IN (SELECT key FROM present)'
+        result.unread = [u for u in result.unread if u.rows_kept or u.object not in spare]
 
 
 def reindex(
@@ -216,10 +244,11 @@ def reindex(
         with archive.store.lock("catalog") as confirm:
             job.look()
             job.gather(progress)
-            choose(inventory)
+            retired, strays = leftovers(inventory, archive.store)
+            choose(inventory, retired, strays)
             job.write_sidecars()
             job.swap(confirm)
-        job.count()
+        job.count(retired | strays)
         lost = damaged_records(archive.store)
         lost.update(row.record_id for row in inventory.select(_IN_MISSING))
         # Those whose originals the catalog no longer has must be fetched whole next time, too.
