@@ -46,3 +46,22 @@ def redis_server():
 
     with RedisServer() as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def s3_endpoint():
+    from tests.support.s3 import s3_server
+
+    with s3_server() as endpoint:
+        yield endpoint
+
+
+@pytest.fixture
+def s3(s3_endpoint, monkeypatch):
+    """An empty bucket in moto. Commands use it as their archive."""
+    from tests.support.s3 import S3
+
+    bucket = S3(s3_endpoint)
+    monkeypatch.setenv("AWS_ENDPOINT_URL", s3_endpoint)
+    monkeypatch.setenv("ARCHIVER_ARCHIVE", bucket.location)
+    return bucket

@@ -55,8 +55,9 @@ class Outcome:
             f"{plural(self.sources, 'object')} into {plural(self.packs, 'pack')} and "
             f"{plural(self.staging_files, 'staging file')} ({human_size(self.bytes_written)})."
         )
-        deleted = f" Deleted {plural(self.deleted, 'replaced object')}." * bool(self.deleted)
-        return (moved if self.records else "Nothing to rearrange.") + deleted
+        deleted = f"Deleted {plural(self.deleted, 'replaced object')}."
+        done = [text for text, count in ((moved, self.records), (deleted, self.deleted)) if count]
+        return " ".join(done) or "Nothing to rearrange."
 
 
 class _Job:
