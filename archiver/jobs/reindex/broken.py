@@ -5,8 +5,10 @@ from collections.abc import Iterator
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from deltalake import DeltaTable
 
 from archiver.capture import COLUMNS, Capture
+from archiver.catalog.captures import Catalog
 from archiver.errors import MissingError
 from archiver.store.base import Store
 from archiver.warc.segment import new_object_id
@@ -25,6 +27,14 @@ def set_aside(store: Store, keys: list[str]) -> str:
     # A table's log goes last and from its end, so what a kill leaves is an older or a broken table.
     store.delete(sorted(keys, reverse=True))
     return folder
+
+
+def set_catalog_aside(store: Store) -> str:
+    """Raises StoreError if deltalake cannot reach the store: the table is then not at fault."""
+    uri, options = store.table("catalog")
+    with Catalog(store).errors():
+        DeltaTable.is_deltatable(uri, options)
+    return set_aside(store, [info.key for info in store.list("catalog/")])
 
 
 def salvaged_rows(store: Store) -> Iterator[Capture]:

@@ -25,7 +25,7 @@ from archiver.errors import ColdError, DamageError, MissingError, StoreError
 from archiver.jobs.export.command import export_command
 from archiver.jobs.inventory import NAMES, Held, Inventory, open_inventory
 from archiver.jobs.rederive import rederive
-from archiver.jobs.reindex.broken import salvaged_rows, set_aside
+from archiver.jobs.reindex.broken import salvaged_rows, set_aside, set_catalog_aside
 from archiver.jobs.reindex.choice import Source, choose, leftovers
 from archiver.state.history import History
 from archiver.state.locate import open_state
@@ -35,6 +35,7 @@ from archiver.warc.foreign import same_record
 # A commit takes seconds. One that was last tried so long ago has lost its writer.
 ABANDONED_AFTER = timedelta(hours=1)
 _BATCH = 8192
+_COLD, _MISSING = "it is cold", "it is missing"
 _IN_MISSING = 'chosen WHERE "object" NOT IN (SELECT key FROM present)'
 _PLACE = (
     "object",
@@ -95,7 +96,7 @@ class _Reindex:
         except StoreError:
             broken = True
         if broken:
-            self.result.set_aside = set_aside(store, [info.key for info in store.list("catalog/")])
+            self.result.set_aside = set_catalog_aside(store)
             inventory.list_store(store)
             inventory.load_catalog(store)
         inventory.create("found", "source")
@@ -157,7 +158,7 @@ class _Reindex:
                 self.store, held.key, {(r.span_offset, r.inner_offset) for r in known}
             )
         except (MissingError, ColdError) as error:
-            reason = "it is cold" if isinstance(error, ColdError) else "it is missing"
+            reason = _COLD if isinstance(error, ColdError) else _MISSING
             self.result.unread.append(Unread(held.key, reason))
             return
         spans = sorted((row.span_offset, row.span_offset + row.span_length) for row in known)
@@ -224,11 +225,13 @@ class _Reindex:
         differing = f"SELECT {NAMES} FROM chosen EXCEPT SELECT {NAMES} FROM rows"
         result.rows_corrected = value(f"SELECT count(*) FROM ({differing})") - result.rows_added
         result.missing_objects = value(f'SELECT count(DISTINCT "object") FROM {_IN_MISSING}')
+        salvaged = 'SELECT "object" FROM chosen EXCEPT SELECT key FROM objects'
+        result.unread += [Unread(key, _MISSING) for (key,) in self.inventory.db.execute(salvaged)]
         for unread in result.unread:
             rows = [*self.inventory.select('chosen WHERE "object" = ?', unread.object)]
             unread.rows_kept = len(rows)
             whole = [row for row in rows if row.type in ("response", "resource")] or rows
-            if whole and unread.reason == "it is cold":
+            if whole and unread.reason == _COLD:
                 unread.command = export_command(self.store.location, whole[0])
         result.unread = [u for u in result.unread if u.rows_kept or u.object not in spare]
 
