@@ -15,7 +15,7 @@ def human_size(size: float) -> str:
         if abs(size) < 999.5:
             return f"{size:.0f} B" if unit == "B" else f"{size:.3g} {unit}"
         size /= 1000
-    return f"{size:,.1f} PB"
+    return f"{size:,.1f} PB".replace(".0 ", " ")
 
 
 def human_time(seconds: float) -> str:

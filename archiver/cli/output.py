@@ -1,8 +1,9 @@
 """Results go to stdout and notes to stderr. Captured text is always printed as text."""
 
 import json
+import logging
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -33,3 +34,15 @@ def say_table(heading: Sequence[str], rows: Iterable[Sequence[object]], indent: 
             for cell, width, name in zip(row, widths, heading, strict=True)
         )
         print((indent + "  ".join(padded)).rstrip())
+
+
+class _Warnings(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        for line in self.format(record).split("\n"):
+            note(line)
+
+
+def show_warnings(scrapy: Mapping[str, str]) -> None:
+    """Unless Scrapy's own log was asked for, which has them too."""
+    if "LOG_LEVEL" not in scrapy:
+        logging.getLogger().addHandler(_Warnings(logging.WARNING))

@@ -28,7 +28,7 @@ _HTTP_DATE = "%a, %d %b %Y %H:%M:%S GMT"
 _URN = "<urn:uuid:"
 
 # A revisit's own fields take about this much, so a smaller payload is cheaper to store again.
-SMALLEST_ORIGINAL = 256
+SMALLEST_ORIGINAL = 300
 
 Learner = Callable[[str, float, float, bool], float]
 """The next interval of a URL, from the last one, the time since, and whether it had changed."""
@@ -169,7 +169,8 @@ class History:
             return old
         kind = Kind[(row.kind or "page").upper()]
         past = Past(row.url, key, time, old.interval if old else 0, kind, row.depth or 0, "", "")
-        if gone or row.truncated or status == 429 or status >= 500:
+        moved_seed = kind is Kind.SEED and row.location  # each crawl learns its scope from these
+        if gone or row.truncated or moved_seed or status == 429 or status >= 500:
             past.version = 0
             return past
         if status in (200, 304):

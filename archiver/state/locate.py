@@ -8,6 +8,8 @@ from archiver.config.settings import Settings
 from archiver.errors import UsageError
 from archiver.state.base import State
 
+_FILE = "state.sqlite"
+
 
 def connect_state(
     settings: Settings, archive_id: str, redis_parameters: Mapping[str, Any] | None = None
@@ -27,7 +29,7 @@ def connect_state(
             folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise UsageError(f"Cannot use {folder} as the work folder: {error.strerror}") from None
-        state = SqliteState(folder / "state.sqlite")
+        state = SqliteState(folder / _FILE)
     try:
         state.bind(archive_id)
     except BaseException:
@@ -40,3 +42,8 @@ def connect_state(
 def open_state(settings: Settings, archive_id: str) -> Iterator[State]:
     with closing(connect_state(settings, archive_id)) as state:
         yield state
+
+
+def has_state(settings: Settings) -> bool:
+    """So that a command that only reads creates none."""
+    return bool(settings.redis) or (settings.work_folder / _FILE).exists()

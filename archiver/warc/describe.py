@@ -123,7 +123,7 @@ def _last_head(block: Body) -> Head | None:
     return parse_head(heads[-2]) if len(heads) > 1 else None
 
 
-def describe_group(group: list[Record], key: str) -> Capture:
+def describe_group(group: list[Record], key: str, *, titles: bool = True) -> Capture:
     main, first, last = main_record(group), group[0], group[-1]
     head, skip = main.split()
     if main.type == "revisit" and last.fields.get("content-type") == "message/http":
@@ -138,7 +138,7 @@ def describe_group(group: list[Record], key: str) -> Capture:
         if record.type == "request":
             start = next(record.block.chunks(), b"")[:24]
             row.method = start.partition(b" ")[0].decode("latin-1") or None
-    if row.mime in HTML and row.type in ("response", "resource"):
+    if titles and row.mime in HTML and row.type in ("response", "resource"):
         document = parse(row.url, head, row.mime, dechunked(main))
         row.title, row.description = document.title, document.description
     return row

@@ -23,9 +23,12 @@ _COMPRESSED = (
 )
 
 
-def new_object_id(time: datetime | None = None) -> str:
-    """Sorts by time, so that the catalog's statistics can rule files out."""
-    return f"{timestamp(time or now())}-{os.urandom(8).hex()}"
+def new_object_id(time: datetime | None = None, after: str = "") -> str:
+    """Sorts by time, so that the catalog's statistics can rule files out, and always `after`."""
+    stamp = timestamp(time or now())
+    if after[:14] >= stamp:
+        return f"{after[:14]}-{int(after[15:], 16) + 1:016x}"
+    return f"{stamp}-{int.from_bytes(os.urandom(8)) >> 1:016x}"
 
 
 def segment_key(object_id: str) -> str:
@@ -114,18 +117,22 @@ def _complete(group: list[Record]) -> bool:
     return main.type != "request"
 
 
-def repair(path: Path, key: str) -> tuple[list[Capture], int]:
-    """Cuts a crawl's segment after its last whole exchange. Gives its rows and its new size."""
+def repair(path: Path, key: str, titles_from: int = 0) -> tuple[list[Capture], int]:
+    """Cuts a crawl's segment after its last whole exchange. Gives its rows and its new size.
+
+    Pages before the offset `titles_from` are not parsed for their titles, which is the slow part.
+    """
     rows, end = [], 0
     with suppress(DamageError):
         for group in group_records(read_records(file_chunks(path), path.name)):
             if not _complete(group):
                 break
             if group[0].type != "warcinfo":
-                rows.append(describe_group(group, key))
+                rows.append(describe_group(group, key, titles=end >= titles_from))
             end = group[-1].offset + group[-1].length
     with path.open("r+b") as file:
-        if end < path.stat().st_size:
+        # A second link is the stored object itself, which is never changed.
+        if end < path.stat().st_size and path.stat().st_nlink == 1:
             file.truncate(end)
         os.fsync(file.fileno())
     return rows, end

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 
 _STATUS_LINE = re.compile(r"[ \t]*(HTTP/\d(?:\.\d)?|ICY)[ \t]+(\d{3})(?!\d)[ \t]*(.*)", re.I)
 _MEDIA_TYPE = re.compile(r"[a-z0-9][\w.+!#$&^-]{0,126}/[\w.+!#$&^-]{1,127}", re.A)
@@ -66,3 +67,8 @@ def media_type(content_type: str | None) -> str | None:
     """`text/html` for `Text/HTML; charset=x`, and None for what is no media type."""
     match = _MEDIA_TYPE.match(content_type.strip().lower()) if content_type else None
     return match[0] if match else None
+
+
+def is_among(mime: str | None, patterns: tuple[str, ...]) -> bool:
+    """Patterns are media types that may hold a *."""
+    return any(fnmatchcase(mime or "application/octet-stream", pattern) for pattern in patterns)

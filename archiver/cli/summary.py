@@ -1,0 +1,55 @@
+"""What a crawl did, and what to try next."""
+
+import shlex
+from typing import Any
+
+from archiver.cli.output import say, say_json
+from archiver.display import human_size, human_time, plural
+from archiver.frontier.admission import Admission, outcome_of
+from archiver.frontier.start import Start
+from archiver.jobs.status import split_counts
+
+
+def say_reasons(counts: dict[str, Any], indent: str = "  ") -> None:
+    titles = {
+        "skipped": "Skipped",
+        "failed": "Failed",
+        "partial": "Partial",
+        "status": "HTTP errors",
+    }
+    for group, title in titles.items():
+        if reasons := counts[group]:
+            listed = ", ".join(f"{reason} ({count:,})" for reason, count in reasons.items())
+            say(f"{indent}{title}: {listed}")
+
+
+def summarise(start: Start, admission: Admission, seconds: float) -> None:
+    plan, settings = admission.plan, admission.settings
+    info = start.state.crawls()[plan.record.collection]
+    over = info.over or info.key != plan.key
+    outcome = outcome_of(info.counts, plan.feed) if over else "interrupted"
+    counts = split_counts(info.counts)
+    if settings.json:
+        names = {"collection": plan.record.collection, "crawl": plan.record.id}
+        say_json(names | {"outcome": outcome, "clean": plan.record.clean} | counts)
+        return
+    ending = {"finished": "Finished", "interrupted": "Stopped"}.get(outcome, f"Reached {outcome}")
+    revisits = f" ({counts['revisits']:,} as references)" if counts["revisits"] else ""
+    say(
+        f"{ending} after {human_time(seconds)}: {plural(counts['responses'], 'response')}{revisits}, "
+        f"{human_size(counts['bytes'])} fetched, {human_size(counts['stored'])} stored in "
+        f"{settings.archive}"
+    )
+    say_reasons(counts)
+    if not over:
+        say("What was fetched is committed. Run the same command again to resume.")
+        return
+    where = "" if settings.archive == "./archive" else f" --archive {shlex.quote(settings.archive)}"
+    steps = {f"ls{where}": "list the captures", f"serve{where}": "browse them"}
+    if plan.example:
+        steps[f"get {shlex.quote(plan.example)}{where}"] = "print a page"
+    if counts["skipped"] or counts["failed"]:
+        steps[f"why URL{where}"] = "see why a URL was left out"
+    say("Try next:")
+    for step, purpose in steps.items():
+        say(f"  archiver {step:<{max(map(len, steps))}}  # {purpose}")

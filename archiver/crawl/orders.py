@@ -1,0 +1,55 @@
+"""Turns a spider's arguments and Scrapy's settings into an order."""
+
+from pathlib import Path
+from typing import Any
+
+from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
+
+from archiver.config import values
+from archiver.config.load import load
+from archiver.config.scrapy_names import translate
+from archiver.config.settings import DECLARED, parse_prefixed, parse_value
+from archiver.errors import ArchiverError, UsageError
+from archiver.frontier.plan import Order
+from archiver.frontier.seeding import read_seed_file, typed_seed
+
+# scrapyd adds these to every job.
+_SCRAPYD = ("_job", "_version", "_project", "_spider")
+_OWN = {"crawl_id": values.name, "clean": values.flag, "restart": values.flag}
+
+
+class CrawlOverError(ArchiverError):
+    """The crawl that was named has ended, which leaves nothing to do."""
+
+    exit_code = 0
+
+
+def given_settings(settings: BaseSettings) -> dict[str, Any]:
+    """Those that somebody set, as against Scrapy's defaults."""
+    default = SETTINGS_PRIORITIES["default"]
+    return {str(k): settings[k] for k in settings if (settings.getpriority(k) or 0) > default}
+
+
+def read_order(settings: BaseSettings, arguments: dict[str, Any], feed: bool) -> Order:
+    scrapy = given_settings(settings)
+    given = translate(scrapy) | parse_prefixed(scrapy)
+    seeds = arguments.pop("seeds", None)
+    own: dict[str, Any] = {}
+    for name, value in arguments.items():
+        if name in _OWN:
+            try:
+                own[name] = _OWN[name](value)
+            except ValueError as error:
+                raise UsageError(f"Bad value {value!r} for -a {name}: {error}") from None
+        elif name in DECLARED:
+            given[name] = parse_value(DECLARED[name], value, f"-a {name}")
+        elif name not in _SCRAPYD:
+            hint = values.nearest(name, ["seeds", *_OWN, *DECLARED])
+            raise UsageError(f"Unknown spider argument {name!r}{hint}")
+    configuration = load(given)
+    urls: list[str] = []
+    if seeds and "://" not in seeds and (Path(seeds).exists() or seeds.endswith((".txt", ".csv"))):
+        urls = read_seed_file(seeds)
+    elif seeds:
+        urls = [typed_seed(text, configuration.settings) for text in seeds.split()]
+    return Order(configuration, tuple(urls), feed=feed, **own)

@@ -1,0 +1,52 @@
+"""Runs one worker in this process."""
+
+import gc
+import sys
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from scrapy.crawler import AsyncCrawlerProcess
+from scrapy.settings import Settings
+from scrapy.utils.misc import load_object
+
+from archiver.crawl.worker import Worker, worker_of
+from archiver.frontier.plan import Order
+
+_SPIDERS = {
+    False: "archiver.spiders.archive.ArchiveSpider",
+    True: "archiver.spiders.feed.ArchiveFeedSpider",
+}
+
+
+def run_spider(process: AsyncCrawlerProcess, spider: Any, arguments: dict[str, Any]) -> Worker:
+    """Raises what stopped the crawl, if it was not its end or a signal."""
+    crawler = process.create_crawler(spider)
+    task = process.crawl(crawler, **arguments)
+    # Each response leaves short-lived cycles, and the modules need never be looked at again.
+    gc.freeze()
+    gc.enable()
+    gc.set_threshold(20_000, 20, 20)
+    # The state and writer threads do short steps, and must not wait long for each.
+    sys.setswitchinterval(0.001)
+    process.start()
+    if not task.cancelled():
+        task.result()
+    worker = worker_of(crawler)
+    if worker.failure:
+        raise worker.failure
+    return worker
+
+
+def run_order(order: Order, scrapy: Mapping[str, str], stop: Callable[[], bool]) -> None:
+    """For the command line, which has set up logging."""
+    settings = Settings()
+    settings.setmodule("archiver.settings", "project")
+    own_log = "LOG_LEVEL" in scrapy or "LOG_FILE" in scrapy
+    settings.update({"SPIDER_MODULES": [], "LOG_INSTALL_ROOT_HANDLER": own_log}, "project")
+    settings.update(dict(scrapy), "cmdline")
+    process = AsyncCrawlerProcess(settings)
+    run_spider(process, load_object(_SPIDERS[order.feed]), {"order": order, "stop": stop})
+
+
+def scrapy_setting_names() -> list[str]:
+    return [str(name) for name in Settings()]

@@ -1,0 +1,175 @@
+"""Starts, resumes or joins a collection's crawl, and records its end."""
+
+import os
+import time
+from dataclasses import dataclass, replace
+from datetime import timedelta
+
+from archiver.archive.core import Archive
+from archiver.archive.crawls import CrawlRecord, read_crawl, save_crawl
+from archiver.config.settings import Settings
+from archiver.config.values import nearest
+from archiver.errors import UsageError
+from archiver.frontier.intervals import history_for
+from archiver.frontier.overrides import Overrides
+from archiver.frontier.plan import SCOPE, Order, Plan, fingerprint
+from archiver.frontier.rules import build_scope, build_traps, load_plugin
+from archiver.frontier.seeding import seed_crawl, seeds_of
+from archiver.state.base import CrawlInfo, State
+from archiver.times import from_iso, iso, now, timestamp
+
+LIMITS = ("max-pages", "max-bytes", "max-time")
+SEEDS_REACHED = "seeds reached"
+_SEEDING_PATIENCE = 10
+
+
+@dataclass(frozen=True)
+class Admission:
+    plan: Plan
+    settings: Settings
+    seeds: list[str]
+    resumed: bool
+
+
+def gather_seeds(order: Order) -> list[str]:
+    """Checks an order as far as that needs no archive, and gives its seeds."""
+    settings = order.settings
+    build_scope(settings), build_traps(settings), Overrides(order.collection.overrides)
+    for name in ("extractors", "protocols"):
+        for path in getattr(settings, name).values():
+            load_plugin(path, name)
+    for credential in order.collection.credentials:
+        credential.login()
+    return [*dict.fromkeys(order.seeds or seeds_of(order.collection, settings))]
+
+
+def new_record(
+    archive: Archive, settings: Settings, crawl_id: str | None, clean: bool
+) -> CrawlRecord:
+    last, start = read_crawl(archive.store, settings.collection), now()
+    crawl_id = crawl_id or f"{timestamp(start)}-{os.urandom(2).hex()}"
+    if last is None:
+        # A collection's first crawl stores everything anyway, so its period starts here.
+        return CrawlRecord(settings.collection, crawl_id, iso(start), clean, iso(start), 0)
+    old = start - from_iso(last.clean_since) >= timedelta(days=settings.clean_days) > timedelta(0)
+    many = last.since_clean + 1 >= settings.clean_crawls > 0
+    owed = last.clean and last.outcome in ("abandoned", "failed")
+    if clean or old or many or owed:
+        return CrawlRecord(settings.collection, crawl_id, iso(start), True, iso(start), 0)
+    since = last.clean_since, last.since_clean + 1
+    return CrawlRecord(settings.collection, crawl_id, iso(start), False, *since)
+
+
+def outcome_of(counts: dict[str, int], feed: bool) -> str:
+    if not feed and not counts.get(SEEDS_REACHED):
+        return "failed"
+    return next((limit for limit in LIMITS if counts.get(f"skipped {limit}")), "finished")
+
+
+def record_end(archive: Archive, info: CrawlInfo, outcome: str | None = None) -> None:
+    plan = Plan.load(info.plan)
+    outcome = outcome or outcome_of(info.counts, plan.feed)
+    ended = replace(plan.record, ended=iso(now()), outcome=outcome, counts=info.counts)
+    save_crawl(archive.store, ended)
+
+
+def no_seeds(order: Order) -> UsageError:
+    name, known = order.collection.name, [*order.configuration.collections]
+    if name != "default" and name not in known:
+        hint = nearest(name, known) or ": give URLs, or add it to archiver.toml"
+        return UsageError(f"There is no collection {name!r} with seeds{hint}")
+    if order.crawl_id:
+        return UsageError(
+            f"There is no crawl {order.crawl_id} to join, and no seeds to start it: is this "
+            "worker given the same archive and Redis as the others?"
+        )
+    choices = f" (one of {', '.join(known)})" if known else ""
+    return UsageError(f"There is nothing to crawl: give a URL, --seeds or --collection{choices}")
+
+
+def _check_match(order: Order, plan: Plan, settings: Settings, seeds: list[str]) -> None:
+    theirs = Settings(**plan.values)
+    other = [name for name in SCOPE if getattr(theirs, name) != getattr(settings, name)]
+    if order.crawl_id and order.crawl_id != plan.record.id:
+        problem = f"is not {order.crawl_id}"
+    elif seeds and fingerprint(seeds) != plan.seeds:
+        problem = "has other seeds"
+    elif other:
+        problem = f"has another scope (its {other[0]} differs)"
+    elif order.clean and not plan.record.clean:
+        problem = "is not a clean one"
+    elif order.feed and not plan.feed:
+        problem = "takes no seeds from Redis"
+    else:
+        return
+    name = plan.record.collection
+    resume = "archiver crawl" + (f" --collection {name}" if name != "default" else "")
+    raise UsageError(
+        f"The unfinished crawl {plan.record.id} of {plan.example or name} {problem}: finish it with "
+        f"`{resume}`, abandon it with --restart, or use another --collection"
+    )
+
+
+def admit(archive: Archive, state: State, order: Order, seeds: list[str]) -> Admission | None:
+    """None if the order names a crawl that is over."""
+    name, settings = order.collection.name, order.settings
+    info = state.crawls().get(name)
+    if info and info.over:
+        record_end(archive, info)  # its last worker may have died just before doing so
+    if (
+        order.crawl_id
+        and (known := read_crawl(archive.store, name, order.crawl_id))
+        and known.ended
+    ):
+        return None
+    named = info is not None and info.key == f"{name}/{order.crawl_id}"
+    if not (seeds or order.feed) and (not info or info.over or (order.restart and not named)):
+        raise no_seeds(order)
+    if info and not info.over and order.restart and not named:
+        record_end(archive, info, "abandoned")
+        state.finish(info.key, force=True)
+    resumed = bool(info and not info.over and (named or not order.restart))
+    if not resumed:
+        record = new_record(archive, settings, order.crawl_id, order.clean)
+        first = read_crawl(archive.store, name) is None
+        values, overrides = Plan.shared_values(settings), order.collection.overrides
+        example = seeds[0] if seeds else ""
+        plan = Plan(record, fingerprint(seeds), example, order.feed, first, values, overrides)
+        state.begin(name, plan.key, plan.dump())
+    info = state.crawls()[name]  # another worker may have been first
+    plan = Plan.load(info.plan)
+    if named and info.seeded and not order.seeds:
+        seeds = []  # a node that is sent to a crawl follows it, whatever its own file says
+    if not seeds:
+        settings = plan.settings_for(order)
+    _check_match(order, plan, settings, seeds)
+    if seeds:
+        plan = replace(plan, overrides=order.collection.overrides)
+    save_crawl(archive.store, plan.record)
+    admission = Admission(plan, settings, seeds, resumed)
+    ensure_seeded(state, admission)
+    return admission
+
+
+def ensure_seeded(state: State, admission: Admission) -> None:
+    """Also mends a crawl whose start the state has forgotten in a crash."""
+    plan, settings = admission.plan, admission.settings
+    deadline = time.monotonic() + _SEEDING_PATIENCE
+    while True:
+        info = state.crawls().get(plan.record.collection)
+        if info is None or (
+            info.over and Plan.load(info.plan).record.started < plan.record.started
+        ):
+            state.begin(plan.record.collection, plan.key, plan.dump())
+        elif info.key != plan.key or info.seeded or info.over:
+            return
+        elif fingerprint(admission.seeds) == plan.seeds:
+            history = history_for(state, settings)
+            seed_crawl(state, history, plan, settings, admission.seeds)
+        elif time.monotonic() > deadline:
+            raise UsageError(
+                f"The crawl {plan.record.id} does not have all its seeds yet: run the command "
+                "that started it again"
+            )
+        else:
+            time.sleep(0.2)

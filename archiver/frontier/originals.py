@@ -1,0 +1,70 @@
+"""Finds the record that a 304 would point at, before the request is made conditional."""
+
+import logging
+import time
+
+from archiver.archive.core import Archive
+from archiver.capture import Capture
+from archiver.catalog.table import one_of
+from archiver.errors import ArchiverError
+from archiver.recording.dedup import DedupPolicy
+from archiver.state.history import History, Past
+from archiver.store.base import ObjectInfo
+from archiver.times import from_micros
+from archiver.warc.compose import Original
+from archiver.web.document import has_links
+from archiver.web.links import Kind
+
+logger = logging.getLogger(__name__)
+
+_STAT_TTL = 300
+
+
+def original_of(row: Capture) -> Original:
+    return Original(row.record_id, row.url, row.time, row.digest or "")
+
+
+class Originals:
+    """Blocking. A failure only costs a full download, so none is raised."""
+
+    def __init__(
+        self, archive: Archive, history: History, dedup: DedupPolicy, parsed: set[str]
+    ) -> None:
+        """`parsed` holds the media types that have an extractor of the user's."""
+        self._archive, self._history, self._dedup, self._parsed = archive, history, dedup, parsed
+        self._objects: dict[str, ObjectInfo | None] = {}
+        self._expiry = 0.0
+
+    def is_read_again(self, row: Capture, kind: Kind) -> bool:
+        """Whether an unchanged copy still has to be read, for its links."""
+        named = row.url.partition("?")[0].endswith(".css") or "sitemap" in row.url
+        return kind is Kind.SITEMAP or named or has_links(row.mime) or row.mime in self._parsed
+
+    def find(self, pasts: list[Past]) -> list[Capture | None]:
+        try:
+            return self._find(pasts)
+        except (ArchiverError, OSError) as error:
+            logger.debug("No conditional requests for now: %s", error)
+            return [None] * len(pasts)
+
+    def _find(self, pasts: list[Past]) -> list[Capture | None]:
+        entries = self._history.stored([past.version for past in pasts])
+        days = {from_micros(entry.time).date().isoformat() for entry in entries if entry}
+        ids = {entry.record_id for entry in entries if entry}
+        where = f"{one_of('day', days)} AND {one_of('record_id', ids)}"
+        rows = {row.record_id: row for row in self._archive.catalog.rows(where)} if ids else {}
+        found = (rows.get(entry.record_id) if entry else None for entry in entries)
+        return [r if r and self._serves(r, p) else None for r, p in zip(found, pasts, strict=True)]
+
+    def _serves(self, row: Capture, past: Past) -> bool:
+        # A 304 borrows its original's status and headers, so the original must be a 200.
+        if row.status != 200 or not self._dedup.takes_type(row.mime):
+            return False
+        if not self._dedup.accepts(original_of(row), row.size):
+            return False
+        if time.monotonic() > self._expiry:
+            self._objects, self._expiry = {}, time.monotonic() + _STAT_TTL
+        if row.object not in self._objects:
+            self._objects[row.object] = self._archive.store.stat(row.object)
+        info = self._objects[row.object]
+        return info is not None and (info.readable or not self.is_read_again(row, past.kind))

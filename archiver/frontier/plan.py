@@ -1,0 +1,92 @@
+"""What a user asks of a crawl, and what all of its workers agree on."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass, fields
+from typing import Any
+
+from archiver.archive.crawls import CrawlRecord
+from archiver.config import crawling
+from archiver.config.collection import Collection, Override
+from archiver.config.load import Configuration
+from archiver.config.settings import DECLARED, Settings, parse_value
+
+SCOPE = ("scope", "include", "exclude", "offsite_embeds")
+_GROUPS = (
+    crawling.ScopeSettings,
+    crawling.PolitenessSettings,
+    crawling.FetchSettings,
+    crawling.RecrawlSettings,
+)
+# Secrets stay out of the state, and so do the names of code and of local files.
+_PRIVATE = ("scope_rules", "extractors", "protocols", "ca_file")
+_SHARED = [
+    *(f.name for group in _GROUPS for f in fields(group) if not DECLARED[f.name].secret),
+    *("lease_seconds", "segment_size", "segment_age", "compression"),
+]
+
+
+@dataclass(frozen=True)
+class Order:
+    configuration: Configuration
+    seeds: tuple[str, ...] = ()  # besides the collection's own
+    crawl_id: str | None = None
+    clean: bool = False
+    restart: bool = False
+    feed: bool = False
+
+    @property
+    def collection(self) -> Collection:
+        name = self.configuration.settings.collection
+        return self.configuration.collections.get(name, Collection(name))
+
+    @property
+    def settings(self) -> Settings:
+        return self.configuration.settings_of(self.collection.name)
+
+
+def fingerprint(seeds: list[str]) -> str:
+    return hashlib.sha256("\n".join(sorted(seeds)).encode()).hexdigest()
+
+
+@dataclass(frozen=True)
+class Plan:
+    record: CrawlRecord
+    seeds: str  # their fingerprint
+    example: str  # the first seed, for messages
+    feed: bool
+    first: bool  # no crawl of this collection came before
+    values: dict[str, Any]  # the shared settings that are not at their defaults
+    overrides: tuple[Override, ...]
+
+    @property
+    def key(self) -> str:
+        return f"{self.record.collection}/{self.record.id}"
+
+    @staticmethod
+    def shared_values(settings: Settings) -> dict[str, Any]:
+        usual = Settings()
+        values = {name: getattr(settings, name) for name in _SHARED if name not in _PRIVATE}
+        return {name: value for name, value in values.items() if value != getattr(usual, name)}
+
+    def settings_for(self, order: Order) -> Settings:
+        """For a worker that brings no seeds: the crawl's settings, and over them its own."""
+        own = order.configuration
+        values: dict[str, Any] = {**own.shared, **order.collection.values, **self.values}
+        values |= {**own.given, "collection": self.record.collection}
+        return Settings(**values)
+
+    def dump(self) -> str:
+        return json.dumps(asdict(self))
+
+    @classmethod
+    def load(cls, text: str) -> "Plan":
+        found = json.loads(text)
+        found["record"] = CrawlRecord(**found["record"])
+        found["overrides"] = tuple(Override(**override) for override in found["overrides"])
+        found["values"] = {
+            name: parse_value(DECLARED[name], value, name)
+            for name, value in found["values"].items()
+            if name in _SHARED and name not in _PRIVATE
+        }
+        return cls(**found)

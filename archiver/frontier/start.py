@@ -1,0 +1,40 @@
+"""Everything that comes before a crawl's first request."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from archiver.archive.core import Archive
+from archiver.errors import UsageError
+from archiver.frontier.admission import Admission, admit, gather_seeds, no_seeds
+from archiver.frontier.intervals import history_for
+from archiver.frontier.plan import Order
+from archiver.recording.recovery import recover
+from archiver.state.base import State
+from archiver.state.locate import connect_state
+
+
+@dataclass(frozen=True)
+class Start:
+    archive: Archive
+    state: State
+    admission: Admission | None  # None if the crawl that was named is over
+
+
+def start_crawl(order: Order, redis: Mapping[str, Any]) -> Start:
+    settings, seeds = order.settings, gather_seeds(order)
+    if order.feed and not (redis or settings.redis):
+        raise UsageError("Seeds can be pushed only through Redis: give --redis or REDIS_URL")
+    try:
+        archive = Archive.open(settings.archive, create=bool(seeds or order.feed))
+    except UsageError as error:
+        if seeds or order.feed or "no archive" not in str(error):
+            raise
+        raise no_seeds(order) from None
+    state = connect_state(settings, archive.id, redis)
+    try:
+        recover(settings.work_folder, archive, state, history_for(state, settings))
+        return Start(archive, state, admit(archive, state, order, seeds))
+    except BaseException:
+        state.close()
+        raise

@@ -1,0 +1,1 @@
+"""From a fetched exchange to a committed segment, on threads of its own."""

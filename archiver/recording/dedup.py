@@ -1,0 +1,34 @@
+"""Which payloads may be stored as references, and to what."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from archiver.config.settings import Settings
+from archiver.exchange import Exchange
+from archiver.state.history import SMALLEST_ORIGINAL
+from archiver.warc.compose import Original
+from archiver.web.head import is_among
+
+
+@dataclass(frozen=True)
+class DedupPolicy:
+    enabled: bool
+    wide: bool
+    excluded: tuple[str, ...]
+    since: datetime  # the start of the collection's last clean crawl
+
+    @classmethod
+    def of(cls, settings: Settings, clean: bool, since: datetime) -> "DedupPolicy":
+        enabled = settings.dedup != "off" and not clean
+        return cls(enabled, settings.dedup == "archive", settings.dedup_exclude, since)
+
+    def takes_type(self, mime: str | None) -> bool:
+        return self.enabled and not is_among(mime, self.excluded)
+
+    def may_repeat(self, exchange: Exchange) -> bool:
+        whole = not exchange.truncated and exchange.body.size >= SMALLEST_ORIGINAL
+        return whole and self.takes_type(exchange.mime)
+
+    def accepts(self, original: Original, size: int) -> bool:
+        """Only if the reference is shorter than the payload that it stands for."""
+        return original.time >= self.since and size > SMALLEST_ORIGINAL + len(original.url)
