@@ -43,7 +43,7 @@ def _show(result: Reindexed) -> None:
 
 def command(context: Context) -> int:
     """It reads sidecars, and a hot object whose sidecar is gone. It drops no record's row."""
-    result = reindex(context.archive(), context.settings, progress_notes())
+    result = reindex(context.archive(), context.configuration, progress_notes())
     if context.settings.json:
         say_json(asdict(result))
     else:

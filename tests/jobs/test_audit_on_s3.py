@@ -7,6 +7,7 @@ import pytest
 from archiver.archive.core import Archive
 from archiver.catalog.captures import Query
 from archiver.catalog.sidecar import sidecar_key
+from archiver.config.load import load
 from archiver.config.settings import Settings
 from archiver.errors import StoreError
 from archiver.jobs.importing.job import import_files
@@ -45,12 +46,12 @@ def test_verify_leaves_cold_objects_unread_and_says_how_to_restore_them(s3, cold
 
 
 def test_reindex_needs_no_restore_and_keeps_what_it_cannot_read(s3, cold):
-    archive, settings, key = cold
+    archive, _, key = cold
     before, store = all_rows(archive), archive.store
     store.delete([info.key for info in store.list("catalog/")])
-    assert reindex(archive, settings).unread == [] and all_rows(archive) == before
+    assert reindex(archive, load({})).unread == [] and all_rows(archive) == before
     store.delete([sidecar_key(key), "catalog/_delta_log/00000000000000000000.json"])
-    result = reindex(archive, settings)
+    result = reindex(archive, load({}))
     (unread,) = result.unread
     assert result.set_aside and (unread.object, unread.rows_kept) == (key, 5)
     assert unread.command.startswith("archiver export http://a.test/")
@@ -58,11 +59,11 @@ def test_reindex_needs_no_restore_and_keeps_what_it_cannot_read(s3, cold):
 
 
 def test_a_catalog_that_deltalake_cannot_reach_is_not_set_aside(cold, monkeypatch):
-    archive, settings, _ = cold
+    archive = cold[0]
     uri, options = archive.store.table("catalog")
     monkeypatch.setattr(archive.store, "table", lambda _: (uri.replace("//", "//no-"), options))
     with pytest.raises(StoreError):
-        reindex(archive, settings)
+        reindex(archive, load({}))
     assert not [*archive.store.list("broken/")]
 
 

@@ -160,6 +160,8 @@ def test_a_cut_wacz_gives_up_its_records():
     data = zipped({"datapackage.json": "{}", "archive/data.warc.gz": b"".join(MEMBERS)})
     found, damage = read(data[: data.index(MEMBERS[6]) + 100])
     assert found == RECORDS[:6] and len(damage) == 2
+    hole = data.index(MEMBERS[6]) + 100
+    assert read(data[:hole] + data[hole + 500 :])[0][:6] == RECORDS[:6]
     assert read(flipped(data, data.index(MEMBERS[6]) + 900))[0] == RECORDS[:6] + RECORDS[7:]
 
 

@@ -10,6 +10,7 @@ import pytest
 from archiver.archive.damage import mark_damaged
 from archiver.archive.pending import mark_pending
 from archiver.catalog.sidecar import read_sidecar, sidecar_key
+from archiver.config.load import load
 from archiver.config.settings import Settings
 from archiver.jobs.importing.job import import_files
 from archiver.jobs.rearrange.job import rearrange
@@ -27,7 +28,7 @@ CATALOG = Path("archive/catalog")
 
 
 def rebuilt(archive, **options):
-    result = reindex(archive, Settings(), **options)
+    result = reindex(archive, load({}), **options)
     assert verify(archive, Settings()).damage == []
     return result
 
@@ -138,7 +139,7 @@ def test_a_damaged_object_with_nothing_else_gives_its_whole_records(archive):
     flip(rows[1].object, rows[1].offset + 200)
     for folder in (CATALOG, "archive/index"):
         shutil.rmtree(folder)
-    assert "damaged at offset" in reindex(archive, Settings()).unread[0].reason
+    assert "damaged at offset" in reindex(archive, load({})).unread[0].reason
     found = archive.catalog.rows("type = 'response' ORDER BY url")
     assert [*found] == [rows[0], rows[2]]
 
@@ -201,7 +202,7 @@ def test_rows_of_a_live_crawl_are_neither_lost_nor_doubled(archive, monkeypatch)
     def reindex_first(catalog, rows):
         monkeypatch.setattr(type(catalog), "append", real)
         shutil.rmtree(CATALOG)
-        results.append(reindex(archive, Settings(), commit_meanwhile))
+        results.append(reindex(archive, load({}), commit_meanwhile))
         real(catalog, rows)
 
     monkeypatch.setattr(type(archive.catalog), "append", reindex_first)
@@ -230,7 +231,7 @@ def test_a_killed_reindex_still_drops_nothing(archive, step):
     archive.store.delete([gone, sidecar_key(gone)])
     HARMS["log corrupt"]()
     killed_at(step, "reindex")
-    reindex(archive, Settings())
+    reindex(archive, load({}))
     assert all_rows(archive) == before
 
 
@@ -247,7 +248,7 @@ def test_history_is_rebuilt_without_lost_originals(archive, monkeypatch):
     crawls = three_crawls(archive)
     mark_damaged(archive.store, [crawls.first[2].record_id])
     archive.store.delete([crawls.clean[0].object])
-    reindex(archive, Settings())
+    reindex(archive, load({}))
     with open_state(Settings(), archive.id) as state:
         found = History(state).originals([(row.domain, row.digest) for row in crawls.first])
     expected = [None if n == 2 else row.record_id for n, row in enumerate(crawls.first)]

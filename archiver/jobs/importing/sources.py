@@ -153,9 +153,15 @@ class Reader:
             self._report(name, span.size, "its table of contents is missing or unreadable")
             yield from _stored_entries(span, scratch)
             return
+        wacz = "datapackage.json" in package.namelist()
         for entry in package.infolist():
-            if not _HELD.search(entry.filename) or entry.filename.startswith("__MACOSX/"):
+            held = _HELD.search(entry.filename) or (wacz and entry.filename.startswith("archive/"))
+            if not held or entry.is_dir() or entry.filename.startswith("__MACOSX/"):
                 continue
+            if entry.header_offset < 0:  # bytes are missing before the table of contents
+                self._report(name, 0, "its files are not where its table of contents says")
+                yield from _stored_entries(span, scratch)
+                return
             scratch.clear()
             try:
                 with package.open(entry) as file:

@@ -20,15 +20,14 @@ from archiver.catalog.captures import Catalog
 from archiver.catalog.sidecar import Sidecar, read_sidecar, sidecar_key, write_sidecar
 from archiver.catalog.swap import replace_days
 from archiver.catalog.table import literal
-from archiver.config.settings import Settings
+from archiver.config.load import Configuration
 from archiver.errors import ColdError, DamageError, MissingError, StoreError
 from archiver.jobs.export.command import export_command
 from archiver.jobs.inventory import NAMES, Held, Inventory, open_inventory
 from archiver.jobs.rederive import rederive
 from archiver.jobs.reindex.broken import salvaged_rows, set_aside, set_catalog_aside
 from archiver.jobs.reindex.choice import Source, choose, leftovers
-from archiver.state.history import History
-from archiver.state.locate import open_state
+from archiver.jobs.reindex.history import rebuild_history
 from archiver.times import from_micros, micros, now, parse_time
 from archiver.warc.foreign import same_record
 
@@ -238,7 +237,7 @@ class _Reindex:
 
 def reindex(
     archive: Archive,
-    settings: Settings,
+    configuration: Configuration,
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Reindexed:
     """Raises BusyError while a rearrange runs. It never starts a restore."""
@@ -260,6 +259,5 @@ def reindex(
         )
         lost.update(record_id for (record_id,) in inventory.db.execute(absent))
         captures = inventory.select(f'chosen WHERE type IN {CAPTURE_TYPES} ORDER BY "time"')
-        with open_state(settings, archive.id) as state:
-            History(state, wide=settings.dedup == "archive").rebuild(captures, lost)
+        rebuild_history(archive, configuration, captures, lost)
     return job.result
