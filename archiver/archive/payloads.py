@@ -14,7 +14,7 @@ from archiver.warc.payload import dechunked
 from archiver.warc.reader import read_records
 from archiver.warc.record import Record
 from archiver.web.coding import decode_stream
-from archiver.web.head import END_OF_HEAD, Head, parse_head
+from archiver.web.head import Head
 from archiver.web.urls import surt_of
 
 _WHOLE = "\"type\" IN ('response', 'resource')"
@@ -149,9 +149,8 @@ def own_head(archive: Archive, payload: Payload) -> Head | None:
     with suppress(MissingError):  # rearranged since the row was read
         for record in read_records(chunks, row.object, row.span_offset):
             ours = row.record_id in (record.id, record.fields.get("warc-concurrent-to"))
-            if ours and record.type != "request":
-                heads = map(parse_head, END_OF_HEAD.split(next(record.block.chunks(), b"")))
-                newer += [pair for h in heads if h and h.status == 304 for pair in h.fields]
+            if ours and (answer := record.split()[0] or record.last_head()):
+                newer = answer.fields
     newer = [pair for pair in newer if not pair[0].lower().startswith("content-")]
     names = {name.lower() for name, _ in newer}
     return replace(head, fields=[p for p in head.fields if p[0].lower() not in names] + newer)

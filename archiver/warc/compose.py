@@ -10,7 +10,7 @@ from archiver.exchange import Body, Exchange
 from archiver.times import iso, now
 from archiver.version import VERSION
 from archiver.warc.compress import member, streamed_member
-from archiver.warc.record import IDENTICAL_PAYLOAD, NOT_MODIFIED
+from archiver.warc.record import HEADS, IDENTICAL_PAYLOAD, NOT_MODIFIED
 
 _REQUEST = "application/http; msgtype=request"
 _RESPONSE = "application/http; msgtype=response"
@@ -147,5 +147,6 @@ def compose(
     if exchange.request:
         drafts.insert(0, _companion("request", _REQUEST, exchange.request, main))
     if aside:
-        drafts.append(_companion("metadata", "message/http", aside, main))
+        # Under any other type, indexers list this record and pywb replays it for the URL.
+        drafts.append(_companion("metadata", "application/warc-fields", HEADS + aside, main))
     return drafts, main

@@ -7,12 +7,11 @@ from email.utils import parsedate_to_datetime
 
 from archiver.capture import CAPTURE_TYPES, Capture
 from archiver.errors import DamageError, UsageError
-from archiver.exchange import Body
 from archiver.times import from_iso, from_micros, parse_time
 from archiver.warc.payload import dechunked
 from archiver.warc.record import Record, target_of
 from archiver.web.document import parse
-from archiver.web.head import END_OF_HEAD, Head, media_type, parse_head
+from archiver.web.head import Head, media_type
 from archiver.web.urls import domain_of, normalize, surt_of
 
 HTML = ("text/html", "application/xhtml+xml")
@@ -118,16 +117,11 @@ def main_record(group: list[Record]) -> Record:
     return next((record for record in group if record.type in CAPTURE_TYPES), group[0])
 
 
-def _last_head(block: Body) -> Head | None:
-    heads = END_OF_HEAD.split(next(block.chunks(), b""))
-    return parse_head(heads[-2]) if len(heads) > 1 else None
-
-
 def describe_group(group: list[Record], key: str, *, titles: bool = True) -> Capture:
     main, first, last = main_record(group), group[0], group[-1]
     head, skip = main.split()
-    if main.type == "revisit" and last.fields.get("content-type") == "message/http":
-        head = head or _last_head(last.block)
+    if main.type == "revisit":
+        head = head or last.last_head()
     row = describe(main.fields, head, main.block.size - skip)
     row.object, row.offset, row.length = key, main.offset, main.length
     row.span_offset, row.span_length = first.offset, last.offset + last.length - first.offset

@@ -9,6 +9,7 @@ from archiver.web.head import END_OF_HEAD, Head, parse_head
 
 IDENTICAL_PAYLOAD = "http://netpreserve.org/warc/1.1/revisit/identical-payload-digest"
 NOT_MODIFIED = "http://netpreserve.org/warc/1.1/revisit/server-not-modified"
+HEADS = b"http-head: "  # opens a metadata record that holds 1xx and 304 heads, as they were sent
 _BY_CONTENT = "<urn:sha256:"
 
 
@@ -58,6 +59,14 @@ class Record:
         size = end.end() if end else len(start)
         head = parse_head(start[:size])
         return head, size if head else 0
+
+    def last_head(self) -> Head | None:
+        """The last of the heads that one of our metadata records holds."""
+        start = next(self.block.chunks(), b"")
+        if self.type != "metadata" or not start.startswith(HEADS):
+            return None
+        heads = END_OF_HEAD.split(start.removeprefix(HEADS))
+        return parse_head(heads[-2]) if len(heads) > 1 else None
 
     def payload(self) -> Iterator[bytes]:
         """What follows the HTTP head, exactly as stored."""
