@@ -23,6 +23,13 @@ def make_folders(folder: Path) -> None:
         sync_folder(folder.parent)
 
 
+def uncache(descriptor: int, end: int = 0) -> None:
+    """Lets a file, or its start, leave memory, so that a bulk job reuses a few pages and does not
+    push out what others read."""
+    if hasattr(os, "posix_fadvise"):
+        os.posix_fadvise(descriptor, 0, end, os.POSIX_FADV_DONTNEED)
+
+
 def try_lock(path: Path) -> IO[bytes] | None:
     """An open file that holds the lock until it is closed or its process dies; None if taken."""
     file = path.open("a+b", buffering=0)

@@ -6,7 +6,6 @@ A sidecar is gzipped JSON lines: the object's own facts, then a line for each ro
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from itertools import chain, islice
 from typing import Any
 
 from isal import igzip, isal_zlib
@@ -37,15 +36,16 @@ def object_key(sidecar: str) -> str:
     return sidecar.removeprefix(PREFIX).removesuffix(_SUFFIX)
 
 
-def write_sidecar(store: Store, sidecar: Sidecar, more: Iterable[Capture] = ()) -> None:
-    """`more` gives further rows, for a writer that cannot hold them all at once."""
+def write_sidecar(store: Store, sidecar: Sidecar, more: Iterable[bytes] = ()) -> None:
+    """`more` gives further rows, as lines that are encoded already."""
     facts = {name: getattr(sidecar, name) for name in ("object", "size", "sha256", "replaces")}
     compressor = isal_zlib.compressobj(2, isal_zlib.DEFLATED, 31)
     pieces = [compressor.compress(f"{_encode(facts)}\n".encode())]
-    left = chain(sidecar.rows, more)
-    while rows := [row.to_json() for row in islice(left, 1024)]:
+    for at in range(0, len(sidecar.rows), 1024):
+        rows = (row.to_json() for row in sidecar.rows[at : at + 1024])
         lines = (_encode({k: v for k, v in row.items() if v is not None}) for row in rows)
         pieces.append(compressor.compress("\n".join([*lines, ""]).encode()))
+    pieces += map(compressor.compress, more)
     store.put_bytes(sidecar_key(sidecar.object), b"".join([*pieces, compressor.flush()]))
 
 

@@ -29,6 +29,7 @@ _ATTEMPTS = 10
 # Statistics of these columns let a query skip files.
 _BOUNDED = ("surt", "domain", "object", "segment", "collection", "crawl")
 _LONGEST_BOUND = 512
+_SELDOM_REPEATED = ("url", "surt", "time", "record_id", "digest", "offset", "span_offset", "etag")
 
 
 def replace_days(
@@ -93,8 +94,11 @@ def _write_file(table: Table, day: str, rows: Any) -> AddAction:
     rows = rows.drop_columns("day")
     key = next((name for name in ("surt", "url") if name in table.columns), None)
     order = pc.sort_indices(rows[key]) if key else pa.array(range(len(rows)))
+    repeating = [name for name in rows.column_names if name not in _SELDOM_REPEATED]
     sink = pa.BufferOutputStream()
-    with pq.ParquetWriter(sink, rows.schema, compression="zstd", store_schema=False) as writer:
+    with pq.ParquetWriter(
+        sink, rows.schema, compression="zstd", store_schema=False, use_dictionary=repeating
+    ) as writer:
         for at in range(0, len(rows), _GROUP_ROWS):
             writer.write_table(rows.take(order[at : at + _GROUP_ROWS]))
     data = sink.getvalue().to_pybytes()

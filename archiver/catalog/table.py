@@ -160,15 +160,11 @@ class Table:
 
     def query(self, sql: str, **others: DeltaTable) -> Iterator[tuple[Any, ...]]:
         for batch in self.batches(sql, **others):
-            yield from tuples(batch)
+            yield from zip(*map(_values, batch.columns), strict=True)
 
     def select(self, columns: str | Iterable[str], where: str) -> Iterator[tuple[Any, ...]]:
         listed = columns if isinstance(columns, str) else ", ".join(f'"{c}"' for c in columns)
         return self.query(f"SELECT {listed} FROM t WHERE {where}")
-
-
-def tuples(batch: RecordBatch) -> Iterator[tuple[Any, ...]]:
-    return zip(*map(_values, batch.columns), strict=True)
 
 
 def _values(column: Array) -> list[Any]:

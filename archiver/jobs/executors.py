@@ -61,6 +61,7 @@ def _cluster(address: str) -> Iterator[Executor]:
         raise UsageError("--dask needs Dask: install scrapy-archiver[dask]") from None
     dask: Any = distributed
     try:
+        dask.comm.get_address_host_port(address)  # a client with a bad one hangs as it closes
         client = dask.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError, RuntimeError) as error:
         raise UsageError(f"Cannot reach a Dask scheduler at {address}: {error}") from None

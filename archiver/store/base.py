@@ -98,5 +98,9 @@ class Store(ABC):
     def sync_table(self, name: str) -> None:
         """Makes what deltalake has just written survive a power cut."""
 
+    def scan(self, key: str) -> Iterator[bytes]:
+        """A whole object that will not be read again soon."""
+        return self.stream(key)
+
     def read(self, key: str, offset: int = 0, length: int | None = None) -> bytes:
         return b"".join(self.stream(key, offset, length))

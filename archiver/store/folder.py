@@ -10,9 +10,10 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import IO
 
 from archiver.errors import MissingError, StoreError
-from archiver.files import make_folders, sha256_of, sync_folder, try_lock
+from archiver.files import make_folders, sha256_of, sync_folder, try_lock, uncache
 from archiver.store.base import BusyError, ExistsError, ObjectInfo, Store
 
 _PIECE = 1 << 20
@@ -72,12 +73,20 @@ class FolderStore(Store):
             draft.write_bytes(data)
             self._publish(draft, key, _tag(data))
 
-    def stream(self, key: str, offset: int = 0, length: int | None = None) -> Iterator[bytes]:
+    def _open(self, key: str) -> IO[bytes]:
         try:
-            file = self._path(key).open("rb", buffering=0)
+            return self._path(key).open("rb", buffering=0)
         except FileNotFoundError:
             raise MissingError(f"{key} is missing from {self.location}") from None
-        with file:
+
+    def scan(self, key: str) -> Iterator[bytes]:
+        with self._open(key) as file:
+            while piece := file.read(_PIECE):
+                uncache(file.fileno(), file.tell())
+                yield piece
+
+    def stream(self, key: str, offset: int = 0, length: int | None = None) -> Iterator[bytes]:
+        with self._open(key) as file:
             left = os.fstat(file.fileno()).st_size if length is None else length
             file.seek(offset)
             while left > 0 and (piece := file.read(min(left, _PIECE))):

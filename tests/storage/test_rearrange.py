@@ -1,14 +1,21 @@
 """Where `rearrange` puts records, and that it changes nothing else about them."""
 
+import json
 import os
 import random
-from datetime import timedelta
+from datetime import UTC, timedelta
 from pathlib import Path
 
+import pyarrow as pa
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
+from archiver.capture import Capture
+from archiver.catalog.captures import Catalog
 from archiver.catalog.crawl_log import LogEntry
 from archiver.catalog.sidecar import read_sidecar, sidecar_key
+from archiver.catalog.sidecar_columns import json_lines
 from archiver.catalog.swap import replace_days, rows_of_day
 from archiver.jobs.rearrange import upkeep
 from archiver.jobs.rearrange.job import rearrange
@@ -267,3 +274,19 @@ def test_dense_packs_are_smaller_and_read_like_any_other(archive):
     replace_days(archive.catalog, {row.day for row in rows}, lambda *_: [])
     run("reindex")
     assert [*archive.catalog.rows("true ORDER BY record_id")] == rows
+
+
+@settings(derandomize=True, deadline=None, max_examples=40, database=None)
+@given(
+    st.lists(
+        st.tuples(st.text(), st.none() | st.text(), st.datetimes(timezones=st.just(UTC))),
+        min_size=1,
+    )
+)
+def test_sidecar_lines_from_columns_hold_the_same_rows(values):
+    catalog = Catalog(None)
+    rows = [
+        Capture(a, a, a, time, a, a, a, a, title=b, status=len(a) or None) for a, b, time in values
+    ]
+    lines = json_lines(pa.table(catalog.batch(rows))).splitlines()
+    assert [Capture.from_json(json.loads(line)) for line in lines] == rows

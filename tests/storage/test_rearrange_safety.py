@@ -21,9 +21,9 @@ COMMAND = ("rearrange", "--all", *FLAGS, "-s", "grace=0")
 STORE = "archiver.store.folder:FolderStore"
 STEPS = {
     "journal": f"{STORE}.swap",
-    "scatter": "archiver.jobs.rearrange.scatter:_copy:2",
+    "scatter": "archiver.jobs.rearrange.scatter:_Spiller.copy:2",
     "half a pack": f"{STORE}._publish",
-    "pack without sidecar": f"{STORE}._publish:2",
+    "packs without sidecars": f"{STORE}.put_bytes",
     "some packs": f"{STORE}.put_file:3",
     "all packs": "archiver.jobs.rearrange.round:Round.swap",
     "commit": "deltalake:DeltaTable.create_write_transaction",
@@ -37,11 +37,12 @@ STEPS = {
 
 
 def assert_finishes(archive, before):
-    assert not rearrange(archive, small_sizes(grace=0), flush=True).problems
+    settings = small_sizes(grace=0, archive=archive.store.location)
+    assert not rearrange(archive, settings, flush=True).problems
     assert contents(archive) == before
     assert_tidy(archive)
     assert not keys(archive, "raw/", "staging/")
-    assert not [*Path().rglob("*.part"), *Path().rglob("rearrange-*")]
+    assert not [*Path(settings.archive).rglob("*.part"), *settings.work_folder.glob("rearrange-*")]
 
 
 @pytest.mark.parametrize("step", STEPS)
@@ -58,12 +59,8 @@ def test_killed_at_any_step(archive, step):
     run("reindex", "--archive", "rebuilt")
     rebuilt = Archive.open("rebuilt")
     assert contents(rebuilt) == before
-    assert not rearrange(rebuilt, small_sizes(grace=0, archive="rebuilt"), flush=True).problems
-    assert contents(rebuilt) == before
-    assert_tidy(rebuilt)
-    shutil.rmtree("rebuilt")
-
     assert_finishes(archive, before)
+    assert_finishes(rebuilt, before)
 
 
 def test_killed_on_s3_and_run_again_at_once(cloud):

@@ -6,7 +6,7 @@ The same task gives the same bytes, so a cluster may run it twice.
 import os
 import uuid
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
@@ -14,13 +14,12 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from arro3.core import RecordBatch
 
-from archiver.capture import COLUMNS, Capture
 from archiver.catalog.sidecar import Sidecar, write_sidecar
-from archiver.catalog.table import tuples
+from archiver.catalog.sidecar_columns import json_lines
 from archiver.errors import StoreError
 from archiver.exchange import CHUNK
+from archiver.files import uncache
 from archiver.jobs.rearrange.scratch import Block, Scratch, append_rows
 from archiver.times import iso, parse_time
 from archiver.warc.compose import warcinfo
@@ -47,13 +46,20 @@ class Packed:
     days: dict[str, tuple[Block, int]] = field(default_factory=dict)  # new rows, and how many
 
 
-def _read(descriptor: int, at: int, length: int) -> Iterator[bytes]:
-    while length:
-        piece = os.pread(descriptor, min(length, CHUNK), at)
-        if not piece:
-            raise StoreError("A scratch file of rearrange is cut short: check the disk")
-        at, length = at + len(piece), length - len(piece)
-        yield piece
+def _read(spans: Iterable[tuple[int, int, int]]) -> Iterator[bytes]:
+    """Joins spans, given by file descriptor, offset and length, into large pieces."""
+    held, size = [], 0
+    for descriptor, at, length in spans:
+        while length:
+            piece = os.pread(descriptor, min(length, CHUNK), at)
+            if not piece:
+                raise StoreError("A scratch file of rearrange is cut short: check the disk")
+            held.append(piece)
+            at, length, size = at + len(piece), length - len(piece), size + len(piece)
+            if size > CHUNK:
+                yield b"".join(held)
+                held, size = [], 0
+    yield b"".join(held)
 
 
 def _warcinfo(key: str) -> Iterator[bytes]:
@@ -62,11 +68,6 @@ def _warcinfo(key: str) -> Iterator[bytes]:
     draft.fields["WARC-Record-ID"] = f"<{uuid.uuid5(uuid.NAMESPACE_URL, name).urn}>"
     draft.fields["WARC-Date"] = iso(parse_time(name[:14]))
     return draft.members(6)
-
-
-def _captures(rows: Any) -> Iterator[Capture]:
-    for batch in rows.select(COLUMNS).to_batches():
-        yield from (Capture(*values) for values in tuples(RecordBatch.from_arrow(batch)))
 
 
 class _Packer:
@@ -82,39 +83,29 @@ class _Packer:
             for at in part["at"].to_pylist()
         ]
         self.rows = pa.concat_tables(parts).combine_chunks()
-        self.places = {name: self.rows[name].to_pylist() for name in _PLACE}
-        self.keys = [""] * len(self.rows)
+        self._places = {name: self.rows[name].to_pylist() for name in _PLACE}
 
     def _copy(self, file: WarcFile, key: str, numbers: list[int]) -> None:
-        offsets, _, starts, lengths, *_ = self.places.values()
-        file.append(_warcinfo(key))
+        offsets, _, starts, lengths, *_ = self._places.values()
+        _, size = file.append(_warcinfo(key))
         for n in numbers:
-            start, _ = file.append(_read(*self._files[n], lengths[n]))
-            offsets[n], starts[n] = offsets[n] - starts[n] + start, start
+            offsets[n], starts[n] = offsets[n] - starts[n] + size, size
+            size += lengths[n]
+        file.append(_read((*self._files[n], lengths[n]) for n in numbers))
 
     def _recompress(self, file: WarcFile, key: str, numbers: list[int]) -> None:
         writer = DenseWriter(file, self._bucket.frame_size, self._bucket.level)
         writer.add(_warcinfo(key))
         writer.end_frame()
         for n in numbers:
-            writer.add(_read(*self._files[n], self.places["span_length"][n]))
+            writer.add(_read([(*self._files[n], self._places["span_length"][n])]))
         writer.end_frame()
         for n, (offset, length, *inner) in zip(numbers, writer.places[1:], strict=True):
             for name, value in zip(_PLACE, (offset, length, offset, length, *inner), strict=True):
-                self.places[name][n] = value
+                self._places[name][n] = value
 
-    def moved(self, numbers: list[int]) -> Iterator[Any]:
-        """These rows as they are in their packs, a slice at a time."""
-        for at in range(0, len(numbers), _SLICE):
-            some = numbers[at : at + _SLICE]
-            rows = self.rows.take(some).drop_columns(["output", "at"])
-            for name, values in (*self.places.items(), ("object", self.keys)):
-                column = rows.schema.get_field_index(name)
-                array = pa.array([values[n] for n in some], rows.schema.types[column])
-                rows = rows.set_column(column, name, array)
-            yield rows
-
-    def pack(self, key: str, numbers: list[int], path: Path) -> int:
+    def pack(self, key: str, numbers: list[int], path: Path) -> Sidecar:
+        """Stores an object, and gives its sidecar without the rows."""
         file = WarcFile(path)
         try:
             (self._recompress if is_dense(key) else self._copy)(file, key, numbers)
@@ -122,31 +113,46 @@ class _Packer:
         finally:
             file.abandon()
         self._store.put_file(key, path, sha256)
+        with path.open("rb") as stored:
+            uncache(stored.fileno())
         path.unlink()
-        for n in numbers:
-            self.keys[n] = key
-        # The sidecar comes second: `reindex` believes it, so its object must be there.
         replaces = sorted(self.rows["object"].take(numbers).unique().to_pylist())
-        captures = (row for rows in self.moved(numbers) for row in _captures(rows))
-        write_sidecar(self._store, Sidecar(key, file.size, sha256, [], replaces), captures)
-        return file.size
+        return Sidecar(key, file.size, sha256, [], replaces)
+
+    def moved(self) -> Any:
+        """The rows as they are in their packs."""
+        keys = [self._bucket.keys[output] for output in self.rows["output"].to_pylist()]
+        rows = self.rows.drop_columns(["output", "at"])
+        for name, values in (*self._places.items(), ("object", keys)):
+            column = rows.schema.get_field_index(name)
+            rows = rows.set_column(column, name, pa.array(values, rows.schema.types[column]))
+        return rows
+
+
+def _slices(rows: Any, numbers: list[int]) -> Iterator[Any]:
+    return (rows.take(numbers[at : at + _SLICE]) for at in range(0, len(numbers), _SLICE))
 
 
 def pack_bucket(scratch: Scratch, bucket: Bucket) -> Packed:
-    result = Packed()
+    result, packs = Packed(), []
     with (
         scratch.gathered(spans for spans, _ in bucket.blocks) as files,
         scratch.private() as folder,
     ):
         packer = _Packer(scratch, bucket, files)
         order = pc.sort_indices(packer.rows, _ORDER).to_pylist()
-        for output, numbers in groupby(order, packer.rows["output"].to_pylist().__getitem__):
-            key = bucket.keys[output]
-            result.sizes[key] = packer.pack(key, [*numbers], folder / "pack")
+        for output, same in groupby(order, packer.rows["output"].to_pylist().__getitem__):
+            numbers = [*same]
+            packs.append((packer.pack(bucket.keys[output], numbers, folder / "pack"), numbers))
+    rows = packer.moved()
+    # Sidecars come second: `reindex` believes them, so their objects must be there.
+    for sidecar, numbers in packs:
+        write_sidecar(scratch.archive.store, sidecar, map(json_lines, _slices(rows, numbers)))
+        result.sizes[sidecar.object] = sidecar.size
     days = defaultdict(list)
-    for number, day in enumerate(packer.rows["day"].to_pylist()):
+    for number, day in enumerate(rows["day"].to_pylist()):
         days[day].append(number)
     with scratch.create() as (name, file):
-        for day, members in days.items():
-            result.days[day] = append_rows(name, file, packer.moved(members)), len(members)
+        for day, numbers in days.items():
+            result.days[day] = append_rows(name, file, _slices(rows, numbers)), len(numbers)
     return result

@@ -5,19 +5,16 @@ exists. Its sidecar goes first: `reindex` believes sidecars, and must never find
 pack that is gone.
 """
 
-import io
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from itertools import islice
 
-import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.json
-from isal import igzip, isal_zlib
 
 from archiver.archive.core import Archive
 from archiver.catalog.sidecar import read_facts, sidecar_key
+from archiver.catalog.sidecar_columns import read_columns
 from archiver.catalog.table import literal, one_of
 from archiver.errors import DamageError, MissingError
 from archiver.jobs.rearrange.journal import Journal
@@ -28,10 +25,6 @@ from archiver.warc.reader import is_dense
 
 _STRAYS_WATCHED = timedelta(days=1)  # a cluster's task can outlive its job, and write late
 _MOST_IDS = 200_000
-_COLUMNS = pa.schema(
-    {"record_id": pa.string(), "time": pa.string()}
-    | {"span_offset": pa.int64(), "span_length": pa.int64()}
-)
 
 
 def _in_use(archive: Archive, keys: Collection[str]) -> set[str]:
@@ -61,15 +54,10 @@ class _Check:
     count: int = 0
 
     def add(self, archive: Archive, key: str) -> None:
-        """Only four columns of the sidecar are needed, and Arrow reads those much faster."""
         size = read_facts(archive.store, key)["size"]
-        try:
-            with igzip.open(io.BytesIO(archive.store.read(sidecar_key(key)))) as lines:
-                options = pyarrow.json.ParseOptions(_COLUMNS, unexpected_field_behavior="ignore")
-                reading = pyarrow.json.ReadOptions(use_threads=False, block_size=8 << 20)
-                rows = pyarrow.json.open_json(lines, reading, options).read_all()[1:]
-        except (ValueError, EOFError, OSError, isal_zlib.error) as error:
-            raise DamageError(sidecar_key(key), 0, f"the sidecar is unreadable ({error})") from None
+        rows = read_columns(
+            archive.store, key, ["record_id", "time"], ["span_offset", "span_length"]
+        )
         ids = rows["record_id"].to_pylist()
         # Dense packs are never sources, and their rows share spans.
         if not ids or (

@@ -1,17 +1,17 @@
 """The first half of the shuffle: reads sources once, and sorts their spans into buckets.
 
 A task writes one file: the spans of each bucket, and then the rows of each. The catalog gives every
-length beforehand, so a span goes straight to its place, and no bytes wait in memory.
+length beforehand, so each bucket has its place in the file, and few bytes wait in memory.
 """
 
 import hashlib
 import os
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import accumulate, groupby
-from typing import Any, NamedTuple
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -26,12 +26,7 @@ from archiver.store.ranges import ranges
 from archiver.warc.reader import Pieces
 from archiver.warc.spans import checked_span, skip_to, take
 
-
-class _Span(NamedTuple):
-    offset: int
-    length: int
-    record_id: str
-    target: int
+_BUFFERED = 8 << 20
 
 
 @dataclass
@@ -40,48 +35,77 @@ class Scattered:
     failed: dict[str, str] = field(default_factory=dict)  # why a source was left out
 
 
-def _write(descriptor: int, pieces: Iterable[bytes], at: int) -> None:
-    for piece in pieces:
-        while piece:
-            written = os.pwrite(descriptor, piece, at)
-            at, piece = at + written, piece[written:]
+class _Spiller:
+    """Appends spans to their buckets. A row is known by its number in `rows`."""
 
+    def __init__(self, store: Store, rows: Any, buckets: list[int], descriptor: int) -> None:
+        self._store = store
+        self._descriptor = descriptor
+        self._buckets = buckets
+        self._ids = rows["record_id"]
+        self._offsets = rows["span_offset"].to_pylist()
+        self._lengths = rows["span_length"].to_pylist()
+        room = [0] * (max(buckets, default=0) + 1)
+        for bucket, length in zip(buckets, self._lengths, strict=True):
+            room[bucket] += length
+        self.starts = [0, *accumulate(room)]
+        self.filled = [0] * len(room)
+        self.places = [0] * len(rows)  # of each span, from the start of its bucket
+        self._held: dict[int, list[bytes]] = defaultdict(list)
+        self._held_size = 0
 
-def _copy_whole(store: Store, key: str, spans: list[_Span], out: int, facts: Any) -> None:
-    """The object's checksum vouches for the spans, so nothing is decompressed."""
-    digest = hashlib.sha256()
+    def _add(self, row: int, pieces: Iterator[bytes]) -> None:
+        bucket = self._buckets[row]
+        self.places[row] = self.filled[bucket]
+        for piece in pieces:
+            self._held[bucket].append(piece)
+            self.filled[bucket] += len(piece)
+            self._held_size += len(piece)
+            if self._held_size > _BUFFERED:
+                self.flush()
 
-    def hashed() -> Iterator[bytes]:
-        for chunk in store.stream(key):
-            digest.update(chunk)
-            yield chunk
+    def flush(self) -> None:
+        for bucket, pieces in self._held.items():
+            data, end = b"".join(pieces), self.starts[bucket] + self.filled[bucket]
+            while data:
+                data = data[os.pwrite(self._descriptor, data, end - len(data)) :]
+        self._held.clear()
+        self._held_size = 0
 
-    stored = Pieces(hashed())
-    for span in spans:
-        if span.offset != stored.offset:
-            skip_to(stored, span.offset, key)
-        _write(out, take(stored, span.length, key), span.target)
-    skip_to(stored, facts["size"], key)
-    if not stored.at_end() or digest.hexdigest() != facts["sha256"]:
-        raise DamageError(key, 0, "its checksum is not the one in its sidecar")
+    def copy(self, key: str, rows: list[int]) -> None:
+        """`rows` are in the order of their offsets."""
+        facts = read_facts(self._store, key)
+        if sum(self._lengths[row] for row in rows) * 4 < facts["size"]:
+            self._copy_some(key, rows)
+        else:
+            self._copy_most(key, rows, facts["size"], facts["sha256"])
 
+    def _copy_most(self, key: str, rows: list[int], size: int, sha256: str) -> None:
+        """The object's checksum vouches for the spans, so nothing is decompressed."""
+        digest = hashlib.sha256()
 
-def _copy_some(store: Store, key: str, spans: list[_Span], out: int) -> None:
-    """A few domains leave a staging file. Each span is checked by itself."""
-    for part in ranges(spans, lambda span: (key, span.offset, span.length)):
-        stored = Pieces(store.stream(key, part.start, part.end - part.start), part.start)
-        for span in part.items:
-            skip_to(stored, span.offset, key)
-            pieces = take(stored, span.length, key)
-            _write(out, checked_span(pieces, key, span.offset, span.record_id), span.target)
+        def hashed() -> Iterator[bytes]:
+            for chunk in self._store.scan(key):
+                digest.update(chunk)
+                yield chunk
 
+        stored = Pieces(hashed())
+        for row in rows:
+            if self._offsets[row] != stored.offset:
+                skip_to(stored, self._offsets[row], key)
+            self._add(row, take(stored, self._lengths[row], key))
+        skip_to(stored, size, key)
+        if not stored.at_end() or digest.hexdigest() != sha256:
+            raise DamageError(key, 0, "its checksum is not the one in its sidecar")
 
-def _copy(store: Store, key: str, spans: list[_Span], out: int) -> None:
-    facts = read_facts(store, key)
-    if sum(span.length for span in spans) * 4 < facts["size"]:
-        _copy_some(store, key, spans, out)
-    else:
-        _copy_whole(store, key, spans, out, facts)
+    def _copy_some(self, key: str, rows: list[int]) -> None:
+        """A few domains leave a staging file. Each span is checked by itself."""
+        for part in ranges(rows, lambda row: (key, self._offsets[row], self._lengths[row])):
+            stored = Pieces(self._store.stream(key, part.start, part.end - part.start), part.start)
+            for row in part.items:
+                skip_to(stored, self._offsets[row], key)
+                pieces = take(stored, self._lengths[row], key)
+                self._add(row, checked_span(pieces, key, stored.offset, self._ids[row].as_py()))
 
 
 def _route(rows: Any, layout: Layout) -> list[int]:
@@ -92,52 +116,45 @@ def _route(rows: Any, layout: Layout) -> list[int]:
     return numbers
 
 
-def _taken(batches: list[Any], indices: list[int]) -> Iterator[Any]:
+def _by_source(rows: Any) -> Iterator[tuple[str, list[int]]]:
+    order = pc.sort_indices(rows, [("object", "ascending"), ("span_offset", "ascending")])
+    objects = rows["object"].combine_chunks().dictionary_encode()
+    for number, same in groupby(order.to_pylist(), objects.indices.to_pylist().__getitem__):
+        yield objects.dictionary[number].as_py(), [*same]
+
+
+def _taken(batches: list[Any], numbers: list[int]) -> Iterator[Any]:
     """Batch by batch, since taking from a whole table first copies all of it."""
-    indices, start = sorted(indices), 0
+    numbers, start = sorted(numbers), 0
     for batch in batches:
         end = start + len(batch)
-        if some := indices[bisect_left(indices, start) : bisect_left(indices, end)]:
-            yield pa.Table.from_batches([batch.take([index - start for index in some])])
+        if some := numbers[bisect_left(numbers, start) : bisect_left(numbers, end)]:
+            yield pa.Table.from_batches([batch.take([number - start for number in some])])
         start = end
 
 
 def scatter(scratch: Scratch, layout: Layout, bucket_of: list[int], where: str) -> Scattered:
-    archive, result = scratch.archive, Scattered()
-    found = archive.catalog.batches(f"SELECT * FROM t WHERE {where}")
-    batches = [conform(archive.catalog, batch) for batch in found]
-    rows = pa.Table.from_batches(batches, pa.schema(archive.catalog.schema))
-    outputs, lengths = _route(rows, layout), rows["span_length"].to_pylist()
-    sizes, places = [0] * (max(bucket_of) + 1), []
-    for output, length in zip(outputs, lengths, strict=True):
-        places.append(sizes[bucket_of[output]])
-        sizes[bucket_of[output]] += length
-    starts = [0, *accumulate(sizes)]
-    rows = rows.append_column("output", pa.array(outputs, pa.int64()))
-    rows = rows.append_column("at", pa.array(places, pa.int64()))
-
-    stored_order = pc.sort_indices(rows, [("object", "ascending"), ("span_offset", "ascending")])
-    objects = rows["object"].combine_chunks().dictionary_encode()
-    keys, key_numbers = objects.dictionary.to_pylist(), objects.indices.to_pylist()
-    offsets, ids = rows["span_offset"].to_pylist(), rows["record_id"].to_pylist()
+    catalog, result = scratch.archive.catalog, Scattered()
+    found = (conform(catalog, batch) for batch in catalog.batches(f"SELECT * FROM t WHERE {where}"))
+    rows = pa.Table.from_batches(found, pa.schema(catalog.schema))
+    outputs = _route(rows, layout)
+    buckets = [bucket_of[output] for output in outputs]
     members: dict[int, list[int]] = defaultdict(list)
     with scratch.create() as (name, file):
-        for number, same in groupby(stored_order.to_pylist(), key_numbers.__getitem__):
-            indices = [*same]
-            spans = [
-                _Span(offsets[i], lengths[i], ids[i], starts[bucket_of[outputs[i]]] + places[i])
-                for i in indices
-            ]
+        spiller = _Spiller(catalog.store, rows, buckets, file.fileno())
+        for key, numbers in _by_source(rows):
             try:
-                _copy(archive.store, keys[number], spans, file.fileno())
+                spiller.copy(key, numbers)
             except (DamageError, MissingError, ColdError) as error:
-                result.failed[keys[number]] = str(error)
+                result.failed[key] = str(error)
                 continue
-            for index in indices:
-                members[bucket_of[outputs[index]]].append(index)
-        file.truncate(starts[-1])
-        batches = rows.to_batches()
-        for bucket, indices in members.items():
-            spans_block = Block(name, starts[bucket], sizes[bucket])
-            result.blocks[bucket] = spans_block, append_rows(name, file, _taken(batches, indices))
+            for number in numbers:
+                members[buckets[number]].append(number)
+        spiller.flush()
+        file.truncate(spiller.starts[-1])
+        rows = rows.append_column("output", pa.array(outputs, pa.int64()))
+        batches = rows.append_column("at", pa.array(spiller.places, pa.int64())).to_batches()
+        for bucket, numbers in members.items():
+            spans = Block(name, spiller.starts[bucket], spiller.filled[bucket])
+            result.blocks[bucket] = spans, append_rows(name, file, _taken(batches, numbers))
     return result
