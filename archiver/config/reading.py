@@ -2,7 +2,23 @@
 
 from dataclasses import dataclass
 
+from archiver.config import values as v
+from archiver.config.schema import setting
+
 
 @dataclass(frozen=True)
 class ReadingSettings:
     """Replay, text and import"""
+
+    serve_host: str = setting("127.0.0.1", v.text, "The address that `serve` listens on.")
+    serve_port: int = setting(8080, v.at_most(65535, v.count), "Its port. 0 takes a free one.")
+    serve_names: tuple[str, ...] = setting(
+        [], v.list_of(v.text), "Host names, besides `localhost`, that `serve` answers to."
+    )
+    lookup_index: bool = setting(
+        True, v.flag, "Keep a local index of the catalog, for fast lookups in `serve`."
+    )
+    lookup_folder: str | None = setting(
+        None, v.text, "The folder for that index. By default, the user's cache folder."
+    )
+    extract_text: bool = setting(True, v.flag, "Let `tick` extract the text of new pages.")

@@ -21,7 +21,7 @@ _LANGUAGE = re.compile(r"\s*([a-z]{2,3})(?![a-z])", re.I)
 # quadratic time in it, and the parser copies each open formatting element into each new block.
 _MAX_DEPTH = 512
 _MAX_FORMATTING = 32
-_SURE = 500  # detections that rank worse than this lose to the page's own word
+_FEWEST_LETTERS = 100  # a shorter text does not show its language
 
 
 class PageText(NamedTuple):
@@ -50,10 +50,11 @@ def page_text(html: str, *, main: bool = True) -> PageText:
 
 
 def _language(tree: HTMLTree, text: str) -> str | None:
-    """Templates often say `en` whatever the page holds, so a sure detection comes first."""
+    """The page's own word, except that templates often say `en` whatever the page holds."""
     root = tree.document.query_selector("html")
-    declared = _LANGUAGE.match(root.getattr("lang") or root.getattr("xml:lang") or "")
-    detected, rank = detect_fast(text[:20_000]) if text else ("unknown", 0)
-    if detected != "unknown" and (rank <= _SURE or not declared):
-        return str(detected)
-    return declared[1].lower() if declared else None
+    named = _LANGUAGE.match(root.getattr("lang") or root.getattr("xml:lang") or "")
+    declared, sample = named[1].lower() if named else None, text[:20_000]
+    if declared not in (None, "en") or sum(map(str.isalpha, sample)) < _FEWEST_LETTERS:
+        return declared
+    likely = [str(code) for code, _ in detect_fast(sample, n_results=3)]
+    return likely[0] if likely and declared not in likely else declared
