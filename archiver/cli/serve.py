@@ -1,0 +1,72 @@
+import errno
+import ipaddress
+import logging
+import socket
+import sys
+from contextlib import suppress
+from typing import Annotated
+
+from archiver.cli.options import Context, option
+from archiver.cli.output import note, say, say_json
+from archiver.config.settings import DECLARED, parse_value
+from archiver.errors import UsageError
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, port), family=family, backlog=1024)
+    except (OSError, TypeError, UnicodeError) as error:
+        if getattr(error, "errno", None) == errno.EADDRINUSE:
+            raise UsageError(f"Port {port} is in use: choose another with --port") from None
+        cause = str(getattr(error, "strerror", error)).partition(" (while")[0]
+        raise UsageError(f"Cannot listen on {host}, port {port}: {cause}") from None
+
+
+def command(
+    context: Context,
+    host: Annotated[
+        str | None, option("Listen on this address (127.0.0.1).", "ADDRESS", "--host")
+    ] = None,
+    port: Annotated[str | None, option("Listen on this port (8080).", "N")] = None,
+    names: Annotated[
+        list[str] | None, option("Answer to this host name too. Repeatable.", "NAME", "--name")
+    ] = None,
+) -> None:
+    """It only reads, and never starts a restore. Stop it with Ctrl-C."""
+    for key, value, label in (
+        ("serve_host", host, "--host"),
+        ("serve_port", port, "--port"),
+        ("serve_names", names or None, "--name"),
+    ):
+        if value is not None:
+            context.configuration.given[key] = parse_value(DECLARED[key], value, label)
+    import uvicorn
+
+    from archiver.server.app import make_app
+
+    settings, archive = context.settings, context.archive()
+    logging.basicConfig(format="%(message)s")
+    with _listen(settings.serve_host.strip("[]"), settings.serve_port) as listener:
+        app = make_app(archive, context.configuration)
+        address, number = ipaddress.ip_address(listener.getsockname()[0]), listener.getsockname()[1]
+        if not address.is_loopback:
+            note("There is no login: whoever can reach this port can read the archive.")
+        host = f"[{address}]" if address.version == 6 else str(address)
+        url = f"http://{'localhost' if address.is_unspecified else host}:{number}/"
+        if settings.json:
+            say_json({"url": url, "archive": archive.store.location})
+        else:
+            say(f"Serving {archive.store.location} at {url}")
+        sys.stdout.flush()
+        config = uvicorn.Config(
+            app,
+            log_config=None,
+            access_log=False,
+            lifespan="off",
+            ws="none",
+            server_header=False,
+            timeout_graceful_shutdown=2,
+        )
+        with suppress(KeyboardInterrupt):
+            uvicorn.Server(config).run([listener])

@@ -1,0 +1,89 @@
+"""The web application: its routes, and what becomes of errors. It never writes to the archive."""
+
+import mimetypes
+from concurrent.futures import wait
+from importlib.resources import files
+
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+
+from archiver.archive.core import Archive
+from archiver.config.load import Configuration
+from archiver.errors import ArchiverError, ColdError, MissingError, UsageError
+from archiver.server import cdx, dashboard, objects, replay, search, timeline
+from archiver.server.activity import read_activity
+from archiver.server.background import Refreshed
+from archiver.server.content import Contents
+from archiver.server.context import Shared, notice
+from archiver.server.figures import count_totals
+from archiver.server.guard import Guard
+from archiver.server.lookup import Lookup
+
+_HEAD_START = 3  # seconds for the figures, so that the first visitor finds them ready
+_FOR_PROGRAMS = ("/cdx", "/timemap/", "/objects/")
+_ERRORS = {
+    UsageError: (400, "That cannot be looked up"),
+    MissingError: (404, "Not in the archive"),
+    ColdError: (503, "In cold storage"),
+}
+
+
+def _failed(request: Request, error: Exception) -> Response:
+    known = (answer for kind, answer in _ERRORS.items() if isinstance(error, kind))
+    status, heading = next(known, (500, "The archive could not be read"))
+    text = str(error)
+    if isinstance(error, HTTPException):
+        status, heading = error.status_code, error.detail
+        text = "There is no such page." if status == 404 else "This server only reads."
+    if request.url.path.startswith(_FOR_PROGRAMS):
+        response: Response = JSONResponse({"message": text}, status)
+    else:
+        response = notice(request, status, heading, text)
+    if status == 405:
+        response.headers["Allow"] = "GET, HEAD"
+    return response
+
+
+def _static(request: Request) -> Response:
+    # Not StaticFiles, which cannot read from a zipped package.
+    for file in files("archiver.server").joinpath("static").iterdir():
+        if file.name == request.path_params["name"]:
+            return Response(file.read_bytes(), media_type=mimetypes.guess_type(file.name)[0])
+    raise HTTPException(404)
+
+
+def make_app(archive: Archive, configuration: Configuration) -> Starlette:
+    settings = configuration.settings
+    routes = {
+        "/web/{rest:path}": replay.replay,
+        "/cdx": cdx.cdx,
+        "/timegate/{rest:path}": replay.timegate,
+        "/timemap/{rest:path}": cdx.timemap,
+        "/objects/{key:path}": objects.stored_record,
+        "/": dashboard.overview,
+        "/live": dashboard.live,
+        "/crawls": dashboard.crawls,
+        "/crawl": dashboard.crawl,
+        "/search": search.search,
+        "/url": timeline.timeline,
+        "/diff": timeline.diff,
+        "/static/{name}": _static,
+    }
+    app = Starlette(
+        routes=[Route(path, handler) for path, handler in routes.items()],
+        middleware=[Middleware(Guard, names=(settings.serve_host, *settings.serve_names))],
+        exception_handlers=dict.fromkeys((ArchiverError, HTTPException, OSError), _failed),
+    )
+    lookup = Lookup(archive, settings)
+    lookup.refresh()
+    # Objects change their storage class without a commit, so totals also grow old.
+    totals = Refreshed(lambda: count_totals(lookup, settings), life=300)
+    activity = Refreshed(lambda: read_activity(archive, configuration), life=1)
+    app.state.shared = Shared(archive, configuration, settings, lookup, totals, activity)
+    app.state.contents = Contents(lookup)
+    wait([totals.start(lookup.edition)], _HEAD_START)
+    return app

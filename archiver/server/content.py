@@ -1,0 +1,71 @@
+"""A capture, unpacked for sending.
+
+A gzip member can be read only from its start, and a player asks for many ranges of one film. So
+the last few large payloads are kept, in files with no name.
+"""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from archiver.archive.payloads import own_head
+from archiver.capture import Capture
+from archiver.exchange import Body
+from archiver.server.lookup import Lookup
+from archiver.web.coding import DecodeError, decode_stream, problem_of
+from archiver.web.head import Head
+
+_KEPT = 4
+_MAX_DECODED = 256 << 20
+
+
+@dataclass(frozen=True)
+class Content:
+    head: Head | None
+    body: Body
+    coding: str  # the content coding that `body` still has
+
+
+def _spool(pieces: Iterable[bytes]) -> Body:
+    body = Body()
+    for piece in pieces:
+        body.write(piece)
+    return body
+
+
+def _decoded(content: Content) -> Content:
+    body = Body()
+    try:
+        for piece in decode_stream(content.body.chunks(), content.coding, _MAX_DECODED):
+            body.write(piece)
+    except DecodeError as error:
+        if problem_of(error) == "decoded-size":
+            return content
+        # Otherwise show what came before the break, as the browser did at the time.
+    return Content(content.head, body, "")
+
+
+class Contents:
+    def __init__(self, lookup: Lookup) -> None:
+        self._lookup = lookup
+        self._kept: OrderedDict[tuple[str, str, bool], Content] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def get(self, capture: Capture, *, decoded: bool) -> Content:
+        key = (capture.url, capture.record_id, decoded)
+        with self._lock:
+            if key in self._kept:
+                self._kept.move_to_end(key)
+                return self._kept[key]
+        payload = self._lookup.open(capture)
+        head = own_head(self._lookup.archive, payload)
+        content = Content(head, _spool(payload.raw()), payload.content_encoding)
+        if decoded and content.coding:
+            content = _decoded(content)
+        if content.body.spooled:
+            with self._lock:
+                self._kept[key] = content
+                if len(self._kept) > _KEPT:
+                    self._kept.popitem(last=False)  # its file closes after its last reader
+        return content

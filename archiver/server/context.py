@@ -1,0 +1,122 @@
+"""What every request handler needs: the archive, and the ways to answer with a page."""
+
+import re
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cache
+from typing import Any
+from urllib.parse import quote_from_bytes, urlencode
+
+import jinja2
+from starlette.requests import Request
+from starlette.responses import HTMLResponse
+
+from archiver.archive.core import Archive
+from archiver.capture import Capture
+from archiver.config.load import Configuration
+from archiver.config.settings import Settings
+from archiver.display import human_size, human_time, plural, printable
+from archiver.errors import UsageError
+from archiver.server.activity import Activity
+from archiver.server.background import Refreshed
+from archiver.server.figures import Totals
+from archiver.server.lookup import Lookup
+from archiver.server.rewrite import ARCHIVED
+from archiver.store.prices import dollars
+from archiver.times import from_iso, timestamp
+from archiver.web.seeds import parse_seed
+from archiver.web.urls import normalize, redact
+
+_VISIBLE = bytes(range(0x21, 0x7F))
+
+
+@dataclass(frozen=True)
+class Shared:
+    archive: Archive
+    configuration: Configuration
+    settings: Settings
+    lookup: Lookup
+    totals: Refreshed[Totals]
+    activity: Refreshed[Activity]
+
+
+def shared(request: Request) -> Shared:
+    found: Shared = request.app.state.shared
+    return found
+
+
+def origin(request: Request) -> str:
+    return f"{request.url.scheme}://{request.url.netloc}"
+
+
+def url_named(text: str) -> str:
+    """A URL as a person or a client wrote it. Raises UsageError."""
+    url = normalize(text)
+    if url and url.startswith(ARCHIVED):
+        return redact(url)
+    if not text.strip():
+        raise UsageError("A URL is needed.")
+    return parse_seed(text)
+
+
+def rest_of(request: Request, prefix: str) -> str:
+    """What follows a route's prefix, with its query, and with its escapes as they were sent."""
+    rest, query = request.scope["raw_path"][len(prefix) :], request.scope["query_string"]
+    return quote_from_bytes(rest + b"?" + query if query else rest, _VISIBLE)
+
+
+def page_number(request: Request) -> int:
+    text = request.query_params.get("page") or "1"
+    if not re.fullmatch("[1-9][0-9]{0,5}", text):
+        raise UsageError("The page must be a number from 1 to 999999.")
+    return int(text)
+
+
+def replay_path(capture: Capture, mode: str = "") -> str:
+    url = quote_from_bytes(capture.url.encode("utf-8", "replace"), _VISIBLE.translate(None, b'<>"'))
+    return f"/web/{timestamp(capture.time)}{mode}/{url}"
+
+
+def link(path: str, **query: Any) -> str:
+    return f"{path}?{urlencode({k: v for k, v in query.items() if v is not None})}"
+
+
+def _when(time: datetime | str, seconds: bool = False) -> str:
+    time = from_iso(time) if isinstance(time, str) else time
+    return f"{time.day} {time:%b %Y, %H:%M}" + f"{time::%S}" * seconds
+
+
+def _dollars(amount: float) -> str:
+    """Two figures are enough for a part of a cent."""
+    return dollars(float(f"{amount:.2g}") if amount < 0.1 else amount)
+
+
+def _shown(value: Any) -> Any:
+    """A title must not be able to reverse the text around it."""
+    return printable(value) if type(value) is str else value
+
+
+@cache
+def templates() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("archiver.server"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=_shown,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals |= {"link": link, "replay_path": replay_path}
+    environment.filters |= {"size": human_size, "duration": human_time, "plural": plural}
+    environment.filters |= {"when": _when, "dollars": _dollars, "count": "{:,.0f}".format}
+    return environment
+
+
+def page(request: Request, name: str, status: int = 200, /, **values: Any) -> HTMLResponse:
+    location = shared(request).archive.store.location
+    html = templates().get_template(name).render(location=location, **values)
+    return HTMLResponse(html, status)
+
+
+def notice(request: Request, status: int, heading: str, text: str, **more: Any) -> HTMLResponse:
+    return page(request, "notice.html", status, heading=heading, text=text, **more)

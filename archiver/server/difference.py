@@ -1,0 +1,56 @@
+"""What changed between two texts: by line, and by word within the lines that were edited."""
+
+import re
+from collections.abc import Iterator
+from difflib import SequenceMatcher
+from typing import NamedTuple
+
+# difflib takes quadratic time at worst.
+MAX_LINES = 20_000
+_MAX_WORDS = 2_000
+_CONTEXT = 2
+_WORD = re.compile(r"\w+\s*|.\s*")
+
+
+class Line(NamedTuple):
+    kind: str  # same, removed, added, or gap for lines that are left out
+    parts: list[tuple[str, bool]]  # text, and whether it stands out
+
+
+def _whole(kind: str, lines: list[str]) -> list[Line]:
+    return [Line(kind, [(line, False)]) for line in lines]
+
+
+def _edited(old: str, new: str) -> list[Line]:
+    before, after = _WORD.findall(old), _WORD.findall(new)
+    if len(before) + len(after) <= _MAX_WORDS:
+        matcher = SequenceMatcher(None, before, after, autojunk=False)
+        if matcher.ratio() >= 0.4:
+            codes = matcher.get_opcodes()
+            removed = [("".join(before[i:j]), tag != "equal") for tag, i, j, _, _ in codes]
+            added = [("".join(after[i:j]), tag != "equal") for tag, _, _, i, j in codes]
+            return [Line("removed", removed), Line("added", added)]
+    return _whole("removed", [old]) + _whole("added", [new])
+
+
+def lines_of(text: str) -> list[str]:
+    return [line.rstrip().expandtabs(4) for line in text.splitlines() if line.strip()]
+
+
+def difference(old: list[str], new: list[str]) -> Iterator[Line]:
+    """Nothing at all if they are alike."""
+    old, new, shown = old[:MAX_LINES], new[:MAX_LINES], 0
+    for group in SequenceMatcher(None, old, new).get_grouped_opcodes(_CONTEXT):
+        if group[0][1] > shown:
+            yield Line("gap", [])
+        for tag, i, j, k, m in group:
+            if tag == "equal":
+                yield from _whole("same", old[i:j])
+                continue
+            pairs = min(j - i, m - k) if max(j - i, m - k) <= 50 else 0
+            edited = [_edited(old[i + n], new[k + n]) for n in range(pairs)]
+            yield from [pair[0] for pair in edited] + _whole("removed", old[i + pairs : j])
+            yield from [pair[1] for pair in edited] + _whole("added", new[k + pairs : m])
+        shown = group[-1][2]
+    if 0 < shown < len(old):
+        yield Line("gap", [])

@@ -1,0 +1,118 @@
+"""A copy of the catalog in SQLite, ordered by SURT. It is a cache, and can be deleted.
+
+The catalog is laid out by day, so the history of one URL lies in every file. Those files never
+change, which makes the copy simple to keep: add the files that are new, and drop those that are
+gone. Rows count only while their file is live, and one transaction changes which files are, so a
+reader sees exactly one version of the catalog, and a killed update carries on where it was.
+"""
+
+import hashlib
+import sqlite3
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import pyarrow
+import pyarrow.parquet
+
+from archiver.capture import CAPTURE_TYPES, COLUMNS, Capture
+from archiver.store.base import Store
+from archiver.times import from_micros
+
+_LISTED = ", ".join(f'"{column}"' for column in COLUMNS)
+_SCHEMA = f"""
+    CREATE TABLE IF NOT EXISTS files (id INTEGER PRIMARY KEY, key TEXT UNIQUE, live INTEGER);
+    CREATE TABLE IF NOT EXISTS captures (id INTEGER PRIMARY KEY, {_LISTED});
+    CREATE INDEX IF NOT EXISTS by_url ON captures (surt, time);
+    CREATE TABLE IF NOT EXISTS edition (name TEXT);
+"""
+# A row's id is its file's id and then its number in that file.
+_SHIFT = 32
+_SELECT = f"SELECT {_LISTED} FROM captures c CROSS JOIN files f ON f.id = c.id >> {_SHIFT}"
+_INSERT = f"INSERT INTO captures VALUES (?{', ?' * len(COLUMNS)})"
+_TYPE = COLUMNS.index("type") + 1
+# Part of the file's name, so that a release with other columns starts afresh.
+LAYOUT = hashlib.sha256(_SCHEMA.encode()).hexdigest()[:8]
+
+
+def edition_of(keys: Sequence[str]) -> str:
+    """Names a set of files. Version numbers start again when a catalog is rebuilt."""
+    return hashlib.sha256("\n".join(sorted(keys)).encode()).hexdigest()
+
+
+class Index:
+    """Any thread may read. The caller sees to it that only one process updates at a time."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._local = threading.local()
+        with closing(self._connect()) as db:
+            db.execute("PRAGMA journal_mode = WAL")
+            db.executescript(_SCHEMA)
+
+    def _connect(self) -> sqlite3.Connection:
+        return sqlite3.connect(self.path, timeout=30)
+
+    def _reader(self) -> sqlite3.Connection:
+        if not hasattr(self._local, "db"):
+            self._local.db = self._connect()
+        db: sqlite3.Connection = self._local.db
+        return db
+
+    def edition(self) -> str | None:
+        found = self._reader().execute("SELECT name FROM edition").fetchall()
+        return str(found[0][0]) if found else None
+
+    def between(self, low: str, high: str, *, reverse: bool = False) -> Iterator[Capture]:
+        """Captures with `low <= surt < high`, by SURT and time. Read them in this thread."""
+        order = "surt DESC, time DESC" if reverse else "surt, time"
+        sql = f"{_SELECT} WHERE surt >= ? AND surt < ? AND live ORDER BY {order}"
+        with closing(self._reader().execute(sql, (low, high))) as cursor:
+            for values in cursor:
+                row = Capture(*values)
+                row.time = from_micros(row.time)  # type: ignore[arg-type]
+                if row.refers_to_time is not None:
+                    row.refers_to_time = from_micros(row.refers_to_time)  # type: ignore[arg-type]
+                row.reconstructed = bool(row.reconstructed)
+                yield row
+
+    def update(self, store: Store, keys: Sequence[str]) -> None:
+        """Makes the index hold these files of the catalog, and no others."""
+        with closing(self._connect()) as db:
+            db.execute("PRAGMA synchronous = NORMAL")
+            db.execute("PRAGMA cache_size = -65536")
+            db.execute("PRAGMA wal_autocheckpoint = 16384")
+            db.execute("PRAGMA journal_size_limit = 0")
+            held = {key for (key,) in db.execute("SELECT key FROM files")}
+            for key in sorted(set(keys) - held):
+                data = store.read(key)
+                with db:
+                    file = db.execute("INSERT INTO files VALUES (NULL, ?, 0)", (key,)).lastrowid
+                    db.executemany(_INSERT, _rows(data, (file or 0) << _SHIFT))
+            with db:
+                db.execute("UPDATE files SET live = 0")
+                db.executemany("UPDATE files SET live = 1 WHERE key = ?", zip(keys))
+                db.execute("DELETE FROM edition")
+                db.execute("INSERT INTO edition VALUES (?)", (edition_of(keys),))
+            for (file,) in db.execute("SELECT id FROM files WHERE NOT live").fetchall():
+                with db:
+                    span = (file << _SHIFT, (file + 1) << _SHIFT)
+                    db.execute("DELETE FROM captures WHERE id >= ? AND id < ?", span)
+                    db.execute("DELETE FROM files WHERE id = ?", (file,))
+
+
+def _rows(data: bytes, first: int) -> Iterator[tuple[Any, ...]]:
+    file = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(data))
+    for batch in file.iter_batches(8192, use_threads=False):
+        columns = [_plain(batch.column(name)) for name in COLUMNS]
+        numbered = zip(range(first, first + len(batch)), *columns, strict=True)
+        yield from (row for row in numbered if row[_TYPE] in CAPTURE_TYPES)
+        first += len(batch)
+
+
+def _plain(column: Any) -> Any:
+    if pyarrow.types.is_timestamp(column.type):
+        column = column.cast(pyarrow.timestamp("us", "UTC")).cast(pyarrow.int64())
+    return column.to_pylist()

@@ -1,0 +1,172 @@
+"""Finds captures by URL, as the catalog and the blocks stand now.
+
+The index answers when it holds the catalog's newest version. While it catches up, or if it cannot
+be kept, the catalog itself answers: more slowly, and with the same rows.
+"""
+
+import hashlib
+import logging
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+from archiver.archive.blocks import Blocks
+from archiver.archive.core import Archive
+from archiver.archive.payloads import Payload, open_payload
+from archiver.capture import CAPTURE_TYPES, Capture
+from archiver.catalog.captures import Catalog
+from archiver.catalog.table import literal, one_of
+from archiver.config.settings import Settings
+from archiver.errors import ArchiverError, StoreError
+from archiver.files import try_lock
+from archiver.server.index import LAYOUT, Index, edition_of
+from archiver.web.urls import surt_of
+
+logger = logging.getLogger(__name__)
+
+LAST = "\U0010ffff"  # sorts after anything that can follow a prefix
+CAPTURES = one_of("type", CAPTURE_TYPES)
+_PATIENCE = 0.2  # a small commit is indexed sooner than the catalog would answer
+_RETRY = 5.0
+
+
+def index_path(archive: Archive, settings: Settings) -> Path:
+    folder = Path(settings.lookup_folder or user_cache_path("scrapy-archiver")).expanduser()
+    # A copy of an archive has the same id.
+    place = f"{archive.id} {archive.store.table('catalog')[0]}"
+    return folder / f"{hashlib.sha256(place.encode()).hexdigest()[:16]}-{LAYOUT}.sqlite"
+
+
+class Lookup:
+    def __init__(self, archive: Archive, settings: Settings) -> None:
+        self.archive = archive
+        self.blocks = Blocks([])
+        self.edition = ""  # changes whenever the catalog does
+        self._catalog = Catalog(archive.store)  # its own, so that nobody else moves its version
+        self._version: object = None
+        self._keys: list[str] = []
+        self._next_check = self._next_update = 0.0
+        self._lock = threading.Lock()
+        self._updater: threading.Thread | None = None
+        self._index = _open(index_path(archive, settings)) if settings.lookup_index else None
+
+    def refresh(self) -> None:
+        """Notices commits and blocks. Under load, it spends a tenth of the time on that."""
+        with self._lock:
+            if (started := time.monotonic()) < self._next_check:
+                return
+            self.blocks = Blocks.load(self.archive.store)
+            before = self.edition
+            self._read_catalog()
+            if self.edition == before:
+                self._next_check = started + min(10 * (time.monotonic() - started), 1.0)
+            if self._start_update() and self._updater:
+                self._updater.join(_PATIENCE)
+
+    def _read_catalog(self) -> None:
+        delta = self._catalog.delta()
+        version = (delta.metadata().id, delta.version()) if delta else ()
+        if version != self._version:
+            uris = delta.file_uris() if delta else []
+            self._keys = ["/".join(["catalog", *uri.split("/")[-2:]]) for uri in uris]
+            self._version, self.edition = version, edition_of(self._keys)
+
+    @property
+    def indexed(self) -> bool:
+        try:
+            return self._index is not None and self._index.edition() == self.edition
+        except sqlite3.Error as error:
+            self._discard(error)
+            return False
+
+    @property
+    def indexing(self) -> bool:
+        return self._index is not None and not self.indexed
+
+    def _start_update(self) -> bool:
+        busy = self._updater is not None and self._updater.is_alive()
+        if busy or time.monotonic() < self._next_update or not self.indexing:
+            return False
+        self._updater = threading.Thread(target=self._update, name="index", daemon=True)
+        self._updater.start()
+        return True
+
+    def _update(self) -> None:
+        try:
+            if (index := self._index) and (lock := try_lock(index.path.with_suffix(".lock"))):
+                with lock:
+                    index.update(self.archive.store, self._keys)
+                return
+        except ArchiverError as error:
+            logger.warning("The lookup index is behind, and will be tried again: %s", error)
+        except (sqlite3.Error, OSError, ValueError) as error:
+            self._discard(error)
+        self._next_update = time.monotonic() + _RETRY
+
+    def _discard(self, error: Exception) -> None:
+        index, self._index = self._index, None
+        if index is not None:
+            logger.warning("The lookup index failed (%s): lookups are slow until a restart", error)
+            _delete(index.path)
+
+    def between(self, low: str, high: str, *, reverse: bool = False) -> Iterator[Capture]:
+        """Captures that are not hidden, with `low <= surt < high`, by SURT and then time."""
+        self.refresh()
+        hides = self.blocks.hides
+        return (row for row in self._between(low, high, reverse) if not hides(row.url))
+
+    def _between(self, low: str, high: str, reverse: bool) -> Iterator[Capture]:
+        if (index := self._index) and self.indexed:
+            try:
+                yield from index.between(low, high, reverse=reverse)
+            except sqlite3.Error as error:
+                self._discard(error)
+                raise StoreError(f"The lookup index failed ({error}): try again") from None
+            return
+        keys = f"surt >= {literal(low)} AND surt < {literal(high)}"
+        if high == low + "\0":
+            keys = f"surt = {literal(low)}"
+        order = 'surt DESC, "time" DESC' if reverse else 'surt, "time"'
+        yield from self.archive.catalog.rows(f"{CAPTURES} AND {keys} ORDER BY {order}")
+
+    def history(self, url: str) -> list[Capture]:
+        """The captures of a URL and of its other forms, oldest first."""
+        key = surt_of(url)
+        return [*self.between(key, key + "\0")]
+
+    def hides(self, url: str) -> bool:
+        self.refresh()
+        return self.blocks.hides(url)
+
+    def open(self, capture: Capture) -> Payload:
+        known = []
+        if capture.refers_to and self.indexed:
+            # The original may be hidden. Its bytes are this capture's too, and this one is not.
+            key = surt_of(capture.refers_to_url or capture.url)
+            rows = self._between(key, key + "\0", False)
+            known = [r for r in rows if r.record_id == capture.refers_to and r.type != "revisit"]
+        return open_payload(self.archive, capture, known)
+
+
+def _open(path: Path) -> Index | None:
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        try:
+            return Index(path)
+        except sqlite3.OperationalError:
+            raise
+        except sqlite3.DatabaseError:  # damaged
+            _delete(path)
+            return Index(path)
+    except (OSError, sqlite3.Error) as error:
+        logger.warning("No lookup index can be kept at %s (%s): lookups are slow", path, error)
+        return None
+
+
+def _delete(path: Path) -> None:
+    for suffix in ("", "-wal", "-shm"):
+        path.with_name(path.name + suffix).unlink(missing_ok=True)

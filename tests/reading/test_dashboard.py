@@ -1,0 +1,96 @@
+import re
+import signal
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from selectolax.lexbor import LexborHTMLParser
+
+from archiver.archive.blocks import add_block
+from archiver.display import human_size
+from archiver.server.charts import growth
+from archiver.server.difference import difference
+from archiver.server.figures import Amount
+from tests.support.cli import finish, run, run_json, start, wait_for
+from tests.support.ports import free_port
+from tests.support.serving import Served
+from tests.support.site import Reply
+
+NEWS = "https://example.org/news"
+
+
+def words(answer):
+    assert answer.status == 200, answer.text
+    return " ".join(LexborHTMLParser(answer.text).body.text(separator=" ").split())
+
+
+def test_the_overview_has_the_figures_of_the_report(library):
+    report = run_json("report", "--archive", library.archive.store.location)
+    text = words(library.server.get("/"))
+    assert f"Captures {report['captures']} Stored {human_size(report['bytes_stored'])}" in text
+    assert f"Saved by compression {human_size(report['saved_by_compression'])}" in text
+    assert "3 of 19 captures repeat" in text
+
+
+def test_a_timeline_marks_the_versions_that_changed(server):
+    marks = re.findall(r"2026, 12:00:00 ([a-z]+)", words(server.get("/url", url=NEWS)))
+    assert marks == ["changed", "unchanged", "unchanged", "first"]
+
+
+def test_search(server):
+    assert server.get("/search", q="example.org/news").headers["Location"].startswith("/url?")
+    found = words(server.get("/search", q="BRIDGE"))
+    assert "Bridge blog" in found and NEWS not in found
+    assert "example.organic" not in words(server.get("/search", domain="example.org"))
+    assert "Nothing matches" in words(server.get("/search", q="n%s"))
+
+
+def test_a_crawl_is_shown_while_it_runs_and_after(archive, site):
+    links = [f"/{number}" for number in range(500)]
+    site["/"] = "".join(f"<a href={to}>x</a>" for to in ("/no", "http://elsewhere.test/", *links))
+    site["/robots.txt"] = Reply("User-agent: *\nDisallow: /no", mime="text/plain")
+    site.default = "<title>A page</title>"
+    table = f'[collections.news]\nseeds = ["{site.url()}"]\ntimezone = "UTC"\nschedule = "@yearly"'
+    Path("archiver.toml").write_text(table)
+    with Served() as server:
+        assert "due now" in words(server.get("/"))
+        crawler = start("crawl", "--collection", "news", "--delay", 0.1, "--crawl-id", "first")
+        try:
+            expected = r"news is being crawled 1 worker .* a second [1-9].* robots\S* 1"
+            wait_for(lambda: re.search(expected, words(server.get("/live"))))
+        finally:
+            crawler.send_signal(signal.SIGINT)
+            finish(crawler, code=None)
+        wait_for(lambda: "news is interrupted" in words(server.get("/")))
+
+        run("crawl", "--collection", "news", "--delay", 0, "--crawl-id", "first")
+        wait_for(lambda: "interrupted" not in words(server.get("/")))
+        assert f"finished 1 Jan {datetime.now(UTC).year + 1}, 00:00" in words(server.get("/"))
+        assert re.search(r"news finished .* 502 2 0", words(server.get("/crawls")))
+        address = {"collection": "news", "id": "first"}
+        [reason] = re.findall(r"(robots\S*) 1", words(server.get("/crawl", **address)))
+        assert site.url("/no") in words(server.get("/crawl", reason=reason, **address))
+        missing = server.get(f"/web/2026/{site.url('/no')}", {"Accept": "text/html"})
+        assert missing.status == 404 and reason in missing.text
+        add_block(archive.store, site.url("/no"), hide=True)
+        wait_for(lambda: "/no" not in words(server.get("/crawl", reason=reason, **address)))
+
+
+def test_the_dashboard_outlives_its_redis(archive):
+    with Served("archive", "--redis", f"redis://:secret@127.0.0.1:{free_port()}") as server:
+        wait_for(lambda: "Running crawls cannot be shown" in words(server.get("/")))
+        assert "secret" not in server.get("/").text
+
+
+def test_growth_over_years_fits_the_chart_and_loses_nothing():
+    first = datetime(2001, 1, 1, tzinfo=UTC).date()
+    chart = growth({first + timedelta(7 * week): Amount(1, 10, 2) for week in range(1000)})
+    assert len(chart.columns) <= 60 and chart.columns[-1][1] == Amount(1000, 10_000, 2000)
+    assert chart.columns[0][1].captures > 0 and chart.top == 10_000
+
+
+def test_a_difference_shows_changes_with_their_context():
+    old = [str(number) for number in range(20)]
+    lines = [*difference(old, [*old[:10], "new", *old[11:]])]
+    kinds = " ".join(line.kind for line in lines)
+    assert kinds == "gap same same removed added same same gap"
+    assert [*difference(old, old)] == []

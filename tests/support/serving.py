@@ -1,0 +1,70 @@
+"""Runs `archiver serve` on a free loopback port, and asks it things."""
+
+import http.client
+import json
+import signal
+import tempfile
+from contextlib import closing
+from dataclasses import dataclass
+from urllib.parse import urlencode
+
+from tests.support.cli import start
+
+
+@dataclass
+class Answer:
+    status: int
+    headers: http.client.HTTPMessage
+    body: bytes
+
+    @property
+    def text(self):
+        return self.body.decode()
+
+
+def ask(port, path, headers=None, method="GET"):
+    """Follows no redirect, and sends the path as it is written."""
+    with closing(http.client.HTTPConnection("127.0.0.1", port, timeout=60)) as connection:
+        connection.request(method, path, headers=headers or {})
+        response = connection.getresponse()
+        return Answer(response.status, response.headers, response.read())
+
+
+class Served:
+    def __init__(self, archive="archive", *arguments, **options):
+        self._arguments = ("serve", "--archive", archive, "--port", 0, "--json", *arguments)
+        self._options = options
+
+    def __enter__(self):
+        self._folder = tempfile.TemporaryDirectory()
+        self._log = tempfile.TemporaryFile("w+")
+        env = {"XDG_CACHE_HOME": self._folder.name}
+        self._process = start(*self._arguments, stderr=self._log, env=env, **self._options)
+        line = self._process.stdout.readline()
+        assert line, self.log()
+        self.url = json.loads(line)["url"].rstrip("/")
+        self.port = int(self.url.rpartition(":")[2])
+        return self
+
+    def __exit__(self, kind, *_):
+        self._process.send_signal(signal.SIGINT)
+        try:
+            self._process.communicate(timeout=30)
+        finally:
+            self._process.kill()
+        with self._log, self._folder:
+            assert "Traceback" not in self.log(), self.log()
+            assert kind or self._process.returncode == 0, self.log()
+
+    def log(self):
+        self._log.seek(0)
+        return self._log.read()
+
+    def get(self, path, headers=None, method="GET", **query):
+        query = "?" + urlencode(query, doseq=True) if query else ""
+        return ask(self.port, path + query, headers, method)
+
+    def cdx(self, url, **query):
+        answer = self.get("/cdx", url=url, output="json", **query)
+        assert answer.status == 200, answer.text
+        return [json.loads(line) for line in answer.text.splitlines()]
