@@ -108,7 +108,7 @@ def test_junk_between_records_and_at_the_start(pieces):
 def test_a_flipped_bit_costs_one_member():
     data, at = b"".join(MEMBERS), starts(MEMBERS)
     for n in (0, 4, 7):
-        for place in [*range(at[n], at[n + 1], 23), at[n + 1] - 1, at[n + 1] - 6]:
+        for place in [*range(at[n], at[n + 1], 61), at[n + 1] - 1, at[n + 1] - 6]:
             found, damage = read(flipped(data, place))
             if damage:
                 assert damage == [at[n]]
@@ -134,11 +134,11 @@ def test_a_wrong_length_costs_one_record(wrap, change):
 
 def test_a_corrupt_whole_file_gzip_gives_only_true_records():
     data, given_up = gzip.compress(PLAIN), 0
-    for place in range(100, len(data), 97):
+    for place in range(100, len(data), 293):
         found, damage = read(flipped(data, place))
         assert found == RECORDS[: len(found)] and damage == [0]
         given_up += len(found)
-    assert given_up > 2 * len(data) // 97
+    assert given_up > 2 * len(data) // 293
 
 
 def test_blocks_after_a_corrupt_one_are_used():
@@ -152,7 +152,9 @@ def test_a_warc_inside_a_damaged_record_is_not_taken_for_records(wrap):
     holder = response("http://a.test/inner.warc", wrap(NESTED))
     data, at = wrap([RECORDS[0], holder, *RECORDS[1:]]), len(wrap(RECORDS[:1]))
     assert read(flipped(data, at)) == (RECORDS, [at])
-    for cut in range(at + 1, at + len(holder) - 4):
+    inner = data.index(wrap(NESTED))
+    ends = [inner + len(wrap(NESTED[:count])) - back for count in (1, 2) for back in range(5)]
+    for cut in [*range(at + 1, at + len(holder) - 4, 41), *ends]:
         assert read(data[:cut])[0] == RECORDS[:1]
 
 

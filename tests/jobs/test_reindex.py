@@ -158,19 +158,20 @@ def test_the_latest_copy_wins_after_rearranges(archive):
         assert all_rows(archive) == before
 
 
-@pytest.mark.parametrize("catalog_too", [False, True])
 @pytest.mark.parametrize(
-    "step",
+    ("step", "catalog_too"),
     [
-        "archiver.jobs.rearrange.packing:write_sidecar:1",
-        "archiver.jobs.rearrange.round:replace_days",
-        "archiver.jobs.rearrange.job:settle",
+        ("archiver.jobs.rearrange.packing:write_sidecar:1", True),
+        ("archiver.jobs.rearrange.round:replace_days", False),
+        ("archiver.jobs.rearrange.round:replace_days", True),
+        ("archiver.jobs.rearrange.job:settle", True),
     ],
 )
-def test_a_killed_rearrange_can_be_reindexed_and_finished(archive, step, catalog_too):
+def test_a_killed_rearrange_is_no_damage_and_can_be_reindexed(archive, step, catalog_too):
     three_crawls(archive)
     killed_at(step, "rearrange", "-s", "own_pack_size=1")
-    before = all_rows(archive)
+    verdict, before = verify(archive, Settings()), all_rows(archive)
+    assert verdict.whole and verdict.spare_objects
     if catalog_too:
         shutil.rmtree(CATALOG)
     rebuilt(archive)

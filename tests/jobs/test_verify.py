@@ -20,7 +20,6 @@ from tests.support.archives import Page, add_segment
 from tests.support.audits import DAYS, all_rows, drop_last_commit, flip, three_crawls, unreadable
 from tests.support.cli import get, run, run_json
 from tests.support.foreign import text
-from tests.support.killing_at import killed_at
 
 
 def check(archive, **options):
@@ -202,21 +201,6 @@ def test_sources_in_their_grace_period_are_spare(archive):
     rearrange(archive, Settings())
     verdict = check(archive)
     assert verdict.whole and verdict.spare_objects == 3
-
-
-@pytest.mark.parametrize(
-    "step",
-    [
-        "archiver.jobs.rearrange.packing:write_sidecar:2",
-        "archiver.jobs.rearrange.round:replace_days",
-        "archiver.jobs.rearrange.job:settle",
-    ],
-)
-def test_what_a_killed_rearrange_left_is_no_damage(archive, step):
-    three_crawls(archive)
-    killed_at(step, "rearrange", "-s", "own_pack_size=1")
-    verdict = check(archive)
-    assert verdict.whole and verdict.spare_objects >= 2
 
 
 def test_the_catalog_is_queried_once_however_many_revisits_there_are(archive, monkeypatch):

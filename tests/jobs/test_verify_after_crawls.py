@@ -5,19 +5,22 @@ from pathlib import Path
 
 import pytest
 
+from archiver.catalog.captures import Query
 from tests.support.audits import unreadable
 from tests.support.cli import get, ls, run, run_json
 from tests.support.foreign import text
 
 
 @pytest.fixture
-def crawl(site):
+def crawl(archive, site):
     site["/"] = '<a href="/a">a</a><a href="/b">b</a>' + text(0).decode()
     site["/a"], site["/b"] = text(1).decode(), text(2).decode()
 
     def crawl(name, *options):
         run("crawl", site.url(), "--delay", 0, "--crawl-id", name, *options)
-        return [row for row in ls("--crawl", name) if row["status"] == 200]
+        return [
+            row.to_json() for row in archive.catalog.find(Query(crawl=name)) if row.status == 200
+        ]
 
     return crawl
 
