@@ -1,5 +1,6 @@
 """What S3 charges. The figures are dated data, and a file of the user's can override any."""
 
+import math
 import tomllib
 from dataclasses import dataclass, field
 from importlib.resources import files
@@ -52,7 +53,9 @@ class Prices:
 
 
 def dollars(amount: float) -> str:
-    return f"${amount:,.2f}" if amount >= 0.1 or amount == 0 else f"${amount:.6f}".rstrip("0")
+    """Cents, or two significant digits of a smaller sum."""
+    places = 1 - math.floor(math.log10(amount)) if 0 < amount < 0.1 else 2
+    return f"${amount:,.{places}f}"
 
 
 def load_prices(settings: StorageSettings) -> Prices:

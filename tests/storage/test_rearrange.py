@@ -17,6 +17,7 @@ from archiver.catalog.crawl_log import LogEntry
 from archiver.catalog.sidecar import read_sidecar, sidecar_key
 from archiver.catalog.sidecar_columns import json_lines
 from archiver.catalog.swap import replace_days, rows_of_day
+from archiver.errors import ArchiverError
 from archiver.jobs.rearrange import upkeep
 from archiver.jobs.rearrange.job import rearrange
 from archiver.jobs.rearrange.layout import MIXED, Waiting, lay_out
@@ -187,7 +188,8 @@ def test_a_damaged_source_stays_and_the_rest_moves(archive, harm):
         archive.store.delete([key if harm == "delete" else sidecar_key(key)])
     else:
         path.write_bytes(data[:-9] if harm == "cut" else data[:900] + b"!!" + data[902:])
-    assert f"Left {key}" in run("rearrange", "--all", "-s", "grace=0", code=1).stderr
+    (problem,) = rearrange(archive, small_sizes(grace=0), flush=True).problems
+    assert problem.startswith(f"Left {key}")
     objects = [row.object for row in archive.catalog.rows('true ORDER BY "time"')]
     assert all(name.startswith("packs/") for name in objects[:24])
     assert objects[24:] == [key] * 24
@@ -246,6 +248,15 @@ def test_upkeep_does_what_is_due(archive):
     assert upkeep(archive, small_sizes(rearrange_every=1e-6)) is None
     upkeep(archive, small_sizes(rearrange_every=1e-6, staging_age=0, grace=0))
     assert not keys(archive, "raw/", "staging/")
+
+
+def test_upkeep_fails_on_damage_once_a_period(archive):
+    key = add_day(archive, 0)[0].object
+    Path("archive", key).write_bytes(b"harm")
+    with pytest.raises(ArchiverError, match=f"Left {key}"):
+        upkeep(archive, small_sizes())
+    assert upkeep(archive, small_sizes()) is None
+    assert f"Left {key}" in run("rearrange", code=1).stderr
 
 
 def test_dense_packs_are_smaller_and_read_like_any_other(archive):

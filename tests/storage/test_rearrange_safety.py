@@ -10,9 +10,11 @@ import pytest
 from archiver.archive.core import Archive
 from archiver.archive.payloads import open_payload
 from archiver.catalog.swap import replace_days, rows_of_day
+from archiver.config.load import load
 from archiver.errors import StoreError
 from archiver.jobs.rearrange.job import rearrange
 from archiver.jobs.rearrange.round import Round
+from archiver.jobs.reindex.job import reindex
 from tests.support.cli import finish, ls, run, start, wait_for
 from tests.support.killing_at import killed_at
 from tests.support.mixed import FLAGS, add_day, assert_tidy, contents, fill, keys, small_sizes
@@ -56,8 +58,7 @@ def test_killed_at_any_step(archive, step):
 
     shutil.copytree("archive", "rebuilt")
     shutil.rmtree("rebuilt/catalog")
-    run("reindex", "--archive", "rebuilt")
-    rebuilt = Archive.open("rebuilt")
+    reindex(rebuilt := Archive.open("rebuilt"), load({"archive": "rebuilt"}))
     assert contents(rebuilt) == before
     assert_finishes(archive, before)
     assert_finishes(rebuilt, before)

@@ -2,7 +2,7 @@
 
 A writer is `write(archive, rows: Iterable[Capture], path: Path) -> None`. The rows are readable
 by then and can be walked more than once. They include the originals of revisits, and nothing that
-is hidden. Originals come first, in the order in which they are stored. `path` is a temporary name.
+is hidden. They come in the order in which they are stored. `path` is a temporary name.
 """
 
 from collections.abc import Callable, Iterable

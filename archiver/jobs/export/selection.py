@@ -12,6 +12,7 @@ from archiver.archive.payloads import originals
 from archiver.capture import Capture
 from archiver.catalog.captures import Query
 from archiver.catalog.table import one_of
+from archiver.errors import ArchiverError
 from archiver.store.base import ObjectInfo
 from archiver.store.survey import survey
 from archiver.times import now, timestamp
@@ -19,7 +20,7 @@ from archiver.times import now, timestamp
 _TABLE = """CREATE TABLE rows (
     id TEXT PRIMARY KEY, revisit INT, object TEXT, start INT, length INT, inner INT,
     original TEXT, matched INT, json TEXT)"""
-_ORDER = "ORDER BY revisit, object, start, inner"
+_ORDER = "ORDER BY object, start, inner"
 _ORPHANS = """CREATE TABLE orphans AS SELECT original, json FROM rows WHERE revisit
     AND original NOT IN (SELECT id FROM rows WHERE NOT revisit) GROUP BY original"""
 
@@ -40,14 +41,21 @@ class Selection:
         self._hides = Blocks.load(archive.store).hides
         self._db = sqlite3.connect("", check_same_thread=False)
         self._db.execute(_TABLE)
-        self._add(self._visible(archive.catalog.find(query, ordered=False)), matched=True)
-        if not (originals or needs_objects):
-            return
+        try:
+            self._add(self._visible(archive.catalog.find(query, ordered=False)), matched=True)
+            if originals or needs_objects:
+                self._complete()
+        except sqlite3.OperationalError as error:
+            raise ArchiverError(
+                f"The export's list of captures failed ({error}): set TMPDIR to a folder with room"
+            ) from None
+
+    def _complete(self) -> None:
         self._add_named_originals()
-        if needs_objects:
+        if self.needs_objects:
             self._drop_missing()
         self._add_other_originals()
-        if needs_objects:
+        if self.needs_objects:
             self.objects = {key: self.objects[key] for key in self._keys()}
 
     def close(self) -> None:
@@ -57,7 +65,7 @@ class Selection:
         return self._count("true")
 
     def __iter__(self) -> Iterator[Capture]:
-        """Originals first, so that a reader never meets a revisit before its payload."""
+        """In the order in which they are stored, so that each byte is fetched once."""
         return self._rows(f"SELECT json FROM rows {_ORDER}")
 
     @property

@@ -1,8 +1,10 @@
 """Writes an export as WARC, one gzip member a record. Every record is checked on its way."""
 
+import shutil
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 from pathlib import Path
+from tempfile import TemporaryFile
 
 from archiver.archive.core import Archive
 from archiver.capture import Capture
@@ -27,8 +29,10 @@ def _member(record: Record) -> Iterable[bytes]:
     return [member(b"".join(record.serialized()), _LEVEL)]
 
 
-def members(archive: Archive, rows: Iterable[Capture]) -> Iterator[bytes]:
-    """The rows' records with their requests. Gzip members are copied as they are stored."""
+def _members(
+    archive: Archive, rows: Iterable[Capture]
+) -> Iterator[tuple[Capture, Iterable[bytes]]]:
+    """Each row's records, with its request. Gzip members are copied as they are stored."""
     for part in ranges(rows, _span):
         chunks = archive.store.stream(part.key, part.start, part.end - part.start)
         stored = Pieces(chunks, part.start)
@@ -36,16 +40,21 @@ def members(archive: Archive, rows: Iterable[Capture]) -> Iterator[bytes]:
             skip_to(stored, start, key)
             span = take(stored, length, key)
             if not is_dense(key):
-                yield from checked_span(span, key, start, next(same).record_id)
+                row = next(same)
+                yield row, checked_span(span, key, start, row.record_id)
                 continue
             frame = [*read_records(span, key, start)]
             for row in same:
                 for record in records_of(row, frame):
-                    yield from _member(record)
+                    yield row, _member(record)
 
 
 def write(archive: Archive, rows: Iterable[Capture], path: Path) -> None:
     info = warcinfo(path.name, {"description": "An export", "isPartOf": archive.id})
-    with path.open("wb", buffering=CHUNK) as file:
+    with path.open("wb", buffering=CHUNK) as file, TemporaryFile(dir=path.parent) as revisits:
         file.writelines(info.members(_LEVEL))
-        file.writelines(members(archive, rows))
+        # Revisits go last, so that a reader never meets one before its original.
+        for row, pieces in _members(archive, rows):
+            (revisits if row.type == "revisit" else file).writelines(pieces)
+        revisits.seek(0)
+        shutil.copyfileobj(revisits, file, CHUNK)

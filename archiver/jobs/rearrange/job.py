@@ -45,10 +45,6 @@ class Outcome:
     vacuumed_files: int = 0
     problems: list[str] = field(default_factory=list)
 
-    @property
-    def eventful(self) -> bool:
-        return bool(self.records or self.deleted or self.problems)
-
     def summary(self) -> str:
         moved = (
             f"Rearranged {plural(self.records, 'record')} ({human_size(self.bytes_read)}) from "

@@ -5,6 +5,7 @@ from datetime import timedelta
 from archiver.archive import ledger
 from archiver.archive.core import Archive
 from archiver.config.settings import Settings
+from archiver.errors import ArchiverError
 from archiver.jobs.rearrange.journal import Journal
 from archiver.jobs.rearrange.sources import RAW, STAGING, staging_is_due
 from archiver.store.base import Store
@@ -32,7 +33,7 @@ def _restored_waiting(store: Store, journal: Journal) -> bool:
 
 
 def upkeep(archive: Archive, settings: Settings) -> str | None:
-    """Does what is due, and says what that was. Raises BusyError."""
+    """Does what is due, and says what that was. Raises BusyError, and an error on damage."""
     journal = Journal.load(archive.store)
     regroup = _regrouping_due(archive.store, settings, journal)
     if not (
@@ -46,4 +47,8 @@ def upkeep(archive: Archive, settings: Settings) -> str | None:
     from archiver.jobs.rearrange.job import rearrange  # pyarrow is slow to load
 
     outcome = rearrange(archive, settings, only_restored=not regroup)
-    return " ".join([outcome.summary(), *outcome.problems]) if outcome.eventful else None
+    if outcome.problems:
+        more = len(outcome.problems) > 1
+        rest = f" `archiver rearrange` names all {len(outcome.problems):,} problems." * more
+        raise ArchiverError(f"{outcome.summary()} {outcome.problems[0]}{rest}")
+    return outcome.summary() if outcome.records or outcome.deleted else None
