@@ -32,6 +32,9 @@ def command(
     names: Annotated[
         list[str] | None, option("Answer to this host name too. Repeatable.", "NAME", "--name")
     ] = None,
+    replay_scripts: Annotated[
+        bool | None, option("Run pages' scripts. They can reach the live web.", None, "--scripts")
+    ] = None,
 ) -> None:
     """It only reads, and never starts a restore. Stop it with Ctrl-C."""
     for key, value, label in (

@@ -15,6 +15,9 @@ class ReadingSettings:
     serve_names: tuple[str, ...] = setting(
         [], v.list_of(v.text), "Host names, besides `localhost`, that `serve` answers to."
     )
+    replay_scripts: bool = setting(
+        False, v.flag, "Run the scripts of archived pages, which can then reach the live web."
+    )
     lookup_index: bool = setting(
         True, v.flag, "Keep a local index of the catalog, for fast lookups in `serve`."
     )

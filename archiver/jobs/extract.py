@@ -5,7 +5,7 @@ payload that was cold or damaged is tried again by the next run.
 """
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
@@ -94,8 +94,10 @@ def _task(location: str, copies: list[list[Capture]]) -> tuple[list[TextRow], Ou
 
 
 class _Job:
-    def __init__(self, archive: Archive, pool: Executor, ahead: int) -> None:
-        self._archive, self._pool, self._ahead = archive, pool, ahead
+    def __init__(
+        self, archive: Archive, pool: Executor, ahead: int, held: Callable[[], None]
+    ) -> None:
+        self._archive, self._pool, self._ahead, self._held = archive, pool, ahead, held
         self._table = TextTable(archive.store)
         place = archive.store.location
         self._location = place if "://" in place else str(Path(place).absolute())
@@ -148,6 +150,7 @@ class _Job:
 
     def _commit(self) -> None:
         if self._texts:
+            self._held()  # whoever took the lock over would write the same rows
             self._table.append(self._texts)
             self.outcome.extracted += len(self._texts)
             self._texts, self._characters = [], 0
@@ -169,9 +172,9 @@ def _versions(archive: Archive) -> list[int | None]:
 
 def extract(archive: Archive, settings: Settings) -> Outcome:
     """Raises BusyError while another process extracts."""
-    with archive.store.lock("extract"), executor(settings.processes, settings.dask) as pool:
+    with archive.store.lock("extract") as held, executor(settings.processes, settings.dask) as pool:
         catalog = _versions(archive)[0]
-        job = _Job(archive, pool, 64 if settings.dask else 2 * (settings.processes - 1))
+        job = _Job(archive, pool, 64 if settings.dask else 2 * (settings.processes - 1), held)
         job.run()
         mark = {"catalog": catalog, "text": _versions(archive)[1]}
         update_document(archive.store, _MARK, lambda _: mark)

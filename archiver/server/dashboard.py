@@ -44,7 +44,9 @@ def overview(request: Request) -> Response:
     own.lookup.refresh()
     own.activity.start()
     totals, hides = own.totals.get(0.4, own.lookup.edition), own.lookup.blocks.hides
-    drawn = {}
+    activity, drawn = _activity(own, 0.15), {}
+    amounts = {crawl.collection: Amount() for crawl in activity.running}
+    amounts |= totals.collections if totals else {}
     if totals and totals.days:
         domains = [pair for pair in totals.domains.items() if not hides(f"https://{pair[0]}/")]
         drawn = {
@@ -61,8 +63,8 @@ def overview(request: Request) -> Response:
         request,
         "overview.html",
         totals=totals,
-        activity=_activity(own, 0.15),
-        collections=shelves(own.archive, own.configuration, totals.collections if totals else {}),
+        activity=activity,
+        collections=shelves(own.archive, own.configuration, amounts),
         billed=own.archive.store.billed,
         class_name=charts.class_name,
         first_command=shlex.join(start),

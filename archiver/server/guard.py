@@ -25,18 +25,20 @@ _SANDBOX = (
 )
 
 
-def replay_policy(host: str, *, sandbox: bool = True) -> str:
-    """An archived page gets an origin of its own, runs no script, and loads only other captures.
+def replay_policy(host: str, *, sandbox: bool = True, scripts: bool = False) -> str:
+    """An archived page gets an origin of its own, and loads only other captures.
 
-    No policy can stop a script from leaving for the live web by navigating, or through WebRTC.
+    No policy can stop a script from leaving for the live web by navigating, or through WebRTC, so
+    scripts run only where the operator asked for them.
     """
     # A policy has no way to name an IPv6 address, or a host with an underscore.
     web = "'self'" if re.search(r"[\[_]", host) else f"http://{host}/web/ https://{host}/web/"
+    sources = f"{web} 'unsafe-inline' 'unsafe-eval'" if scripts else "'none'"
     policy = (
         f"default-src {web} data:; style-src {web} data: 'unsafe-inline'; form-action {web}; "
-        "script-src 'none'; connect-src 'none'; base-uri 'none'"
+        f"script-src {sources}; connect-src 'none'; base-uri 'none'"
     )
-    return f"{_SANDBOX}; {policy}" if sandbox else policy
+    return f"{_SANDBOX}{' allow-scripts' * scripts}; {policy}" if sandbox else policy
 
 
 class Guard:

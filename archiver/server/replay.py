@@ -4,6 +4,7 @@ import hashlib
 import mimetypes
 import re
 from collections.abc import Sequence
+from urllib.parse import unquote
 
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
@@ -55,7 +56,7 @@ def replay(request: Request) -> Response:
     capture = nearest(found, at)
     if capture is None:
         return refusals.not_captured(request, url)
-    if mode != RAW and url_named(capture.url) != url:  # relative links need the real address
+    if mode != RAW and _bare(capture.url) != _bare(url):  # relative links need the real address
         return RedirectResponse(replay_path(capture, mode), 302)
     contents: Contents = request.app.state.contents
     try:
@@ -63,6 +64,11 @@ def replay(request: Request) -> Response:
     except ColdCaptureError as error:
         return refusals.cold(request, error)
     return _answer(request, capture, content, mode, found)
+
+
+def _bare(url: str) -> str:
+    """Without what a browser or the server changes on the way, which a redirect cannot mend."""
+    return unquote(url_named(url)).removesuffix("?")
 
 
 def timegate(request: Request, url: str | None = None) -> Response:
@@ -79,6 +85,7 @@ def _answer(
     head, body = content.head, content.body
     status = head.status if head and 200 <= head.status < 600 else 200
     mime = _media_type(capture, content)
+    scripts = shared(request).settings.replay_scripts and mode != RAW and mime in HTML
     sent_type = head.content_type if head else None
     charset = _CHARSET.search(sent_type or "")
     headers = _original_headers(head) | {
@@ -87,10 +94,10 @@ def _answer(
         "Link": memento.link_header(request, capture),
         # Browsers show no PDF in a sandbox. They give it a process of its own instead.
         "Content-Security-Policy": replay_policy(
-            request.url.netloc, sandbox=mime != "application/pdf"
+            request.url.netloc, sandbox=mime != "application/pdf", scripts=scripts
         ),
     }
-    rewriter = Rewriter(capture.url, timestamp(capture.time), mode)
+    rewriter = Rewriter(capture.url, timestamp(capture.time), mode, scripts=scripts)
     if head and 300 <= status < 400 and (location := head.get("location")):
         target = memento.redirect_target(capture.url, location)
         if target and target.startswith(ARCHIVED):

@@ -7,7 +7,7 @@ escaped. So even where a browser reads the page otherwise, it meets only tags th
 
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from html import escape
 
 from archiver.web.css import css_urls
@@ -59,6 +59,7 @@ class Rewriter:
     stamp: str
     mode: str = ""
     encoding: str = "utf-8"
+    scripts: bool = False  # whether they will run, and so must stay exactly as written
     depth: int = 0
     has_scripts: bool = False
     forwards_to: str | None = None  # where a meta refresh would lead
@@ -108,7 +109,8 @@ class Rewriter:
                 end = _RAW_END[local].search(text, at)
                 stop = end.start() if end else len(text)
                 content = self.css(text[at:stop]) if local == "style" else text[at:stop]
-                pieces.append(_OPENS_TAG.sub(_RAW_TEXT[local], content))
+                runs = self.scripts and local == "script"
+                pieces.append(content if runs else _OPENS_TAG.sub(_RAW_TEXT[local], content))
                 at = stop
         else:
             pieces.append(text[at:])
@@ -179,7 +181,7 @@ class Rewriter:
         if name in STYLE_ATTRIBUTES:
             return self.css(value)
         if name == "srcdoc":
-            inner = Rewriter(self.base, self.stamp, FRAMED, depth=self.depth + 1)
+            inner = replace(self, mode=FRAMED, encoding="utf-8", depth=self.depth + 1)
             return inner.markup(value) if self.depth < MAX_NESTING else ""
         return value
 

@@ -45,6 +45,7 @@ def library(tmp_path_factory):
             page("/gone", b"<p>gone</p>", status=410),
             page("/untyped", b'<html><a href="https://live.test/">', mime=""),
             page("/q?b=%2F&a='%25", b"query", mime="text/plain"),
+            page("/a|b?", b"odd", mime="text/plain"),
             page("/nasty?<b>", b"<p>x</p>", title=NASTY),
             page("https://blog.example.org/", b"<p>blog</p>", title="Bridge blog"),
             page("https://example.organic/", b"<p>other</p>"),

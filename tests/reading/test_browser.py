@@ -150,6 +150,16 @@ def test_an_archived_page_reaches_nothing_outside(archive, tab, live, mode):
         }
 
 
+def test_scripts_run_on_request_and_cannot_read_the_archive(archive, tab, live):
+    script = f"""const n = 2; document.title = 1<n;
+        window.reads = Promise.allSettled([fetch("/cdx"), fetch(location), fetch("{live}")])"""
+    add_segment(archive, [Page("http://a.test/", f"<script>{script}</script>".encode())])
+    with Served("archive", "--scripts") as server:
+        tab.goto(f"{server.url}/web/2026/http://a.test/")
+        assert tab.evaluate("[document.title, window.origin]") == ["true", "null"]
+        assert [read["status"] for read in tab.evaluate("reads")] == ["rejected"] * 3
+
+
 def test_web_fonts_load_in_the_sandbox(archive, tab):
     font = min(Path("/usr/share/fonts").rglob("*.ttf"), key=lambda path: path.stat().st_size)
     html = b"<style>@font-face { font-family: F; src: url(f) }</style><p style='font-family: F'>a"

@@ -28,7 +28,7 @@ def test_the_overview_has_the_figures_of_the_report(library):
     text = words(library.server.get("/"))
     assert f"Captures {report['captures']} Stored {human_size(report['bytes_stored'])}" in text
     assert f"Saved by compression {human_size(report['saved_by_compression'])}" in text
-    assert "3 of 19 captures repeat" in text
+    assert "3 of 20 captures repeat" in text
 
 
 def test_a_timeline_marks_the_versions_that_changed(server):

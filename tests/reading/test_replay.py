@@ -84,6 +84,7 @@ def test_a_scheme_may_be_missing_or_squeezed_by_a_proxy(library, form):
 
 def test_escapes_in_a_url_are_kept(server):
     assert server.get(f"{AT}/q?b=%2F&a='%25").body == b"query"
+    assert server.get(f"{AT}/a%7Cb?").body == b"odd"
 
 
 @pytest.mark.parametrize(
