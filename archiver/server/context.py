@@ -86,11 +86,6 @@ def _when(time: datetime | str, seconds: bool = False) -> str:
     return f"{time.day} {time:%b %Y, %H:%M}" + f"{time::%S}" * seconds
 
 
-def _dollars(amount: float) -> str:
-    """Two figures are enough for a part of a cent."""
-    return dollars(float(f"{amount:.2g}") if amount < 0.1 else amount)
-
-
 def _shown(value: Any) -> Any:
     """A title must not be able to reverse the text around it."""
     return printable(value) if type(value) is str else value
@@ -108,7 +103,7 @@ def templates() -> jinja2.Environment:
     )
     environment.globals |= {"link": link, "replay_path": replay_path}
     environment.filters |= {"size": human_size, "duration": human_time, "plural": plural}
-    environment.filters |= {"when": _when, "dollars": _dollars, "count": "{:,.0f}".format}
+    environment.filters |= {"when": _when, "dollars": dollars, "count": "{:,.0f}".format}
     return environment
 
 

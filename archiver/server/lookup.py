@@ -55,7 +55,7 @@ class Lookup:
         self._index = _open(index_path(archive, settings)) if settings.lookup_index else None
 
     def refresh(self) -> None:
-        """Notices commits and blocks. Under load, it spends a tenth of the time on that."""
+        """Notices commits and blocks: at once in a folder, and within a second on S3."""
         with self._lock:
             if (started := time.monotonic()) < self._next_check:
                 return
@@ -63,7 +63,8 @@ class Lookup:
             before = self.edition
             self._read_catalog()
             if self.edition == before:
-                self._next_check = started + min(10 * (time.monotonic() - started), 1.0)
+                longest = 1.0 if self.archive.store.billed else 0.02
+                self._next_check = started + min(10 * (time.monotonic() - started), longest)
             if self._start_update() and self._updater:
                 self._updater.join(_PATIENCE)
 

@@ -7,6 +7,7 @@ import pytest
 from archiver.archive.blocks import add_block
 from archiver.archive.core import Archive
 from tests.support.archives import Page, add_segment
+from tests.support.cli import wait_for
 from tests.support.serving import Served
 
 SITE = "https://example.org"
@@ -63,6 +64,7 @@ def library(tmp_path_factory):
     )
     add_block(archive.store, "example.org/private/", hide=True)
     with Served(folder / "archive", "--name", "Archive.Example", cwd=folder) as server:
+        wait_for(lambda: "Growth" in server.get("/").text)
         yield SimpleNamespace(
             archive=archive, server=server, first=FIRST, second=SECOND, film=FILM, secret=secret
         )

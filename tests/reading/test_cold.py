@@ -10,7 +10,7 @@ import pytest
 import archiver
 from archiver.archive.core import Archive
 from tests.support.archives import Page, add_segment
-from tests.support.cli import run, run_json
+from tests.support.cli import run, run_json, wait_for
 from tests.support.serving import Served
 
 URL = "https://example.org/it's?a&b"
@@ -36,7 +36,7 @@ def test_cold_captures_are_priced_and_never_restored_by_a_reader(s3):
         reader.read(reader.capture(URL))
 
     with Served(s3.location) as server:
-        assert "Deep Archive</span>" in server.get("/").text
+        wait_for(lambda: '"label">Deep Archive<' in server.get("/").text)
         compared = server.get("/diff", url=URL, a=old[0].record_id, b=old[1].record_id)
         assert "<del>May</del>" in compared.text
         page = server.get(f"/web/2026/{URL}")

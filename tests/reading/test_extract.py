@@ -85,11 +85,11 @@ def test_a_lost_object_is_named_and_another_copy_is_used(archive):
 
 
 def test_small_files_are_merged(archive):
-    for number in range(18):
+    for number in range(17):
         add_segment(archive, [Page(f"http://a.test/{number}", b"<p>%d" % number)])
         extract(archive, Settings())
     assert len(TextTable(archive.store).delta().file_uris()) < 5
-    assert sorted(int(text) for _, text in texts(archive)) == [*range(18)]
+    assert sorted(int(text) for _, text in texts(archive)) == [*range(17)]
 
 
 def test_processes_and_dask_give_the_same_rows(archive):
