@@ -7,12 +7,15 @@ import base64
 import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from typing import Any
 
 import boto3
+import botocore.session
 from botocore import exceptions
 from botocore.config import Config
 from botocore.parsers import ResponseParserError
+from botocore.utils import parse_timestamp
 from urllib3.exceptions import HTTPError
 
 from archiver.errors import StoreError, UsageError
@@ -52,6 +55,13 @@ def content_md5(data: bytes) -> str:
     return base64.b64encode(hashlib.md5(data, usedforsecurity=False).digest()).decode()
 
 
+def _parse_time(text: Any) -> Any:
+    """botocore's own parser takes most of the time of a listing."""
+    if isinstance(text, str) and text.endswith("Z"):
+        return datetime.fromisoformat(text)
+    return parse_timestamp(text)
+
+
 def _add_md5(request: Any, **_: Any) -> None:
     if "Content-MD5" not in request.headers:
         request.headers["Content-MD5"] = content_md5(request.body)
@@ -63,7 +73,10 @@ class Client:
         self.bucket = bucket
         with self.errors("open the bucket"):
             try:
-                session = boto3.Session()
+                core = botocore.session.get_session()
+                parsers = core.get_component("response_parser_factory")
+                parsers.set_parser_defaults(timestamp_parser=_parse_time)
+                session = boto3.Session(botocore_session=core)
                 self._credentials = session.get_credentials()
                 if self._credentials is None:
                     raise UsageError(

@@ -9,6 +9,7 @@ from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 
+import pyarrow as pa
 import pytest
 from warcio.archiveiterator import ArchiveIterator
 
@@ -17,6 +18,7 @@ from archiver.archive import ledger
 from archiver.archive.blocks import add_block
 from archiver.archive.core import Archive
 from archiver.catalog.captures import Query
+from archiver.catalog.swap import replace_days
 from archiver.config.settings import Settings
 from archiver.errors import BudgetError, ColdError, DamageError, StoreError, UsageError
 from archiver.jobs.export.guard import Approved, Spent, approve
@@ -29,7 +31,8 @@ from archiver.store.documents import read_document, update_document
 from archiver.store.prices import load_prices
 from archiver.warc.reader import read_records
 from tests.support.archives import Page, add_segment
-from tests.support.cli import finish, get, run, run_json, start, wait_for
+from tests.support.cli import finish, get, run, start, wait_for
+from tests.support.in_process import call, call_json
 from tests.support.killing_at import killed_at
 from tests.support.mixed import START, add_day, contents, fill, keys, small_sizes
 
@@ -69,7 +72,7 @@ def test_an_export_stands_alone(archive, layout):
     before = contents(archive)
     if layout != "segments":
         rearrange(archive, small_sizes(dense=layout == "dense", grace=0), flush=True)
-    result = run_json("export", "--from", "2026-01-13", "-o", OUT)
+    result = call_json("export", "--from", "2026-01-13", "-o", OUT)
     assert (result["captures"], result["originals"], result["cost_usd"]) == (4, 2, 0)
     records = exported()
     mains = [record for record in records if record.id in before]
@@ -86,12 +89,12 @@ def test_an_export_stands_alone(archive, layout):
 def test_filters_and_the_plan_of_a_folder(archive):
     rows = add_day(archive, 0)
     add_segment(archive, [Page("http://big.test/page")], collection="news")
-    plan = run_json("export", "--domain", "big.test", "--mime", "image/*", "--dry-run", "-o", OUT)
+    plan = call_json("export", "--domain", "big.test", "--mime", "image/*", "--dry-run", "-o", OUT)
     wanted = sum(row.span_length for row in rows if row.domain == "big.test")
     assert (plan["captures"], plan["objects"], plan["bytes_wanted"]) == (14, 1, wanted)
     assert plan["bytes_restored"] == plan["cost_usd"] == 0 < plan["cost_if_cold_usd"]
     assert not OUT.exists()
-    run("export", "--collection", "news", "--match", "pa.e$", "-o", OUT)
+    call("export", "--collection", "news", "--match", "pa.e$", "-o", OUT)
     assert {record.url for record in exported()} == {"http://big.test/page"}
     assert read_document(archive.store, ledger.KEY) is None
 
@@ -112,9 +115,9 @@ def test_a_lost_object_stops_an_export_unless_it_may_be_partial(archive):
     fill(archive, 2)
     lost = min(keys(archive, "raw/"))
     archive.store.delete([lost])
-    assert lost in run("export", "-o", OUT, code=1).stderr
+    assert lost in call("export", "-o", OUT, code=1).stderr
     assert not OUT.exists()
-    result = run_json("export", "-o", OUT, "--partial")
+    result = call_json("export", "-o", OUT, "--partial")
     assert (result["captures"], result["lost"]) == (24, 26)
 
 
@@ -124,29 +127,29 @@ def test_damage_never_reaches_the_output(archive):
         file.seek(row.offset + 500)
         file.write(b"harm")
     OUT.write_bytes(b"an older export")
-    assert f"damaged at offset {row.offset}" in run("export", "-o", OUT, code=1).stderr
+    assert f"damaged at offset {row.offset}" in call("export", "-o", OUT, code=1).stderr
     assert OUT.read_bytes() == b"an older export"
 
 
-@pytest.mark.parametrize(
-    ("words", "cause"),
-    [
-        ([], "-o FILE"),
-        (["-o", "out.zip"], "must end in"),
-        (["-o", "absent/out.warc.gz"], "Cannot write"),
-        (["-o", OUT, "--max-cost", "inf"], "--max-cost"),
-        (["-o", OUT, "--max-objects", "0"], "--max-objects"),
-        (["-o", OUT, "-s", "prices=absent.toml"], "absent.toml"),
-    ],
-)
-def test_bad_usage_restores_nothing(s3, cold, words, cause):
-    assert cause in run("export", *words, code=2).stderr
+BAD_USAGE = [
+    ([], "-o FILE"),
+    (["-o", "out.zip"], "must end in"),
+    (["-o", "absent/out.warc.gz"], "Cannot write"),
+    (["-o", OUT, "--max-cost", "inf"], "--max-cost"),
+    (["-o", OUT, "--max-objects", "0"], "--max-objects"),
+    (["-o", OUT, "-s", "prices=absent.toml"], "absent.toml"),
+]
+
+
+def test_bad_usage_restores_nothing(s3, cold):
+    for words, cause in BAD_USAGE:
+        assert cause in call("export", *words, code=2).stderr
     assert not s3.restores()
 
 
 def test_a_cold_export_waits_and_pays_once(s3, cold):
     command = ("export", "--domain", "big.test", "-o", OUT)
-    plan = run_json(*command, "--dry-run")
+    plan = call_json(*command, "--dry-run")
     size = sum(info.size for info in cold.store.list("raw/"))
     assert (plan["objects"], plan["bytes_restored"], plan["hours"]) == (2, size, 48)
     assert plan["cost"]["retrieval_usd"] == pytest.approx(size / GB * 0.0025)
@@ -154,7 +157,7 @@ def test_a_cold_export_waits_and_pays_once(s3, cold):
     assert plan["cost_usd"] == pytest.approx(sum(plan["cost"].values()))
     assert not s3.restores() and not spent(cold)
 
-    assert run_json(*command, code=4)["state"] == "waiting"
+    assert call_json(*command, code=4)["state"] == "waiting"
     waits(cold)
     s3.finish_restores()
     run(*command)
@@ -215,11 +218,11 @@ def test_a_restore_that_goes_wrong_is_not_charged_twice(s3, cold, quick_retries,
     ],
 )
 def test_each_limit_refuses_and_names_the_flag_that_raises_it(s3, cold, flag, value):
-    refusal = run("export", "-o", OUT, flag, value, code=3).stderr
+    refusal = call("export", "-o", OUT, flag, value, code=3).stderr
     assert not s3.restores() and not spent(cold)
     ((named, enough),) = re.findall(r"\((--max-\S+) (\S+)\)", refusal)
     assert named == flag
-    run("export", "-o", OUT, flag, enough, code=4)
+    call("export", "-o", OUT, flag, enough, code=4)
 
 
 def test_no_value_of_a_limit_means_unlimited(s3, cold):
@@ -266,13 +269,12 @@ def test_the_hundred_thousand_dollar_export_is_refused(s3, cloud):
     folder = "raw/2025/01/01/"
     s3.add_phantoms(f"web/{folder}", 100_000, 300_000_000)
     rare = replace(row, url="http://rare.test/", domain="rare.test", span_length=50_000)
-    cloud.catalog.append(
-        [
-            replace(rare, record_id=f"<{n}>", object=f"{folder}{n:06}.warc.gz")
-            for n in range(100_000)
-        ]
-    )
-    done = run("export", "--domain", "rare.test", "-o", OUT, "--json", "--wait", code=3)
+    rows = pa.table(cloud.catalog.batch([rare])).take([0] * 100_000)
+    for name, pattern in (("record_id", "<%d>"), ("object", f"{folder}%06d.warc.gz")):
+        values = [[pattern % number for number in range(len(rows))]]
+        rows = rows.set_column(rows.column_names.index(name), name, values)
+    replace_days(cloud.catalog, [rare.day], lambda *_: rows.to_batches())
+    done = call("export", "--domain", "rare.test", "-o", OUT, "--json", "--wait", code=3)
     plan = json.loads(done.stdout)
     assert (plan["objects"], plan["bytes_restored"]) == (100_000, 30 * 10**12)
     assert plan["cost_usd"] > 100
@@ -286,13 +288,13 @@ def test_get_and_verify_print_the_command_and_restore_nothing(s3, cloud):
     s3.freeze("web/raw/")
     later = Page(first.url, b"words" * 99, first.time + timedelta(days=1), original=first)
     add_segment(cloud, [later])
-    said = run("get", first.url, code=4).stderr
+    said = call("get", first.url, code=4).stderr
     assert re.search(r"for \$0\.0\d+, within 48 hours", said)
-    checked = run("verify")
+    checked = call("verify")
     assert "archiver export" in checked.stdout + checked.stderr
     assert not s3.restores()
-    run(*shlex.split(said.splitlines()[-1])[1:], code=4)
-    assert "under way" in run("get", first.url, code=4).stderr
+    call(*shlex.split(said.splitlines()[-1])[1:], code=4)
+    assert "under way" in call("get", first.url, code=4).stderr
     s3.finish_restores()
     assert get(first.url) == b"words" * 99
 

@@ -4,6 +4,7 @@ import json
 import os
 import random
 from datetime import UTC, timedelta
+from functools import cache
 from pathlib import Path
 
 import pyarrow as pa
@@ -24,7 +25,8 @@ from archiver.jobs.rearrange.layout import MIXED, Waiting, lay_out
 from archiver.warc.reader import zstd
 from tests.support import foreign
 from tests.support.archives import Page, add_segment
-from tests.support.cli import get, run, run_json
+from tests.support.cli import get, run
+from tests.support.in_process import call, call_json
 from tests.support.mixed import (
     FLAGS,
     START,
@@ -47,15 +49,15 @@ def places(archive):
 
 
 def stored_spans(archive):
-    rows = archive.catalog.rows()
-    return {r.record_id: archive.store.read(r.object, r.span_offset, r.span_length) for r in rows}
+    rows, read = archive.catalog.rows(), cache(archive.store.read)
+    return {r.record_id: read(r.object)[r.span_offset :][: r.span_length] for r in rows}
 
 
 def test_large_domains_get_packs_and_the_rest_wait(anywhere):
     fill(anywhere)
     before, spans = contents(anywhere), stored_spans(anywhere)
     version = anywhere.catalog.delta().version()
-    assert run_json("rearrange", *FLAGS)["records"] == len(before)
+    assert call_json("rearrange", *FLAGS)["records"] == len(before)
     assert anywhere.catalog.delta().version() == version + 1
     small = {f"small{n}.test": {"staging"} for n in range(6)}
     assert places(anywhere) == {"big.test": {"big.test"}, "mid.test": {"mid.test"}} | small
@@ -67,7 +69,7 @@ def test_large_domains_get_packs_and_the_rest_wait(anywhere):
     assert places(anywhere)["small3.test"] == {MIXED}
     assert contents(anywhere) == before
     assert_tidy(anywhere)
-    run("verify")
+    call("verify")
 
 
 def test_packs_are_sorted_cut_near_their_size_and_described(archive):
@@ -98,8 +100,8 @@ def test_a_domain_leaves_staging_when_it_has_grown(archive):
     assert rearrange(archive, small_sizes(grace=0)).records == 12
     assert places(archive)["grows.test"] == {"grows.test"}
     assert keys(archive, "staging/") == [staging]
-    run("verify")
-    run("reindex")
+    call("verify")
+    call("reindex")
     assert places(archive)["grows.test"] == {"grows.test"}
 
     rearrange(archive, small_sizes(grace=0, staging_age=0))
@@ -170,13 +172,13 @@ def test_imported_records_of_every_type_come_along(archive, dense):
         foreign.record("resource", "dns:a.test", b"10.0.0.1"),
     ]
     Path("other.warc").write_bytes(b"".join(records))
-    run("import", "other.warc")
+    call("import", "other.warc")
     before = contents(archive)
     rearrange(archive, small_sizes(own_pack_size=1, grace=0, dense=dense))
     assert contents(archive) == before
     assert sorted(r for _, span in before.values() for r in span) == sorted(records)
     assert_tidy(archive)
-    run("verify")
+    call("verify")
 
 
 @pytest.mark.parametrize("harm", ["flip", "cut", "delete", "delete sidecar"])
@@ -212,7 +214,7 @@ def test_a_source_is_kept_unless_each_record_is_elsewhere(archive, harm):
     assert problem.startswith(f"Kept {rows[0].object}")
     assert archive.store.stat(rows[0].object)
     if harm != "cut the pack":
-        run("reindex", code=None)
+        call("reindex", code=None)
         assert contents(archive) == before
 
 
@@ -256,7 +258,7 @@ def test_upkeep_fails_on_damage_once_a_period(archive):
     with pytest.raises(ArchiverError, match=f"Left {key}"):
         upkeep(archive, small_sizes())
     assert upkeep(archive, small_sizes()) is None
-    assert f"Left {key}" in run("rearrange", code=1).stderr
+    assert f"Left {key}" in call("rearrange", code=1).stderr
 
 
 def test_dense_packs_are_smaller_and_read_like_any_other(archive):
@@ -280,10 +282,10 @@ def test_dense_packs_are_smaller_and_read_like_any_other(archive):
 
     assert get("http://a.test/3", "--at", "2026-01-12") == b"day 2" + pages[3]
     assert get("http://b.test/large") == large
-    run("verify")
+    call("verify")
     rows = [*archive.catalog.rows("true ORDER BY record_id")]
     replace_days(archive.catalog, {row.day for row in rows}, lambda *_: [])
-    run("reindex")
+    call("reindex")
     assert [*archive.catalog.rows("true ORDER BY record_id")] == rows
 
 

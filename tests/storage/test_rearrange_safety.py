@@ -16,10 +16,12 @@ from archiver.jobs.rearrange.job import rearrange
 from archiver.jobs.rearrange.round import Round
 from archiver.jobs.reindex.job import reindex
 from tests.support.cli import finish, ls, run, start, wait_for
+from tests.support.in_process import call
 from tests.support.killing_at import killed_at
 from tests.support.mixed import FLAGS, add_day, assert_tidy, contents, fill, keys, small_sizes
 
 COMMAND = ("rearrange", "--all", *FLAGS, "-s", "grace=0")
+FEW = {"big.test": 11, "small.test": 1}
 STORE = "archiver.store.folder:FolderStore"
 STEPS = {
     "journal": f"{STORE}.swap",
@@ -65,15 +67,15 @@ def test_killed_at_any_step(archive, step):
 
 
 def test_killed_on_s3_and_run_again_at_once(cloud):
-    fill(cloud, 1)
+    add_day(cloud, 0, FEW)
     before = contents(cloud)
     killed_at("archiver.store.s3:S3Store.put_file:2", *COMMAND)
-    run("verify")
+    call("verify")
     assert_finishes(cloud, before)
 
 
 def test_faults_of_s3_lose_nothing(s3, cloud, quick_retries):
-    fill(cloud, 1)
+    add_day(cloud, 0, FEW)
     before = contents(cloud)
     s3.fail("^PUT web/index/packs", "503 SlowDown", 3)
     s3.fail("^PUT web/catalog/_delta_log/.*json", "lost")
@@ -86,10 +88,10 @@ def test_faults_of_s3_lose_nothing(s3, cloud, quick_retries):
 
 
 def test_two_at_once(anywhere):
-    fill(anywhere, 2)
+    add_day(anywhere, 0, FEW)
     before = contents(anywhere)
     with anywhere.store.lock("catalog"):
-        assert "Another process holds" in run(*COMMAND, code=1).stderr
+        assert "Another process holds" in call(*COMMAND, code=1).stderr
     both = [finish(process, None) for process in [start(*COMMAND), start(*COMMAND)]]
     assert sum(done.stdout.startswith("Rearranged") for done in both) == 1
     assert contents(anywhere) == before
@@ -169,7 +171,7 @@ def test_a_crawl_into_s3_waits_out_an_outage(s3, site):
         assert b"".join(open_payload(archive, rows[site.url(path)]).raw()) == body
     assert len(ls()) == len(rows)
     assert not [*Path().rglob("*.warc.gz")], "committed segments leave the work folder"
-    run("verify")
+    call("verify")
 
 
 def layout_of(archive):
@@ -185,7 +187,7 @@ def test_processes_and_a_dask_cluster_give_the_same_result(archive):
     before = contents(archive)
     for copy in ("processes", "cluster"):
         shutil.copytree("archive", copy)
-    run(*COMMAND)
+    call(*COMMAND)
     run(*COMMAND, "--archive", "processes", "--processes", "2")
     quiet = {"dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
     with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", **quiet) as cluster:

@@ -13,7 +13,8 @@ from archiver.errors import ColdError, StoreError
 from archiver.store import s3_lock
 from archiver.store.base import BusyError
 from archiver.store.documents import update_document
-from tests.support.cli import run, run_json, wait_for
+from tests.support.cli import wait_for
+from tests.support.in_process import call, call_json
 from tests.support.mixed import add_day
 from tests.support.ports import free_port
 
@@ -55,7 +56,7 @@ def test_a_failed_upload_is_aborted(s3, cloud):
 def test_an_outage_is_a_store_error_everywhere(s3, cloud):
     rows, store = add_day(cloud, 0, {"a.test": 1}), cloud.store
     s3.fail("", "503 SlowDown", 999)
-    for call in (
+    for attempt in (
         lambda: Archive.open(s3.location),
         lambda: store.read("a"),
         lambda: store.stat("a"),
@@ -66,7 +67,7 @@ def test_an_outage_is_a_store_error_everywhere(s3, cloud):
         lambda: cloud.catalog.append(rows),
     ):
         with pytest.raises(StoreError):
-            call()
+            attempt()
     s3.heal()
     assert [*cloud.catalog.rows()] == rows
 
@@ -174,13 +175,15 @@ def test_the_catalog_uses_the_credentials_that_boto3_refreshes(s3, monkeypatch):
         (None, {}, "There is no archive"),
     ],
 )
-def test_a_wrong_set_up_gets_one_sentence(s3, location, env, cause):
-    assert cause in run("ls", "--archive", location or s3.location, env=env, code=2).stderr
+def test_a_wrong_set_up_gets_one_sentence(s3, monkeypatch, location, env, cause):
+    for name, value in env.items():
+        monkeypatch.setenv(name, value)
+    assert cause in call("ls", "--archive", location or s3.location, code=2).stderr
 
 
 def test_refused_credentials_are_bad_usage(s3):
     s3.fail("", "403 InvalidAccessKeyId")
-    assert "check the credentials" in run("ls", code=2).stderr
+    assert "check the credentials" in call("ls", code=2).stderr
 
 
 def test_lifecycle_installs_its_rules_and_keeps_the_others(s3, cloud):
@@ -198,28 +201,28 @@ def test_lifecycle_installs_its_rules_and_keeps_the_others(s3, cloud):
         for name in ("logs/", "we")
     ]
     client.call("put_bucket_lifecycle_configuration", LifecycleConfiguration={"Rules": theirs})
-    shown = run("lifecycle")
+    shown = call("lifecycle")
     assert "web/packs/ moves to DEEP_ARCHIVE after 3 days" in shown.stdout
     assert "fresh revisits of cold originals" in shown.stderr
     assert "'we' deletes objects" in shown.stderr and "logs/" not in shown.stderr
     assert rules() == theirs
 
-    run("lifecycle", "--apply", "--raw", "--cold-days", "9", "--cold-class", "glacier")
+    call("lifecycle", "--apply", "--raw", "--cold-days", "9", "--cold-class", "glacier")
     assert moves() == {"web/packs/": [9, "GLACIER"], "web/raw/": [9, "GLACIER"]}
     neighbour = Archive.open(f"s3://{s3.bucket}/web2", create=True)
-    run("lifecycle", "--apply", "--archive", neighbour.store.location)
-    assert "no longer: web/raw/" in run("lifecycle", "--apply").stdout
+    call("lifecycle", "--apply", "--archive", neighbour.store.location)
+    assert "no longer: web/raw/" in call("lifecycle", "--apply").stdout
     assert moves() == {"web/packs/": [3, "DEEP_ARCHIVE"], "web2/packs/": [3, "DEEP_ARCHIVE"]}
     assert rules()[:2] == theirs
     assert sum("AbortIncompleteMultipartUpload" in rule for rule in rules()) == 2
-    assert run_json("lifecycle")["installed"]
+    assert call_json("lifecycle")["installed"]
 
 
 def test_lifecycle_never_writes_over_rules_that_it_could_not_read(s3, cloud):
     s3.fail(r"^GET \?lifecycle", "403 AccessDenied")
-    run("lifecycle", "--apply", code=1)
+    call("lifecycle", "--apply", code=1)
     assert not s3.requests(r"^PUT \?lifecycle")
 
 
 def test_a_folder_has_no_lifecycle(archive):
-    assert "is a folder" in run("lifecycle", code=2).stderr
+    assert "is a folder" in call("lifecycle", code=2).stderr

@@ -3,6 +3,7 @@
 import random
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from functools import cache
 
 from archiver.archive.payloads import open_payload
 from archiver.catalog.sidecar import object_key
@@ -51,8 +52,8 @@ def fill(archive, days=3):
     )
 
 
-def span_records(archive, row):
-    chunks = archive.store.stream(row.object, row.span_offset, row.span_length)
+def span_records(stored, row):
+    chunks = [stored[row.span_offset : row.span_offset + row.span_length]]
     records = [*read_records(chunks, row.object, row.span_offset)]
     records = records_of(row, records) if is_dense(row.object) else records
     (main,) = (record for record in records if record.answers_to(row.record_id))
@@ -65,7 +66,8 @@ def contents(archive):
     rows = [*archive.catalog.rows()]
     nowhere = dict.fromkeys(("object", "offset", "length", "span_offset", "span_length"))
     nowhere |= dict.fromkeys(("inner_offset", "inner_length"))
-    found = {row.record_id: (replace(row, **nowhere), span_records(archive, row)) for row in rows}
+    read = cache(archive.store.read)
+    found = {r.record_id: (replace(r, **nowhere), span_records(read(r.object), r)) for r in rows}
     assert len(found) == len(rows)
     return found
 
