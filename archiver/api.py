@@ -13,8 +13,8 @@ from archiver.archive.core import Archive
 from archiver.archive.payloads import Payload, nearest, open_payload, own_head
 from archiver.capture import Capture
 from archiver.catalog.captures import Query
+from archiver.catalog.filters import build_query
 from archiver.catalog.text import TextTable
-from archiver.cli.filters import build_query
 from archiver.errors import MissingError, UsageError
 from archiver.times import parse_time
 from archiver.web.seeds import parse_seed

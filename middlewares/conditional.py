@@ -4,11 +4,9 @@ from scrapy import Request
 from scrapy.exceptions import NotConfigured
 from scrapy.http import Response
 
-from archiver.archive.payloads import open_payload
 from archiver.crawl.component import Component
 from archiver.crawl.messages import trip_of
 from archiver.crawl.worker import Worker
-from archiver.errors import ArchiverError
 from archiver.frontier.visit import PostponedError
 
 
@@ -32,9 +30,8 @@ class ConditionalMiddleware(Component):
         if response.status != 304 or row is None:
             return response
         if self.worker.originals.is_read_again(row, visit.target.kind):
-            try:
-                trip.unchanged = await self.worker.in_thread(open_payload, self.worker.archive, row)
-            except (ArchiverError, OSError):
+            trip.unchanged = await self.worker.in_thread(self.worker.originals.read, row)
+            if trip.unchanged is None:
                 visit.candidate = None  # its links are needed, so it is asked for again, whole
-                raise PostponedError from None
+                raise PostponedError
         return response

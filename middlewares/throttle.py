@@ -1,4 +1,4 @@
-"""Holds each request to its domain's pace, and slows that pace when the server asks or struggles."""
+"""Holds each request to its domain's pace, and slows it when the server asks or struggles."""
 
 import time
 from functools import partial

@@ -7,6 +7,8 @@ for name in [*os.environ]:
     if name.startswith(("ARCHIVER_", "AWS_", "SCRAPY_")) or name.lower().endswith("_proxy"):
         del os.environ[name]
 os.environ |= {
+    # Scrapy's own cookie middleware would download the list of public suffixes.
+    "TLDEXTRACT_PUBLIC_SUFFIX_LIST_URLS": "",
     "AWS_ACCESS_KEY_ID": "test",
     "AWS_SECRET_ACCESS_KEY": "test",
     "AWS_DEFAULT_REGION": "us-east-1",

@@ -17,8 +17,9 @@ class CrawlRecord:
     id: str
     started: str
     clean: bool
-    clean_since: str  # revisits may point only at records from this time on
-    since_clean: int  # crawls since the last clean one, which has 0
+    last_clean: str | None  # revisits may point only at records from this time on
+    period_start: str  # of the wait for the next clean crawl: the last one, or the first crawl
+    since_clean: int  # crawls since then
     ended: str | None = None
     outcome: str | None = None  # finished, failed, abandoned, or the limit that ended it
     counts: dict[str, int] = field(default_factory=dict)

@@ -2,6 +2,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Annotated, Any
 
+from archiver.catalog.filters import build_query
 from archiver.cli import filters
 from archiver.cli.options import Context, option
 from archiver.cli.output import note, say, say_json
@@ -67,7 +68,7 @@ def command(
 ) -> None:
     """It plans and prices first. Over a limit it exits 3 and restores nothing. While restores are
     under way it exits 4: run it again, and it carries on."""
-    query = filters.build_query(url, domain, start, end, match, in_collection, in_crawl, mime)
+    query = build_query(url, domain, start, end, match, in_collection, in_crawl, mime)
     if output is None and not dry_run:
         raise UsageError("Name the output with -o FILE, or ask for the plan with --dry-run")
     path = Path(output or "export.warc.gz").expanduser()

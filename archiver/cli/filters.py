@@ -4,13 +4,7 @@ from typing import Annotated
 
 import typer
 
-from archiver.catalog.captures import Query
 from archiver.cli.options import option
-from archiver.config.values import regex
-from archiver.errors import UsageError
-from archiver.times import parse_time
-from archiver.web.seeds import parse_seed
-from archiver.web.urls import domain_of, host_of, origin_of
 
 Url = Annotated[
     str | None, typer.Argument(metavar="[URL]", help="One URL; with a closing *, a prefix.")
@@ -22,41 +16,3 @@ Match = Annotated[str | None, option("Only URLs that match.", "RE")]
 InCollection = Annotated[str | None, option("Only this collection.", "NAME", "--collection")]
 InCrawl = Annotated[str | None, option("Only this crawl.", "ID", "--crawl-id", "--crawl")]
 Mime = Annotated[str | None, option("Only this media type, such as image/*.", "TYPE")]
-
-
-def build_query(
-    url: str | None = None,
-    domain: str | None = None,
-    start: str | None = None,
-    end: str | None = None,
-    match: str | None = None,
-    collection: str | None = None,
-    crawl: str | None = None,
-    mime: str | None = None,
-) -> Query:
-    if match is not None:
-        try:
-            regex(match)
-        except ValueError as error:
-            raise UsageError(f"Bad value {match!r} for --match: {error}") from None
-    if url is not None:
-        url = parse_seed(url[:-1]) + "*" if url.endswith("*") else parse_seed(url)
-    host = None
-    if domain is not None:
-        site = parse_seed(domain if "://" in domain else f"http://{domain}/")
-        domain = domain_of(site)
-        host = host_of(site) if host_of(site) != domain and "[" not in origin_of(site) else None
-    query = Query(
-        url,
-        domain,
-        None if start is None else parse_time(start),
-        None if end is None else parse_time(end, end=True),
-        match,
-        collection,
-        crawl,
-        mime and mime.lower(),
-        host,
-    )
-    if query.start and query.end and query.start > query.end:
-        raise UsageError(f"--from {start} is later than --to {end}")
-    return query

@@ -1,3 +1,4 @@
+from archiver.catalog.filters import build_query
 from archiver.cli import filters
 from archiver.cli.options import Context
 from archiver.cli.output import note, say, say_json
@@ -16,7 +17,7 @@ def command(
     mime: filters.Mime = None,
 ) -> None:
     """Each line has the time, status, record type, media type, size, URL and title."""
-    query = filters.build_query(url, domain, start, end, match, in_collection, in_crawl, mime)
+    query = build_query(url, domain, start, end, match, in_collection, in_crawl, mime)
     as_json, found = context.settings.json, False
     for capture in context.archive().catalog.find(query):
         found = True

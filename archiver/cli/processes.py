@@ -2,7 +2,6 @@
 
 import gc
 import multiprocessing
-import signal
 import sys
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -11,11 +10,10 @@ from typing import TYPE_CHECKING, Self
 
 from archiver.cli.output import show_warnings
 from archiver.errors import ArchiverError
+from archiver.signals import StopSignals
 
 if TYPE_CHECKING:
     from archiver.frontier.plan import Order
-
-_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 def _work(
@@ -33,13 +31,13 @@ def _work(
 def _child(pipe: Connection, parent_ends: list[Connection], scrapy: Mapping[str, str]) -> None:
     for end in parent_ends:  # or this process would not see its parent go
         end.close()
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signalled = StopSignals()
     show_warnings(scrapy)
     import archiver.crawl.run  # noqa: F401
 
     with suppress(EOFError, BrokenPipeError, ConnectionResetError):
         # A second message, or the parent's death, is the sign to stop.
-        pipe.send(_work(pipe.recv(), scrapy, pipe.poll))
+        pipe.send(_work(pipe.recv(), scrapy, lambda: signalled() or pipe.poll()))
 
 
 class Workers:
@@ -47,7 +45,6 @@ class Workers:
         self._count, self._scrapy = count, scrapy
         self._pipes: list[Connection] = []
         self._children: list[multiprocessing.process.BaseProcess] = []
-        self._stopped = False
 
     def __enter__(self) -> Self:
         gc.disable()  # importing is a third faster without it; the worker turns it on again
@@ -72,23 +69,19 @@ class Workers:
         for child in self._children:
             child.join()
 
-    def _stop(self, *_: object) -> None:
-        if self._stopped:
-            for child in self._children:
-                child.kill()
-        self._stopped = True
+    def _tell_children(self) -> None:
         for pipe in self._pipes:
             with suppress(OSError):
                 pipe.send(None)
 
     def run(self, order: "Order") -> ArchiverError | None:
         """Gives what stopped the crawl, if it was not its end or a signal."""
-        for pipe in self._pipes:
-            pipe.send(order)
-        for number in _SIGNALS:
-            signal.signal(number, self._stop)
         if not self._pipes:
-            return _work(order, self._scrapy, lambda: self._stopped)
+            return _work(order, self._scrapy, StopSignals())
+        for pipe in self._pipes:
+            with suppress(OSError):
+                pipe.send(order)
+        StopSignals(self._tell_children)
         gc.enable()
         failures, survivors = [], 0
         for pipe in self._pipes:

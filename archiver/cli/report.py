@@ -1,5 +1,6 @@
 from typing import Annotated
 
+from archiver.catalog.filters import build_query
 from archiver.cli import filters
 from archiver.cli.options import Context, option
 from archiver.cli.output import say, say_json, say_table
@@ -82,7 +83,7 @@ def command(
     """For the whole archive, or for the part that the options choose. It reads no WARC file."""
     if not 0 <= top <= _MOST:
         raise UsageError(f"Bad value {top} for --top: give a number from 0 to {_MOST}")
-    query = filters.build_query(None, domain, start, end, None, in_collection, in_crawl, mime)
+    query = build_query(None, domain, start, end, None, in_collection, in_crawl, mime)
     report = build_report(context.archive(), context.settings, query, top)
     if context.settings.json:
         say_json(report.to_json())

@@ -35,8 +35,9 @@ def summarise(start: Start, admission: Admission, seconds: float) -> None:
         return
     ending = {"finished": "Finished", "interrupted": "Stopped"}.get(outcome, f"Reached {outcome}")
     revisits = f" ({counts['revisits']:,} as references)" if counts["revisits"] else ""
+    responses = plural(counts["responses"], "response")
     say(
-        f"{ending} after {human_time(seconds)}: {plural(counts['responses'], 'response')}{revisits}, "
+        f"{ending} after {human_time(seconds)}: {responses}{revisits}, "
         f"{human_size(counts['bytes'])} fetched, {human_size(counts['stored'])} stored in "
         f"{settings.archive}"
     )

@@ -1,4 +1,4 @@
-"""Stands in for Scrapy's default HTTP handler. It behaves the same, and keeps the socket's bytes."""
+"""Stands in for Scrapy's default HTTP handler. It acts the same, and keeps the socket's bytes."""
 
 import logging
 from base64 import b64decode

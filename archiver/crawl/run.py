@@ -18,17 +18,20 @@ _SPIDERS = {
 }
 
 
-def run_spider(process: AsyncCrawlerProcess, spider: Any, arguments: dict[str, Any]) -> Worker:
-    """Raises what stopped the crawl, if it was not its end or a signal."""
+def run_spider(
+    process: AsyncCrawlerProcess, spider: Any, arguments: dict[str, Any], stop: Callable[[], bool]
+) -> Worker:
+    """Raises what stopped the crawl, if it was not its end or `stop`."""
     crawler = process.create_crawler(spider)
-    task = process.crawl(crawler, **arguments)
+    task = process.crawl(crawler, **arguments, stop=stop)
     # Each response leaves short-lived cycles, and the modules need never be looked at again.
     gc.freeze()
     gc.enable()
     gc.set_threshold(20_000, 20, 20)
     # The state and writer threads do short steps, and must not wait long for each.
     sys.setswitchinterval(0.001)
-    process.start()
+    # Scrapy's own handlers leave the process hanging after a signal that comes while it starts.
+    process.start(install_signal_handlers=False)
     if not task.cancelled():
         task.result()
     worker = worker_of(crawler)
@@ -45,7 +48,7 @@ def run_order(order: Order, scrapy: Mapping[str, str], stop: Callable[[], bool])
     settings.update({"SPIDER_MODULES": [], "LOG_INSTALL_ROOT_HANDLER": own_log}, "project")
     settings.update(dict(scrapy), "cmdline")
     process = AsyncCrawlerProcess(settings)
-    run_spider(process, load_object(_SPIDERS[order.feed]), {"order": order, "stop": stop})
+    run_spider(process, load_object(_SPIDERS[order.feed]), {"order": order}, stop)
 
 
 def scrapy_setting_names() -> list[str]:

@@ -4,6 +4,7 @@ import os
 import time
 from dataclasses import dataclass, replace
 from datetime import timedelta
+from pathlib import Path
 
 from archiver.archive.core import Archive
 from archiver.archive.crawls import CrawlRecord, read_crawl, save_crawl
@@ -17,6 +18,7 @@ from archiver.frontier.rules import build_scope, build_traps, load_plugin
 from archiver.frontier.seeding import seed_crawl, seeds_of
 from archiver.state.base import CrawlInfo, State
 from archiver.times import from_iso, iso, now, timestamp
+from archiver.web.seeds import parse_seed
 
 LIMITS = ("max-pages", "max-bytes", "max-time")
 SEEDS_REACHED = "seeds reached"
@@ -40,6 +42,9 @@ def gather_seeds(order: Order) -> list[str]:
             load_plugin(path, name)
     for credential in order.collection.credentials:
         credential.login()
+        parse_seed(credential.origin)
+    if settings.ca_file and not Path(settings.ca_file).is_file():
+        raise UsageError(f"The ca_file {settings.ca_file} does not exist")
     return [*dict.fromkeys(order.seeds or seeds_of(order.collection, settings))]
 
 
@@ -48,16 +53,16 @@ def new_record(
 ) -> CrawlRecord:
     last, start = read_crawl(archive.store, settings.collection), now()
     crawl_id = crawl_id or f"{timestamp(start)}-{os.urandom(2).hex()}"
-    if last is None:
-        # A collection's first crawl stores everything anyway, so its period starts here.
-        return CrawlRecord(settings.collection, crawl_id, iso(start), clean, iso(start), 0)
-    old = start - from_iso(last.clean_since) >= timedelta(days=settings.clean_days) > timedelta(0)
-    many = last.since_clean + 1 >= settings.clean_crawls > 0
-    owed = last.clean and last.outcome in ("abandoned", "failed")
-    if clean or old or many or owed:
-        return CrawlRecord(settings.collection, crawl_id, iso(start), True, iso(start), 0)
-    since = last.clean_since, last.since_clean + 1
-    return CrawlRecord(settings.collection, crawl_id, iso(start), False, *since)
+    name, time = settings.collection, iso(start)
+    if last is not None:
+        old = start - from_iso(last.period_start) >= timedelta(settings.clean_days) > timedelta(0)
+        many = last.since_clean + 1 >= settings.clean_crawls > 0
+        owed = last.clean and last.outcome in ("abandoned", "failed")
+        clean = clean or old or many or owed
+    if clean or last is None:
+        return CrawlRecord(name, crawl_id, time, clean, time if clean else None, time, 0)
+    since = last.last_clean, last.period_start, last.since_clean + 1
+    return CrawlRecord(name, crawl_id, time, False, *since)
 
 
 def outcome_of(counts: dict[str, int], feed: bool) -> str:
@@ -105,8 +110,8 @@ def _check_match(order: Order, plan: Plan, settings: Settings, seeds: list[str])
     name = plan.record.collection
     resume = "archiver crawl" + (f" --collection {name}" if name != "default" else "")
     raise UsageError(
-        f"The unfinished crawl {plan.record.id} of {plan.example or name} {problem}: finish it with "
-        f"`{resume}`, abandon it with --restart, or use another --collection"
+        f"The unfinished crawl {plan.record.id} of {plan.example or name} {problem}: finish it "
+        f"with `{resume}`, abandon it with --restart, or use another --collection"
     )
 
 

@@ -4,9 +4,10 @@ import logging
 import time
 
 from archiver.archive.core import Archive
+from archiver.archive.payloads import Payload, open_payload
 from archiver.capture import Capture
 from archiver.catalog.table import one_of
-from archiver.errors import ArchiverError
+from archiver.errors import ArchiverError, DamageError, MissingError
 from archiver.recording.dedup import DedupPolicy
 from archiver.state.history import History, Past
 from archiver.store.base import ObjectInfo
@@ -60,11 +61,24 @@ class Originals:
         # A 304 borrows its original's status and headers, so the original must be a 200.
         if row.status != 200 or not self._dedup.takes_type(row.mime):
             return False
-        if not self._dedup.accepts(original_of(row), row.size):
+        if row.time < self._dedup.since:
             return False
         if time.monotonic() > self._expiry:
             self._objects, self._expiry = {}, time.monotonic() + _STAT_TTL
         if row.object not in self._objects:
             self._objects[row.object] = self._archive.store.stat(row.object)
         info = self._objects[row.object]
+        if info is None:
+            self._history.forget([row])
         return info is not None and (info.readable or not self.is_read_again(row, past.kind))
+
+    def read(self, row: Capture) -> Payload | None:
+        """A record that turns out to be lost is never referred to again."""
+        try:
+            return open_payload(self._archive, row)
+        except (DamageError, MissingError) as error:
+            logger.warning("%s. Run `archiver verify --repair`.", error)
+            self._history.forget([row])
+        except (ArchiverError, OSError) as error:
+            logger.debug("Cannot read an original for now: %s", error)
+        return None

@@ -83,9 +83,9 @@ class Tick:
         if info and not info.over:
             crawl = info.key.partition("/")[2]
             sent = read_document(store, _sent_key(name)) if settings.scrapyd else None
-            waits = sent and sent["crawl"] == crawl and not info.counts
-            if waits and (now() - from_iso(sent["time"])).total_seconds() < _NODE_PATIENCE:
-                return None
+            if sent and sent["crawl"] == crawl and not info.counts:  # no node has begun it
+                waited = (now() - from_iso(sent["time"])).total_seconds()
+                return crawl if waited > _NODE_PATIENCE else None
             return None if state.overview(info.key, 1).workers else crawl
         last = read_crawl(store, name)
         if last and not last.ended and info is None and settings.schedule:

@@ -113,6 +113,7 @@ def why(archive: Archive, settings: Settings, url: str, typed: str) -> Answer:
         entry
         for entry in _log(archive, settings, url, typed)
         if not last
+        or (entry.reason == "redirect-loop" and entry.crawl == last.crawl)
         or (entry.outcome != "skipped" if entry.crawl == last.crawl else entry.time > last.time)
     ]
     if answer is None and entries:

@@ -5,9 +5,10 @@ from datetime import datetime
 
 from archiver.config.settings import Settings
 from archiver.exchange import Exchange
-from archiver.state.history import SMALLEST_ORIGINAL
 from archiver.warc.compose import Original
 from archiver.web.head import is_among
+
+_REFERENCE = 300  # the bytes of the fields that only a revisit has, besides the URL
 
 
 @dataclass(frozen=True)
@@ -26,9 +27,9 @@ class DedupPolicy:
         return self.enabled and not is_among(mime, self.excluded)
 
     def may_repeat(self, exchange: Exchange) -> bool:
-        whole = not exchange.truncated and exchange.body.size >= SMALLEST_ORIGINAL
+        whole = not exchange.truncated and exchange.body.size > _REFERENCE
         return whole and self.takes_type(exchange.mime)
 
     def accepts(self, original: Original, size: int) -> bool:
         """Only if the reference is shorter than the payload that it stands for."""
-        return original.time >= self.since and size > SMALLEST_ORIGINAL + len(original.url)
+        return original.time >= self.since and size > _REFERENCE + len(original.url)

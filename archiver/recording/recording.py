@@ -15,7 +15,7 @@ from archiver.recording.recovery import recover
 from archiver.recording.writer import SegmentWriter
 from archiver.state.base import State
 from archiver.state.history import History
-from archiver.times import from_iso
+from archiver.times import from_iso, from_micros
 
 
 class Recording:
@@ -31,7 +31,8 @@ class Recording:
     ) -> None:
         """The two callbacks are called on other threads."""
         self._max_backlog = settings.max_backlog
-        self.dedup = DedupPolicy.of(settings, record.clean, from_iso(record.clean_since))
+        since = from_iso(record.last_clean) if record.last_clean else from_micros(0)
+        self.dedup = DedupPolicy.of(settings, record.clean, since)
         self.folder = WorkFolder.create(settings.work_folder, archive.id)
         recover_others = partial(recover, settings.work_folder, archive, state, history)
         self.committer = Committer(archive, history, on_committed, on_failure, recover_others)

@@ -27,9 +27,6 @@ _ORIGINAL = struct.Struct("<20s16sqq")  # the digest's start, record id, time, t
 _HTTP_DATE = "%a, %d %b %Y %H:%M:%S GMT"
 _URN = "<urn:uuid:"
 
-# A revisit's own fields take about this much, so a smaller payload is cheaper to store again.
-SMALLEST_ORIGINAL = 300
-
 Learner = Callable[[str, float, float, bool], float]
 """The next interval of a URL, from the last one, the time since, and whether it had changed."""
 
@@ -95,7 +92,7 @@ def _table(collection: str) -> str:
 
 
 def can_be_original(row: Capture) -> bool:
-    return row.type != "revisit" and not row.truncated and row.size >= SMALLEST_ORIGINAL
+    return row.type != "revisit" and not row.truncated and row.size > 0
 
 
 def _ours(row: Capture) -> bool:

@@ -9,6 +9,7 @@ from scrapy.crawler import AsyncCrawlerProcess
 from archiver.crawl.run import run_spider
 from archiver.errors import ArchiverError
 from archiver.frontier.outcome import check_seeds
+from archiver.signals import StopSignals
 
 logger = logging.getLogger(__name__)
 
@@ -21,7 +22,7 @@ class Command(crawl.Command):
             super().run(args, opts)
             return
         try:
-            worker = run_spider(process, args[0], opts.spargs)
+            worker = run_spider(process, args[0], opts.spargs, StopSignals())
             check_seeds(worker.archive, worker.plan.record)
         except ArchiverError as error:
             logger.log(logging.ERROR if error.exit_code else logging.INFO, "%s", error)

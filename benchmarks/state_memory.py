@@ -1,0 +1,91 @@
+"""The bytes of Redis that a URL costs: seen, queued, and in the history with its digest."""
+
+import argparse
+import hashlib
+import random
+import string
+import time
+from collections.abc import Iterator
+from itertools import islice
+
+from archiver.capture import Capture
+from archiver.frontier.overrides import Overrides
+from archiver.frontier.rules import link_for
+from archiver.frontier.visit import Target
+from archiver.state.base import Release
+from archiver.state.history import History
+from archiver.state.redis import RedisState, connect
+from archiver.times import now
+from archiver.warc.compose import new_record_id
+from archiver.web.links import Kind
+from archiver.web.urls import domain_of
+from tests.support.redis_server import RedisServer
+
+CRAWL, HOUR = "default/1", 3_600_000
+SECTIONS = ("news", "sport", "culture", "opinion", "business")
+
+
+def made_up(rng: random.Random, site: int) -> str:
+    """70 characters, ending in letters that nothing can shorten."""
+    start = f"https://www.site{site}.example/{rng.choice(SECTIONS)}/2026/{rng.randint(1, 12):02}/"
+    return start + "".join(rng.choices(string.ascii_lowercase, k=70 - len(start)))
+
+
+def targets(count: int, domains: int, referrers: str) -> Iterator[Target]:
+    rng = random.Random(1)
+    for number in range(count):
+        url = made_up(rng, number % domains)
+        index = url[: url.index("/2026/") + 1]
+        referrer = index if referrers == "its section's index" else made_up(rng, number % domains)
+        yield Target(url, Kind.PAGE, rng.randint(2, 3), referrer)
+
+
+def capture(target: Target) -> Capture:
+    digest = hashlib.sha256(target.url.encode()).hexdigest()
+    facts = domain_of(target.url), now(), "response", new_record_id(), "default", "1"
+    row = Capture(target.url, "", *facts, digest=f"sha256:{digest}", size=30_000, kind="page")
+    row.status, row.last_modified = 200, "Mon, 05 Jan 2026 10:00:00 GMT"
+    row.etag = f'"{digest[:8]}-{digest[8:12]}"'  # as long as nginx's
+    return row
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--urls", type=int, default=1_000_000)
+    parser.add_argument("--domains", type=int, default=1000)
+    options = parser.parse_args()
+    with RedisServer() as server:
+        state = RedisState(connect({"url": server.url}))
+
+        def usage() -> tuple[float, float]:
+            """Bytes, and microseconds of Redis's CPU so far, for each URL."""
+            time.sleep(0.5)
+            info = server.client.info()
+            cpu = info["used_cpu_user"] + info["used_cpu_sys"]
+            return info["used_memory"] / options.urls, cpu * 1e6 / options.urls
+
+        for referrers in ("its section's index", "an unrelated page of 70 characters"):
+            server.client.flushall()
+            state.begin("default", CRAWL, "")
+            session = state.join(CRAWL, "worker", HOUR)
+            assert session is not None
+            empty, stream = usage(), targets(options.urls, options.domains, referrers)
+            while batch := [link_for(target, Overrides(())) for target in islice(stream, 1000)]:
+                state.add(session, batch)
+            full = usage()
+            while turns := state.claim(session, 100, 8, 0):
+                state.done(session, [lease.ticket for turn in turns for lease in turn.leases])
+                state.release(
+                    session, [Release(t.domain, [], 0, "", "worker", "", 0) for t in turns]
+                )
+            seen = usage()
+            print(f"Seen: {seen[0] - empty[0]:.1f} B")
+            print(f"Queued, found on {referrers}: {full[0] - seen[0]:.1f} B besides")
+            print(f"Redis CPU to queue, lease and finish a URL: {seen[1] - empty[1]:.0f} µs")
+        History(state).remember(map(capture, targets(options.urls, options.domains, "")))
+        after = usage()
+        print(f"History and digest: {after[0] - seen[0]:.1f} B, {after[1] - seen[1]:.0f} µs")
+
+
+if __name__ == "__main__":
+    main()
