@@ -26,7 +26,7 @@ class StorageSettings:
     )
     rearrange_batch: int = setting(
         "32GB",
-        v.at_most(100e9, _size),
+        v.at_most(64e9, _size),
         "The bytes that one round of `rearrange` takes. It needs as much scratch space.",
     )
     dense: bool = setting(False, v.flag, "Write packs as `.warc.zst`, compressed across records.")

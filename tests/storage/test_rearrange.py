@@ -123,6 +123,15 @@ def test_small_rounds_still_keep_a_small_domain_in_one_pack(archive):
     assert_tidy(archive)
 
 
+def test_a_segment_of_very_many_rows_moves_in_passes(archive, monkeypatch):
+    monkeypatch.setattr("archiver.jobs.rearrange.round._ROWS", 7)
+    fill(archive, 2)
+    before = contents(archive)
+    rearrange(archive, small_sizes(grace=0), flush=True)
+    assert contents(archive) == before
+    assert not keys(archive, "raw/")
+
+
 @pytest.mark.parametrize("seed", range(20))
 def test_any_layout_routes_each_domain_to_a_place_that_fits(seed):
     chance, flush = random.Random(seed), seed % 2

@@ -24,7 +24,7 @@ from archiver.times import from_iso, iso, now
 from archiver.warc.reader import is_dense
 
 _STRAYS_WATCHED = timedelta(days=1)  # a cluster's task can outlive its job, and write late
-_MOST_IDS = 200_000
+_MOST_IDS = 100_000
 
 
 def _in_use(archive: Archive, keys: Collection[str]) -> set[str]:

@@ -1,5 +1,6 @@
 """One round: from a batch of segments to a catalog that points at their packs."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
@@ -28,6 +29,7 @@ from archiver.jobs.rearrange.sources import (
 from archiver.warc.segment import new_object_id
 
 _TASK = 256 << 20  # the weight of a task, which bounds its memory
+_ROWS = 50_000
 _LEAST_TASKS = 8  # so that a small round can use several processes too
 
 
@@ -77,6 +79,15 @@ class Round:
             where = f"{self._where(self.sources)} AND {one_of('domain', large)}"
             layout.cut(self._catalog.select(columns, where))
 
+    def _tasks(self, weight: int) -> Iterator[list[str]]:
+        """The SQL of each task's passes. Only a source of very many rows needs more than one."""
+        for some in batches((s for s in self.sources if s.rows <= _ROWS), weight, _ROWS):
+            yield [self._where(some)]
+        for source in self.sources:
+            if (passes := math.ceil(source.rows / _ROWS)) > 1:
+                where = f"{self._where([source])} AND span_offset % {passes}"
+                yield [f"{where} = {number}" for number in range(passes)]
+
     def shuffle(self, pool: Executor, scratch: Scratch) -> None:
         weight = min(_TASK, sum(source.weight for source in self.sources) // _LEAST_TASKS)
         bucket_of, bucket, held = [], 0, 0
@@ -86,10 +97,11 @@ class Round:
             bucket_of.append(bucket)
             held += output.weight
         blocks: dict[int, list[tuple[Block, Block]]] = defaultdict(list)
-        selections = [self._where(some) for some in batches(self.sources, weight)]
-        for done in pool.map(partial(scatter, scratch, self.layout, bucket_of), selections):
+        for done in pool.map(
+            partial(scatter, scratch, self.layout, bucket_of), self._tasks(weight)
+        ):
             self.failed |= done.failed
-            for bucket, pair in done.blocks.items():
+            for bucket, pair in done.blocks:
                 blocks[bucket].append(pair)
         keys: dict[int, dict[int, str]] = defaultdict(dict)
         for number, key in enumerate(self.keys):

@@ -1,6 +1,6 @@
 """The first half of the shuffle: reads sources once, and sorts their spans into buckets.
 
-A task writes one file: the spans of each bucket, and then the rows of each. The catalog gives every
+A pass writes one file: the spans of each bucket, and then the rows of each. The catalog gives every
 length beforehand, so each bucket has its place in the file, and few bytes wait in memory.
 """
 
@@ -31,7 +31,8 @@ _BUFFERED = 8 << 20
 
 @dataclass
 class Scattered:
-    blocks: dict[int, tuple[Block, Block]] = field(default_factory=dict)  # spans and rows
+    # A bucket's number, and its spans and rows.
+    blocks: list[tuple[int, tuple[Block, Block]]] = field(default_factory=list)
     failed: dict[str, str] = field(default_factory=dict)  # why a source was left out
 
 
@@ -72,10 +73,10 @@ class _Spiller:
         self._held.clear()
         self._held_size = 0
 
-    def copy(self, key: str, rows: list[int]) -> None:
+    def copy(self, key: str, rows: list[int], passes: int) -> None:
         """`rows` are in the order of their offsets."""
         facts = read_facts(self._store, key)
-        if sum(self._lengths[row] for row in rows) * 4 < facts["size"]:
+        if sum(self._lengths[row] for row in rows) * passes * 4 < facts["size"]:
             self._copy_some(key, rows)
         else:
             self._copy_most(key, rows, facts["size"], facts["sha256"])
@@ -133,7 +134,9 @@ def _taken(batches: list[Any], numbers: list[int]) -> Iterator[Any]:
         start = end
 
 
-def scatter(scratch: Scratch, layout: Layout, bucket_of: list[int], where: str) -> Scattered:
+def _pass(
+    scratch: Scratch, layout: Layout, bucket_of: list[int], where: str, passes: int
+) -> Scattered:
     catalog, result = scratch.archive.catalog, Scattered()
     found = (conform(catalog, batch) for batch in catalog.batches(f"SELECT * FROM t WHERE {where}"))
     rows = pa.Table.from_batches(found, pa.schema(catalog.schema))
@@ -144,7 +147,7 @@ def scatter(scratch: Scratch, layout: Layout, bucket_of: list[int], where: str) 
         spiller = _Spiller(catalog.store, rows, buckets, file.fileno())
         for key, numbers in _by_source(rows):
             try:
-                spiller.copy(key, numbers)
+                spiller.copy(key, numbers, passes)
             except (DamageError, MissingError, ColdError) as error:
                 result.failed[key] = str(error)
                 continue
@@ -156,5 +159,19 @@ def scatter(scratch: Scratch, layout: Layout, bucket_of: list[int], where: str) 
         batches = rows.append_column("at", pa.array(spiller.places, pa.int64())).to_batches()
         for bucket, numbers in members.items():
             spans = Block(name, spiller.starts[bucket], spiller.filled[bucket])
-            result.blocks[bucket] = spans, append_rows(name, file, _taken(batches, numbers))
+            described = append_rows(name, file, _taken(batches, numbers))
+            result.blocks.append((bucket, (spans, described)))
+    return result
+
+
+def scatter(scratch: Scratch, layout: Layout, bucket_of: list[int], passes: list[str]) -> Scattered:
+    """Several passes share the rows of a single source, which moves whole or not at all."""
+    result = Scattered()
+    for where in passes:
+        done = _pass(scratch, layout, bucket_of, where, len(passes))
+        pa.default_memory_pool().release_unused()
+        if done.failed and len(passes) > 1:
+            return Scattered(failed=done.failed)
+        result.blocks += done.blocks
+        result.failed |= done.failed
     return result

@@ -86,7 +86,7 @@ class Scratch:
         with ExitStack() as files:
             if self.folder is not None:
                 folder = self.folder
-                opened = ((files.enter_context((folder / b.name).open("rb")), b) for b in blocks)
+                opened = ((files.enter_context((folder / b.name).open("rb", 0)), b) for b in blocks)
                 yield [(file.fileno(), block.offset) for file, block in opened]
                 return
             copy, places = files.enter_context(tempfile.TemporaryFile()), []

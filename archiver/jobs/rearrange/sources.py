@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from math import inf
 
 from archiver.archive import ledger
 from archiver.archive.core import Archive
@@ -19,6 +20,7 @@ class Source:
     key: str
     size: int  # of the spans that are selected
     weight: int
+    rows: int
     first_day: str
     last_day: str
 
@@ -43,7 +45,7 @@ def rows_in(sources: Iterable[Source]) -> str:
 
 
 def find_sources(archive: Archive, settings: StorageSettings, where: str) -> list[Source]:
-    figures = f'sum(span_length), sum({weight_sql(settings)}), min("day"), max("day")'
+    figures = f'sum(span_length), sum({weight_sql(settings)}), count(*), min("day"), max("day")'
     sql = f'SELECT "object", {figures} FROM t WHERE {where} GROUP BY "object" ORDER BY "object"'
     return [Source(*values) for values in archive.catalog.query(sql)]
 
@@ -57,14 +59,15 @@ def states(archive: Archive, sources: list[Source]) -> dict[str, ObjectInfo]:
     )
 
 
-def batches(sources: Iterable[Source], weight: int) -> Iterator[list[Source]]:
-    """Each but the last has at least `weight`."""
-    held, total = [], 0
+def batches(sources: Iterable[Source], weight: int, rows: float = inf) -> Iterator[list[Source]]:
+    """Each ends when it has reached `weight` or `rows`."""
+    held, total, count = [], 0, 0
     for source in sources:
         held.append(source)
-        if (total := total + source.weight) >= weight:
+        total, count = total + source.weight, count + source.rows
+        if total >= weight or count >= rows:
             yield held
-            held, total = [], 0
+            held, total, count = [], 0, 0
     if held:
         yield held
 
