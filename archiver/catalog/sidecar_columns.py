@@ -52,7 +52,7 @@ def read_columns(store: Store, key: str, texts: Iterable[str], numbers: Iterable
     """Some columns of an object's sidecar. Raises MissingError or DamageError."""
     schema = pa.schema(dict.fromkeys(texts, pa.string()) | dict.fromkeys(numbers, pa.int64()))
     parsing = pyarrow.json.ParseOptions(schema, unexpected_field_behavior="ignore")
-    reading = pyarrow.json.ReadOptions(use_threads=False, block_size=4 << 20)
+    reading = pyarrow.json.ReadOptions(use_threads=False, block_size=2 << 20)
     data = store.read(sidecar_key(key))
     try:
         with igzip.open(io.BytesIO(data)) as lines:

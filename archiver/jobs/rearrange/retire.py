@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from itertools import islice
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from archiver.archive.core import Archive
@@ -73,6 +74,7 @@ class _Check:
         """Each object, with the number of its records that are nowhere else."""
         if not self.records:
             return
+        pa.default_memory_pool().release_unused()  # what the sidecars took
         holders: dict[str, str | None] = {i: None for ids in self.records.values() for i in ids}
         first, last = min(self.times), max(self.times)
         days = " AND ".join(literal(time.date().isoformat()) for time in (first, last))

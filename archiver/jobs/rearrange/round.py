@@ -98,7 +98,7 @@ class Round:
             held += output.weight
         blocks: dict[int, list[tuple[Block, Block]]] = defaultdict(list)
         for done in pool.map(
-            partial(scatter, scratch, self.layout, bucket_of), self._tasks(weight)
+            partial(scatter, scratch, self.layout, bucket_of), [*self._tasks(weight)]
         ):
             self.failed |= done.failed
             for bucket, pair in done.blocks:
