@@ -7,7 +7,7 @@ SCRAPY_FOLDERS = {f"archiver.{n}": n for n in ("spiders", "pipelines", "middlewa
 setup(
     packages=[*find_packages(include=["archiver", "archiver.*"]), *SCRAPY_FOLDERS],
     package_dir=SCRAPY_FOLDERS,
-    package_data={"": ["py.typed", "*.lua", "*.sql", "*.toml", "templates/*", "static/*"]},
+    package_data={"": ["py.typed", "lua/*.lua", "*.sql", "*.toml", "templates/*", "static/*"]},
     entry_points={
         "console_scripts": ["archiver = archiver.cli.main:main"],
         # scrapyd finds the project's settings through this entry point.

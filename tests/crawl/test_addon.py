@@ -30,7 +30,8 @@ def scrapy(*arguments, spider="titles"):
 def scrape(site, *arguments):
     """The items, and the requests as the server saw them."""
     site.hits.clear()
-    site["/flaky"] = [text("", 503), "<title>Flaky</title>"]
+    replies = iter([text("", 503), "<title>Flaky</title>"])
+    site["/flaky"] = lambda _: next(replies)
     finish(scrapy("-a", f"url={site.url()}", "-O", "items.json", *arguments))
     items = sorted(json.loads(Path("items.json").read_text()), key=lambda item: item["url"])
     return items, sorted((hit.target, sorted(hit.headers.items())) for hit in site.hits)

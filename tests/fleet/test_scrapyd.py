@@ -56,10 +56,11 @@ def node(tmp_path_factory):
     # The libraries come by PYTHONPATH, where the hook of the editable install is not run.
     venv.create(folder / "env", symlinks=True)
     python, libraries = folder / "env/bin/python", {"PYTHONPATH": sysconfig.get_path("purelib")}
-    options = {"cwd": folder, "env": os.environ | libraries, "stdout": subprocess.DEVNULL}
+    options = {"cwd": folder, "env": os.environ | libraries}
     found = subprocess.run([python, "-c", "import archiver"], **options, stderr=subprocess.DEVNULL)
     assert found.returncode == 1, f"{sys.executable} must have an editable install"
-    process = subprocess.Popen([python, "-m", "scrapyd"], **options)
+    with (folder / "scrapyd.log").open("w") as log:
+        process = subprocess.Popen([python, "-m", "scrapyd"], **options, stdout=log)
     try:
         wait_for_port(port)
         assert '"spiders": 2' in run(program="scrapyd-deploy", cwd=checkout).stdout
