@@ -19,7 +19,8 @@ class ConditionalMiddleware(Component):
     async def process_request(self, request: Request) -> None:
         trip = trip_of(request)
         visit, past = trip.visit, trip.visit.past
-        visit.asked_about = await visit.candidate if visit.candidate else None
+        first_try = not visit.target.attempts
+        visit.asked_about = await visit.candidate if visit.candidate and first_try else None
         if past and visit.asked_about:
             asks = ("If-None-Match", past.etag), ("If-Modified-Since", past.last_modified)
             trip.fetch.headers += [(n, value) for n, value in asks if value and value.isprintable()]
@@ -32,6 +33,6 @@ class ConditionalMiddleware(Component):
         if self.worker.originals.is_read_again(row, visit.target.kind):
             trip.unchanged = await self.worker.in_thread(self.worker.originals.read, row)
             if trip.unchanged is None:
-                visit.candidate = None  # its links are needed, so it is asked for again, whole
+                visit.target.attempts += 1  # its links are needed, so it is asked for again, whole
                 raise PostponedError
         return response

@@ -45,9 +45,10 @@ class RetryMiddleware(Component):
         if visit.ticket is None or not isinstance(exception, FetchError):
             return
         reason, detail, settings = exception.reason, exception.detail, self.settings
-        if exception.retry and not exception.reached:
+        if exception.retry and (not exception.reached or reason == "tls"):
             # The server is down, not the URL. One that did answer is waited for longer.
-            most = settings.retries * (2 if visit.origin_answers else 1)
+            linked = (visit.target.referrer or "").startswith(visit.origin + "/")
+            most = settings.retries * (5 if visit.origin_answers or linked else 1)
             clock = self.frontier.clock()
             visit.lane.note_trouble(visit, reason, detail, most, settings.retry_delay, clock)
             raise PostponedError

@@ -1,6 +1,7 @@
 """Fetches, archives and obeys robots.txt, by RFC 9309."""
 
 import asyncio
+from time import monotonic
 from typing import Self
 
 from scrapy import Request
@@ -37,6 +38,7 @@ class RobotsMiddleware(Component):
         token, ttl = user_agent(self.settings), self.settings.robots_ttl
         self._cache = RobotsCache(self.frontier, worker.plan.key, token, ttl)
         self._loading: dict[str, asyncio.Event] = {}
+        self._abroad: dict[str, float] = {}
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
@@ -67,7 +69,8 @@ class RobotsMiddleware(Component):
 
     def _offer_sitemaps(self, visit: Visit, known: KnownRobots) -> None:
         outlinks = self.frontier.outlinks
-        if outlinks.scope.on_site(visit.url):  # a host that only serves embeds is not crawled
+        # A host that only serves embeds is not crawled.
+        if visit.lane.held and outlinks.scope.on_site(visit.url):
             known.offered = self.frontier.generation
             source = _own_visit(visit, visit.origin + _PATH)
             for text in known.rules.sitemaps:
@@ -133,6 +136,18 @@ class RobotsMiddleware(Component):
             if known and self._cache.is_fresh(known):
                 return known.rules, urls
             urls.append(url)
+            if domain_of(url) != visit.lane.domain:
+                await self._wait_abroad(domain_of(url))
+
+    async def _wait_abroad(self, domain: str) -> None:
+        """Many domains may send their robots.txt to one, whose gate this worker does not hold."""
+        now = monotonic()
+        self._abroad = {name: time for name, time in self._abroad.items() if time > now}
+        lane = self.worker.dispatcher.lanes.get(domain)
+        start = max(now, self._abroad.get(domain, now), lane.opens if lane is not None else now)
+        wait = min(start - now, self.settings.max_crawl_delay)
+        self._abroad[domain] = now + wait + 2 * self.settings.delay
+        await self.worker.dispatcher.interruptible(asyncio.sleep(wait))
 
     def _may_follow(self, visit: Visit, url: str, urls: list[str]) -> bool:
         if not url.startswith(("http:", "https:")) or self.frontier.blocks.blocking(url):

@@ -21,7 +21,6 @@ EXTENSIONS_BASE = {"scrapy.extensions.closespider.CloseSpider": 0}
 SPIDER_MIDDLEWARES_BASE: dict[str, int] = {}
 DOWNLOADER_MIDDLEWARES_BASE = {
     "archiver.middlewares.robots.RobotsMiddleware": 100,
-    "archiver.middlewares.budget.BudgetMiddleware": 200,
     "archiver.middlewares.headers.HeadersMiddleware": 300,
     "archiver.middlewares.conditional.ConditionalMiddleware": 400,
     "archiver.middlewares.media_types.MediaTypesMiddleware": 500,
@@ -29,6 +28,7 @@ DOWNLOADER_MIDDLEWARES_BASE = {
     "archiver.middlewares.cookies.CookiesMiddleware": 700,
     "archiver.middlewares.route.RouteMiddleware": 800,
     "archiver.middlewares.throttle.ThrottleMiddleware": 900,
+    "archiver.middlewares.budget.BudgetMiddleware": 950,
 }
 ITEM_PIPELINES_BASE = {
     "archiver.pipelines.hashing.HashPipeline": 100,

@@ -68,7 +68,7 @@ class ArchiveSpider(Spider):
         for request in nothing:
             yield request
 
-    async def parse(self, response: Response) -> AsyncIterator[Fetched]:
+    async def parse(self, response: Response) -> Fetched | None:
         assert response.request is not None
         trip, frontier = trip_of(response.request), self.worker.frontier
         visit, item = trip.visit, None
@@ -85,7 +85,7 @@ class ArchiveSpider(Spider):
             frontier.finish(final)
         else:
             item.visit = final
-            yield item
+        return item
 
     async def _read(self, trip: Trip, exchange: Exchange) -> Fetched | None:
         visit, frontier = trip.visit, self.worker.frontier

@@ -11,6 +11,7 @@ from scrapy.utils.defer import deferred_from_coro
 from twisted.internet.defer import Deferred
 
 from archiver.crawl.messages import has_trip, request_for
+from archiver.crawl.scraper import take_short_cut
 from archiver.crawl.worker import worker_of
 
 
@@ -28,6 +29,7 @@ class FrontierScheduler(BaseScheduler):
 
     def open(self, spider: Spider) -> None:
         self._callbacks = spider.parse, spider.failed  # type: ignore[attr-defined]
+        take_short_cut(self._crawler.engine.scraper)
         self._crawler.signals.connect(self._started, signals.engine_started)
         self._crawler.signals.connect(self._idle, signals.spider_idle)
 

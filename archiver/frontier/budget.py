@@ -1,5 +1,6 @@
 """Limits of pages, bytes and time, for the crawl and for each domain. All workers share them."""
 
+import math
 from collections.abc import Iterable
 
 from archiver.config.settings import Settings
@@ -50,6 +51,10 @@ class Budget:
 
     def learn(self, sums: dict[str, tuple[int, int]], unsent: dict[str, int]) -> None:
         self._used |= {p: (total + unsent.get(p, 0), since) for p, (total, since) in sums.items()}
+
+    def time_left(self, clock: float) -> float:
+        limit, used = self._settings.max_time, self._used.get(_CRAWL)
+        return limit - (clock - used[1] / 1000) if limit and used else math.inf
 
     def forget(self, domain: str) -> None:
         self._used.pop(domain, None)

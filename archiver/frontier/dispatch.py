@@ -85,10 +85,16 @@ class Dispatcher:
         del self.lanes[lane.domain]
         self.changed.discard(lane)
 
-    async def wait_turn(self, lane: Lane) -> None:
+    async def wait_turn(self, visit: Visit) -> None:
         """Returns when the lane may be asked, or postpones the visit if that is not soon."""
+        lane = visit.lane
         while (wait := lane.opens - monotonic()) > 0:
-            if wait > LONGEST_HOLD or self.stopping or not lane.held:
+            # The hops of a robots.txt are in no queue, so postponing one would start them over.
+            if (
+                wait > LONGEST_HOLD + lane.gap * (visit.ticket is None)
+                or self.stopping
+                or not lane.held
+            ):
                 raise PostponedError
             self._sleeping += 1
             self.wake()
@@ -101,7 +107,7 @@ class Dispatcher:
         """The last step before a request is written."""
         lane = visit.lane
         if lane.opens > monotonic():
-            await self.wait_turn(lane)
+            await self.wait_turn(visit)
         if self.stopping or not lane.held or monotonic() >= self.fence:
             raise PostponedError
         lane.stamp()

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 from dataclasses import dataclass
 from time import monotonic
 from urllib.parse import urlencode
@@ -15,12 +16,12 @@ from archiver.frontier.seeding import typed_seed
 from archiver.frontier.visit import Target
 from archiver.state.base import Link, Session, State
 from archiver.web.links import Kind
-from archiver.web.urls import redact
 
 logger = logging.getLogger(__name__)
 
 _INTERVAL = 0.2
 _BATCH = 500
+_USERINFO = re.compile(r'[^/"]*@')
 
 
 @dataclass(frozen=True)
@@ -73,11 +74,14 @@ class Feed:
             text = raw.decode(self._options.encoding, "replace")
             try:
                 url = typed_seed(_url_in(text), self._settings)
-            except UsageError as error:
-                problems[number] = redact(text)[:500], str(error)
+            except (UsageError, ValueError, RecursionError) as error:
+                problem = (
+                    str(error) if isinstance(error, UsageError) else "It is not valid JSON text."
+                )
+                problems[number] = _USERINFO.sub("", text[:2000])[:500], problem
                 entries.append((raw, [], []))
             else:
-                link = link_for(Target(url, Kind.SEED), self._overrides, again=True)
+                link = link_for(Target(url, Kind.SEED), self._overrides)
                 entries.append((raw, [link], [root_entry("+", url)]))
         taken = self._state.consume(session, key, kind, entries) if entries else []
         for number, (text, problem) in problems.items():

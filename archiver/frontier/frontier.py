@@ -56,7 +56,10 @@ class Frontier:
         self.thread = ThreadPoolExecutor(1, "state")
         self.dispatcher = Dispatcher(settings.concurrency, self._passes, self.request_sync)
         self._turns = Turns(self.dispatcher, admission, overrides, self._prepare)
-        self.outlinks = Outlinks(settings, overrides, lambda: self.outbox, self._queue)
+        self._on_demand = admission.plan.feed
+        self.outlinks = Outlinks(
+            settings, overrides, lambda: self.outbox, self._queue, self._on_demand
+        )
         self._intervals = Intervals(settings, overrides) if settings.recrawl == "adaptive" else None
         self._on_known_url = on_known_url
         self.outbox = Outbox()
@@ -92,7 +95,7 @@ class Frontier:
     def _is_due(self, visit: Visit) -> bool:
         if self._intervals is None or visit.past is None or visit.target.kind is Kind.ROBOTS:
             return True
-        pushed = visit.target.kind is Kind.SEED and self.membership.take_seeds is not None
+        pushed = visit.target.kind is Kind.SEED and self._on_demand
         return pushed or self._intervals.is_due(visit.past, self._record.start_time.timestamp())
 
     def _prepare(self, visit: Visit) -> None:

@@ -9,6 +9,7 @@ import json
 from asyncio import TimerHandle
 from dataclasses import astuple, dataclass
 from time import monotonic
+from typing import Any
 
 from archiver.frontier.visit import SkipError, Visit
 from archiver.state.base import Lease, Release
@@ -16,9 +17,9 @@ from archiver.web.cookies import CookieJar
 
 LONGEST_HOLD = 5.0  # a lane that has to wait longer is released, and waits in the state
 _SLOWEST = 30.0
-_LONGEST_BACK_OFF = 60.0
 _MEMORY = 600.0  # how long a dead origin is left alone, and a gate keeps its note
 _MOST_TROUBLES = 64
+_MOST_CRAWLS = 16
 
 
 @dataclass(slots=True)
@@ -32,7 +33,8 @@ class Trouble:
 
 
 def back_off(first: float, failures: int) -> float:
-    return float(min(first * 2 ** min(failures - 1, 30), max(first, _LONGEST_BACK_OFF)))
+    """It doubles six times."""
+    return first * (1 << min(failures - 1, 6))
 
 
 class Lane:
@@ -48,6 +50,7 @@ class Lane:
         self._paused_until = 0.0
         self._pause_reason = ""
         self.troubles: dict[str, Trouble] = {}
+        self._crawls: dict[str, Any] = {}  # what other crawls left at the gate
         self.aside_until = 0.0  # by the state's clock
         self.cookies: CookieJar | None = None
         self.cookies_changed = False
@@ -166,14 +169,11 @@ class Lane:
         return None
 
     def read_note(self, note: str, crawl: str) -> None:
-        """What the last holder knew. Another crawl's failures are tried afresh."""
+        """What the last holder knew. Each crawl has its own failures, so a new one tries afresh."""
         if note:
-            its_crawl, crawl_delay, latency, self._quickest, self.aside_until, troubles = (
-                json.loads(note)
-            )
-            if its_crawl == crawl:
-                self._crawl_delay, self._latency = crawl_delay, latency
-                self.troubles = {origin: Trouble(*facts) for origin, facts in troubles.items()}
+            self._quickest, self.aside_until, self._crawls = json.loads(note)
+            self._crawl_delay, self._latency, troubles = self._crawls.pop(crawl, (0.0, 0.0, {}))
+            self.troubles = {origin: Trouble(*facts) for origin, facts in troubles.items()}
             self._set_gap()
 
     def release(self, owner: str, crawl: str, clock: float) -> Release:
@@ -184,8 +184,11 @@ class Lane:
         if self._later and not self._ready and self.more is None:
             wait, why = max(wait, self._later[0][0] - now), "retry"
         troubles = {origin: astuple(trouble) for origin, trouble in self.troubles.items()}
-        times = (round(t, 4) for t in (self._crawl_delay, self._latency, self._quickest))
-        note = json.dumps([crawl, *times, self.aside_until, troubles], separators=(",", ":"))
+        mine = round(self._crawl_delay, 4), round(self._latency, 4), troubles
+        crawls = dict([*self._crawls.items(), (crawl, mine)][-_MOST_CRAWLS:])
+        note = json.dumps(
+            [round(self._quickest, 4), self.aside_until, crawls], separators=(",", ":")
+        )
         keep = max(wait + _MEMORY, self.aside_until - clock)
         # The state's clock counts whole milliseconds, so one more keeps the gap whole.
         millis = int(wait * 1000) + 2 if wait > 0 else 0

@@ -9,7 +9,7 @@ from archiver.capture import Capture
 from archiver.catalog.table import one_of
 from archiver.errors import ArchiverError, DamageError, MissingError
 from archiver.recording.dedup import DedupPolicy
-from archiver.state.history import History, Past
+from archiver.state.history import History, Past, media_key
 from archiver.store.base import ObjectInfo
 from archiver.times import from_micros
 from archiver.warc.compose import Original
@@ -58,10 +58,10 @@ class Originals:
         return [r if r and self._serves(r, p) else None for r, p in zip(found, pasts, strict=True)]
 
     def _serves(self, row: Capture, past: Past) -> bool:
-        # A 304 borrows its original's status and headers, so the original must be a 200.
-        if row.status != 200 or not self._dedup.takes_type(row.mime):
+        # A 304 borrows its original's status and headers, and that may be another URL's.
+        if row.status != 200 or media_key(row.mime) != past.media:
             return False
-        if row.time < self._dedup.since:
+        if row.time < self._dedup.since or not self._dedup.takes_type(row.mime):
             return False
         if time.monotonic() > self._expiry:
             self._objects, self._expiry = {}, time.monotonic() + _STAT_TTL

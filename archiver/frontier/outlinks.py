@@ -19,7 +19,7 @@ from archiver.web.scope import same_site
 from archiver.web.urls import domain_of, normalize, redact, seen_key, split_url
 
 _MOST_EMBEDS = 8  # a frame in a frame in a frame...
-_MOST_RETURNS = 3  # redirects back to a URL that was seen, as sites make to set a cookie
+_MOST_RETURNS = 5  # redirects back to a URL that was seen, as sites make to set a cookie
 _REMEMBERED = 50_000
 _AT_A_TIME = 2000
 _PLAINLY_MEDIA = ("image/", "video/", "audio/", "font/")
@@ -49,7 +49,10 @@ class Outlinks:
         overrides: Overrides,
         outbox: Callable[[], Outbox],
         on_link: Callable[[Link, Visit], None],
+        on_demand: bool,
     ) -> None:
+        """If `on_demand`, a seed is fetched each time that it comes, and so is where it leads."""
+        self._on_demand = on_demand
         self._settings, self._overrides = settings, overrides
         self._outbox, self._on_link = outbox, on_link
         self._traps, self._resolver = build_traps(settings), LinkResolver()
@@ -64,11 +67,11 @@ class Outlinks:
 
     def take_roots(self, roots: list[str]) -> None:
         for root in roots:
-            if root[0] == "+":
-                self.scope.add_root(root[1:])
-                self.trust.add_seed(root[1:])
-            else:
+            if root[0] == "-":
                 self.scope.remove_root(root[1:])
+            else:
+                self.scope.add_root(root[1:])
+                self.trust.add_seed(root[1:], typed=root[0] == "+")
 
     def keeps(self, mime: str | None) -> bool:
         only, never = self._settings.media_types, self._settings.exclude_media_types
@@ -147,9 +150,12 @@ class Outlinks:
             self._skip(redact(location)[:500], reason, visit)
             return None
         kind, refusal = self._after_redirect(source, url)
+        key, first = _short_key(url), source.first or _short_key(source.url)
         back = url == source.url or (source.redirects > 0 and url == source.referrer)
         # A session id changes the URL and not its key, and a cookie changes neither.
-        again = bool(visit.lane.cookies) if back else seen_key(url) == seen_key(source.url)
+        new_session = not back and key == _short_key(source.url)
+        back = back or (key == first and not new_session)
+        again = bool(visit.lane.cookies) if back else new_session
         if source.redirects >= self._settings.max_redirects:
             refusal = "too-many-redirects"
         elif (back and not again) or (again and source.redirects >= _MOST_RETURNS):
@@ -158,10 +164,10 @@ class Outlinks:
             self._skip(url, refusal, visit)
             return None
         target = Target(url, kind, source.depth, source.url, source.embeds, source.redirects + 1)
+        target.first = first
         if kind is Kind.SEED and not back and visit.lane.held:
-            # /docs stood for the whole site only until the server said that it is a folder.
-            narrowed = [root_entry("-", source.url)] if url == source.url + "/" else []
-            self._outbox().roots += [root_entry("+", url), *narrowed]
+            self._outbox().roots += _moved_roots(source, url)
+            again = again or self._on_demand
         return target if self._queue(target, visit, again=again) else None
 
     def _after_redirect(self, source: Target, url: str) -> tuple[Kind, str | None]:
@@ -174,6 +180,20 @@ class Outlinks:
             # The landing page is kept as an embed is, so that the link replays.
             return kind if kind is Kind.SITEMAP else Kind.EMBED, self.scope.judge(url, Kind.EMBED)
         return kind, reason
+
+
+def _short_key(url: str) -> int:
+    return seen_key(url) & 0xFFFF_FFFF
+
+
+def _moved_roots(seed: Target, url: str) -> list[tuple[int, str]]:
+    """How the scope changes when a seed redirects within its site."""
+    roots = [root_entry(">", url)]
+    # /docs stood for the whole site only until the server said that it is a folder.
+    for old in dict.fromkeys(filter(None, (seed.url, seed.referrer))):
+        if split_url(url)[3] == split_url(old)[3] + "/":
+            roots += [root_entry(">", old + "/"), root_entry("-", old)]
+    return roots
 
 
 def resolve_location(location: str, base: str) -> str | None:

@@ -47,7 +47,7 @@ def build_traps(settings: Settings) -> TrapDetector:
 
 
 def root_entry(sign: str, url: str) -> tuple[int, str]:
-    """Adds a root to a crawl's scope (+), or takes one away (-)."""
+    """Adds a seed (+) or where one redirects (>) to a crawl's scope, or takes one away (-)."""
     return hash64(f"root {sign}{url}"), sign + url
 
 

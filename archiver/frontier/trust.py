@@ -21,8 +21,9 @@ class Trust:
     def is_seed_origin(self, origin: str) -> bool:
         return origin in self._origins
 
-    def add_seed(self, url: str) -> None:
-        self._origins.add(origin_of(url))
+    def add_seed(self, url: str, *, typed: bool) -> None:
+        if typed or url.startswith("https:"):  # a redirect must not bring secrets into the clear
+            self._origins.add(origin_of(url))
         host = host_of(url).strip("[]")
         self._named.update(("localhost", "127.0.0.1", "::1") if host == "localhost" else (host,))
 

@@ -34,13 +34,16 @@ class Target:
     embeds: int = 0  # how many embeds lie between it and a page
     redirects: int = 0
     attempts: int = 0
+    first: int = 0  # after a redirect, a hash of the URL that the chain began with
 
     def pack(self, domain: str) -> str:
         """Leaves out the domain, which names the queue, and what the referrer shares with it."""
         url, referrer = self.url, self.referrer or ""
         numbers = f"{self.kind:d}{self.depth}"
         if self.embeds or self.redirects or self.attempts:
-            numbers += f".{self.embeds}.{self.redirects}.{self.attempts}".removesuffix(".0.0")
+            numbers += f".{self.embeds}"
+        if self.redirects or self.attempts:
+            numbers += f".{self.redirects}.{self.attempts}.{self.first}"
         code = "s" if url.startswith("https://") else "h" if url.startswith("http://") else "-"
         short = url[len(_SCHEMES[code]) :].replace(domain, "\1", 1)
         if not referrer:

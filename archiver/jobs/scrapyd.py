@@ -3,6 +3,7 @@
 import json
 from base64 import b64encode
 from collections.abc import Callable, Mapping
+from http.client import HTTPException
 from pathlib import Path
 from typing import Any
 from urllib.error import HTTPError
@@ -53,7 +54,7 @@ def _schedule(node: str, fields: dict[str, Any]) -> str:
             answer = json.load(response)
     except HTTPError as error:
         raise ArchiverError(f"it answered {error.code}") from None
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, HTTPException) as error:
         raise ArchiverError(str(getattr(error, "reason", error))) from None
     if not isinstance(answer, dict) or "jobid" not in answer:
         message = answer.get("message") if isinstance(answer, dict) else answer

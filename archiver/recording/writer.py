@@ -59,7 +59,7 @@ class SegmentWriter:
         self._skips = 0
         self._deadline = 0.0
         self._last_id = ""
-        self._failed = False
+        self._failed = self._settles = False
         self.revisits = 0
         self.stored = 0
         self._thread = threading.Thread(target=self._run, name="writer", daemon=True)
@@ -74,6 +74,7 @@ class SegmentWriter:
         self._tasks.put(partial(self._write, item))
 
     def settle(self, settled: journal.Settlement | None, skips: list[journal.Skip]) -> None:
+        self._settles = True
         self._tasks.put(partial(self._settle, settled, skips))
 
     def seal(self) -> None:
@@ -103,8 +104,8 @@ class SegmentWriter:
             task()
             if self._open and self._is_due(self._open[0]):
                 self._seal()
-            elif self._open and self._tasks.empty():
-                self._open[0].flush()
+            elif self._open and self._tasks.empty() and not self._settles:
+                self._settle(None, [])  # nobody else will, and a kill should find these on disk
         except Exception as error:
             self._failed = True
             if self._open:
@@ -143,7 +144,7 @@ class SegmentWriter:
             mime, size = item.unchanged
             extra["Archiver-Payload-Length"] = str(size)
             extra |= {"Archiver-Payload-Type": mime} if mime else {}
-        row = segment.write(exchange, item.digest, extra, original)
+        row = segment.write(exchange, item.digest, extra, original, item.domain)
         exchange.body.close()
         if item.title or item.description:
             row.title, row.description = item.title, item.description

@@ -9,7 +9,7 @@ from calendar import timegm
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from time import gmtime, strftime, strptime
+from time import gmtime, strftime
 from typing import NamedTuple
 from uuid import UUID
 
@@ -22,9 +22,10 @@ from archiver.web.links import Kind
 
 _DIGESTS = "digests"
 _BATCH = 500
-_PAST = struct.Struct("<qIfBBI")  # digest key, time, interval, kind, depth, Last-Modified
+_PAST = struct.Struct("<qIfBBIH")  # digest key, time, interval, kind, depth, Last-Modified, type
 _ORIGINAL = struct.Struct("<20s16sqq")  # the digest's start, record id, time, the URL's key
 _HTTP_DATE = "%a, %d %b %Y %H:%M:%S GMT"
+_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _URN = "<urn:uuid:"
 
 Learner = Callable[[str, float, float, bool], float]
@@ -41,26 +42,35 @@ class Past:
     depth: int
     etag: str
     last_modified: str
+    media: int = 0  # `media_key` of its type
 
     def pack(self) -> bytes:
         modified, as_text = _pack_date(self.last_modified)
         fixed = self.version, self.time, self.interval, self.kind, min(self.depth, 255), modified
         url = self.url.replace("https://", "\1", 1).replace("http://", "\2", 1)
-        return _PAST.pack(*fixed) + "\n".join((url, self.etag, as_text)).rstrip("\n").encode()
+        return (
+            _PAST.pack(*fixed, self.media)
+            + "\n".join((url, self.etag, as_text)).rstrip("\n").encode()
+        )
 
     @classmethod
     def unpack(cls, data: bytes) -> "Past":
-        version, time, interval, kind, depth, modified = _PAST.unpack_from(data)
+        version, time, interval, kind, depth, modified, media = _PAST.unpack_from(data)
         url, etag, as_text, *_ = *data[_PAST.size :].decode().split("\n"), "", ""
         url = url.replace("\1", "https://").replace("\2", "http://")
         last_modified = strftime(_HTTP_DATE, gmtime(modified)) if modified else as_text
-        return cls(url, version, time, interval, Kind(kind), depth, etag, last_modified)
+        return cls(url, version, time, interval, Kind(kind), depth, etag, last_modified, media)
+
+
+def media_key(mime: str | None) -> int:
+    return hash64(mime or "") & 0xFFFF
 
 
 def _pack_date(text: str) -> tuple[int, str]:
     """Four bytes if they give back exactly this text, and else the text."""
     try:
-        seconds = timegm(strptime(text, _HTTP_DATE)) if text else 0
+        day = int(text[12:16]), _MONTHS.index(text[8:11]) + 1, int(text[5:7])
+        seconds = timegm((*day, int(text[17:19]), int(text[20:22]), int(text[23:25])))
     except ValueError:
         return 0, text
     exact = 0 < seconds < 1 << 32 and strftime(_HTTP_DATE, gmtime(seconds)) == text
@@ -166,6 +176,10 @@ class History:
             return old
         kind = Kind[(row.kind or "page").upper()]
         past = Past(row.url, key, time, old.interval if old else 0, kind, row.depth or 0, "", "")
+        past.media = media_key(row.mime)
+        if kind is Kind.ROBOTS and not row.url.endswith("/robots.txt"):
+            past.version = 0  # a page that robots.txt redirects to was not read for its links
+            return old or past
         moved_seed = kind is Kind.SEED and row.location  # each crawl learns its scope from these
         if gone or row.truncated or moved_seed or status == 429 or status >= 500:
             past.version = 0

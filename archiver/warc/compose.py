@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import random
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
@@ -16,6 +17,10 @@ _REQUEST = "application/http; msgtype=request"
 _RESPONSE = "application/http; msgtype=response"
 _END = b"\r\n\r\n"
 _WHOLE_IN_MEMORY = 8 << 20
+
+# Seeded by the system in each process. A system call for each id would give up the GIL.
+_ids = random.Random()
+os.register_at_fork(after_in_child=_ids.seed)
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,7 +68,7 @@ class Draft:
 
 
 def new_record_id() -> str:
-    h = os.urandom(16).hex()
+    h = f"{_ids.getrandbits(128):032x}"
     return f"<urn:uuid:{h[:8]}-{h[8:12]}-4{h[13:16]}-a{h[17:20]}-{h[20:]}>"
 
 

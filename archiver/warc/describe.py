@@ -34,7 +34,7 @@ def _whole(text: str | None) -> int | None:
     return int(text) if text and text.isascii() and text.isdigit() and len(text) < 19 else None
 
 
-def describe(fields: dict[str, str], head: Head | None, size: int) -> Capture:
+def describe(fields: dict[str, str], head: Head | None, size: int, domain: str = "") -> Capture:
     """A row without its place, method and title. `fields` has lower-case names."""
     get = fields.get
     url = target_of(get("warc-target-uri", ""))
@@ -42,7 +42,7 @@ def describe(fields: dict[str, str], head: Head | None, size: int) -> Capture:
     row = Capture(
         url,
         surt_of(url) if url else "",
-        domain_of(normalize(url) or ""),
+        domain or domain_of(normalize(url) or ""),
         _time(get("warc-date")) or from_micros(0),
         get("warc-type", ""),
         get("warc-record-id", ""),
@@ -136,10 +136,3 @@ def describe_group(group: list[Record], key: str, *, titles: bool = True) -> Cap
         document = parse(row.url, head, row.mime, dechunked(main))
         row.title, row.description = document.title, document.description
     return row
-
-
-def describe_object(records: Iterable[Record], key: str) -> Iterator[Capture]:
-    """A row for each exchange, and for each other record but the object's own warcinfo."""
-    for number, group in enumerate(group_records(records)):
-        if number or group[0].type != "warcinfo":
-            yield describe_group(group, key)

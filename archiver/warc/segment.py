@@ -42,24 +42,31 @@ class WarcFile:
         self.path = path
         self.size = 0
         self._digest = hashlib.sha256()
-        self._file = path.open("xb", buffering=CHUNK)
+        self._file = path.open("xb")
+        self._pending: list[bytes] = []
+        self._flushed = 0
 
     def append(self, pieces: Iterable[bytes]) -> tuple[int, int]:
         """The offset and length of what was written."""
         offset = self.size
         for piece in pieces:
-            self._file.write(piece)
-            self._digest.update(piece)
+            self._pending.append(piece)
             self.size += len(piece)
+            if self.size - self._flushed >= CHUNK:
+                self.flush()
         return offset, self.size - offset
 
     def flush(self) -> None:
+        # In large pieces, since hashing and writing each give up the GIL.
+        data, self._pending, self._flushed = b"".join(self._pending), [], self.size
+        self._digest.update(data)
+        self._file.write(data)
         self._file.flush()
 
     def seal(self) -> str:
         """Makes the file durable, and gives its SHA-256."""
         with self._file:
-            self._file.flush()
+            self.flush()
             os.fsync(self._file.fileno())
         return self._digest.hexdigest()
 
@@ -80,12 +87,17 @@ class Segment(WarcFile):
         self.append(warcinfo(self.path.name, about).members(level))
 
     def write(
-        self, exchange: Exchange, digest: str, extra: dict[str, str], original: Original | None
+        self,
+        exchange: Exchange,
+        digest: str,
+        extra: dict[str, str],
+        original: Original | None,
+        domain: str = "",
     ) -> Capture:
         """Writes a revisit of `original` if there is one. `extra` holds more WARC fields."""
         drafts, main = compose(exchange, digest, extra, original)
         fields = {name.lower(): value for name, value in main.fields.items()}
-        row = describe(fields, exchange.head, exchange.body.size)
+        row = describe(fields, exchange.head, exchange.body.size, domain)
         row.object, row.span_offset = self.key, self.size
         row.method = exchange.method if exchange.request else None
         level = 0 if _compressed_already(exchange) else self._level

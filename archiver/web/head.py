@@ -1,7 +1,7 @@
 """The status line and header fields of an HTTP response, read as leniently as browsers do."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
 _STATUS_LINE = re.compile(r"[ \t]*(HTTP/\d(?:\.\d)?|ICY)[ \t]+(\d{3})(?!\d)[ \t]*(.*)", re.I)
@@ -17,16 +17,19 @@ class Head:
     status: int
     reason: str
     fields: list[tuple[str, str]]
+    _by_name: dict[str, list[str]] = field(default_factory=dict, init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        for name, value in self.fields:
+            self._by_name.setdefault(name.lower(), []).append(value)
 
     def get(self, name: str) -> str | None:
         """The first value of a field. `name` is in lower case."""
-        for key, value in self.fields:
-            if key.lower() == name:
-                return value
-        return None
+        values = self._by_name.get(name)
+        return values[0] if values else None
 
     def get_all(self, name: str) -> list[str]:
-        return [value for key, value in self.fields if key.lower() == name]
+        return [*self._by_name.get(name, ())]
 
     @property
     def content_type(self) -> str | None:

@@ -18,6 +18,7 @@ _NO_BREAKS = str.maketrans("", "", "\t\n\r")
 _NEEDS_PAGE = re.compile(r"[\x00- ]*+(?:\?|[a-z\t\n\r]++:(?!//))", re.I)
 # An href that the URL parser would only append to the folder.
 _PLAIN_PATH = re.compile(r"(?:\w[\w.~+-]*+/)*(?:\w[\w.~+-]*+)?", re.A)
+_PLAIN_FROM_ABOVE = re.compile(rf"((?:\.\./)++|/)({_PLAIN_PATH.pattern})", re.A)
 _HIERARCHICAL = ("http://", "https://", "ftp://")
 _ENTRY_COST = 160  # bytes that a cache entry takes besides its text
 _SHOWN = 500  # characters kept of an href that is refused
@@ -83,6 +84,8 @@ class LinkResolver:
         shared = True
         if href and page.folder and _PLAIN_PATH.fullmatch(href):
             url = page.folder + href
+        elif page.folder and (up := _PLAIN_FROM_ABOVE.fullmatch(href)):
+            url = page.above(len(up[1]) // 3 or None) + up[2]
         elif _IGNORED.match(href) or (
             not href.isprintable() and _IGNORED.match(href.translate(_NO_BREAKS))
         ):
@@ -111,6 +114,11 @@ class _Page:
         self.folder = path[: path.rfind("/") + 1] if has_folder else ""
         self.rejected: dict[str, str] = {}
         self.text = 0
+
+    def above(self, levels: int | None) -> str:
+        """The folder so many levels up, or the root."""
+        parts = self.folder.split("/")[:-1]
+        return "/".join(parts[: max(3, len(parts) - levels) if levels else 3]) + "/"
 
 
 def _shown(text: str) -> str:

@@ -42,7 +42,8 @@ _NOTABLE = "|".join((*URL_ATTRIBUTES, _STYLE, "rel", "value", "archive"))
 # Attributes that point at nothing, the commonest first.
 _PLAIN = (
     r'(?> class="[^"]*+"| id="[^"]*+"| title="[^"]*+"| href="#[^"]*+"'
-    rf'|[{_S}]++(?:(?!(?i:{_NOTABLE})[{_S}/>=]){_ATTRIBUTE}|(?:{_STYLE})="[^"(&]*+"))*+'
+    rf"|[{_S}]++(?:(?!(?i:{_NOTABLE})[{_S}/>=]){_ATTRIBUTE}"
+    rf'|(?:{_STYLE})="(?>[^"(&]++|(?<=rgb)\()*+"))*+'
 )
 _SPECIAL = r"(?i:s(?:cript|tyle|vg)|t(?:itle|extarea)|xmp|plaintext)"
 _COMMENT = r"!--(?:-?>|.*?(?:--!?>|\Z))"
@@ -54,9 +55,13 @@ _PASSED_OVER = (
     rf"|/[a-zA-Z][^{_S}/>]*+{_REST_OF_TAG}>?|{_COMMENT}"
     r"|!\[CDATA\[|(?!\?xml-stylesheet)[!?/][^>]*+>?|(?![a-zA-Z?])"
 )
-_URL_TEXT = r"[!$%'-~]{0,2048}+"  # ASCII with no space, quote, fragment or character reference
+_URL_TEXT = r"[!$%(-~]{0,2048}+"  # ASCII with no space, quote, fragment or character reference
 _HREF = rf"{_URL_TEXT}(?>&amp;{_URL_TEXT}){{0,32}}+"
-_ANCHOR = rf'a(?: class="[^"]*+")?+ href="({_HREF})(?:#[^"]*+)?+"{_PLAIN}>'
+_IN_QUOTES = r"""(?:"(?=[^"']*+")|'(?=[^"']*+'))"""
+_ANCHOR = (
+    rf'a(?: (?:class|accesskey)="[^"]*+")?+ href={_IN_QUOTES}({_HREF})'
+    rf"""(?:#[^"']*+)?+["']{_PLAIN}>"""
+)
 
 
 def _raw_text(name: str) -> str:

@@ -97,7 +97,7 @@ function calls.add(crawl, links, roots)
   crawl:add(links, roots)
 end
 
--- Each entry is {text in hex, links, roots}. It leaves the feed as it enters the frontier.
+-- Each entry is {text in hex, links, roots}. It leaves the feed as it is queued, seen or not.
 function calls.consume(crawl, feed, kind, entries)
   local taken = {}
   for i, entry in ipairs(entries) do
@@ -107,7 +107,11 @@ function calls.consume(crawl, feed, kind, entries)
     else
       taken[i] = call(kind == 'set' and 'SREM' or 'ZREM', feed, text) == 1
     end
-    if taken[i] then crawl:add(entry[2], entry[3]) end
+    if taken[i] then
+      crawl:add({}, entry[3])
+      for _, link in ipairs(entry[2]) do crawl:see(link[1]) end
+      crawl:push(entry[2], false)
+    end
   end
   return taken
 end
