@@ -41,7 +41,7 @@ def compile_pattern(pattern: str) -> tuple[re.Pattern[str], str]:
         return re.compile(source), place + (f", under {slash}{path}" if path else "")
     try:
         expression = re.compile(pattern)
-    except re.error as error:
+    except (re.error, OverflowError, RecursionError) as error:
         raise UsageError(
             f"{pattern!r} is neither a host, a URL nor a regular expression ({error})"
         ) from None
@@ -53,6 +53,7 @@ def compile_pattern(pattern: str) -> tuple[re.Pattern[str], str]:
 class Blocks:
     def __init__(self, entries: list[Block]) -> None:
         self.entries = entries
+        self.hiding = any(block.hide for block in entries)
         self._searches = [(compile_pattern(block.pattern)[0].search, block) for block in entries]
 
     @classmethod
@@ -63,7 +64,11 @@ class Blocks:
         return next((block for search, block in self._searches if search(url)), None)
 
     def hides(self, url: str) -> bool:
-        return any(block.hide and search(url) for search, block in self._searches)
+        """Imported URLs are as their tool wrote them, so the normal form is tested too."""
+        if not self.hiding:
+            return False
+        forms = {url, normalize(url) or url}
+        return any(block.hide and search(u) for search, block in self._searches for u in forms)
 
 
 def _change(store: Store, change: Callable[[list[Block]], list[Block]]) -> None:

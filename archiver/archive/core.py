@@ -1,6 +1,7 @@
 """Opens an archive, and commits objects to it."""
 
 import uuid
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -51,7 +52,13 @@ class Archive:
         return cls(store, marker["id"])
 
     def commit_segment(
-        self, segment: str, key: str, path: Path, sha256: str, rows: list[Capture]
+        self,
+        segment: str,
+        key: str,
+        path: Path,
+        sha256: str,
+        rows: list[Capture],
+        confirm: Callable[[], None] = lambda: None,
     ) -> None:
         """Stores a sealed segment, its sidecar and its rows. Doing it again adds nothing."""
         for row in rows:
@@ -64,6 +71,7 @@ class Archive:
         # A sidecar from an earlier try has the titles of revisits, which a repair cannot find.
         if self.store.stat(sidecar_key(key)) is None:
             write_sidecar(self.store, Sidecar(key, path.stat().st_size, sha256, rows))
+        confirm()  # that the caller still holds its lock, if it needs one
         self.catalog.append_once(segment, rows)
         clear_pending(self.store, key)
 

@@ -79,12 +79,11 @@ def read_record(archive: Archive, row: Capture) -> Record:
         raise
 
 
-def _contradicts(revisit: Capture, row: Capture) -> bool:
-    """Whether their digests show two payloads, as where another tool gave two records one id."""
-    one, other = revisit.digest or "", row.digest or ""
+def contradicts(one: str | None, other: str | None) -> bool:
+    """Whether two digests show two payloads, as where another tool gave two records one id."""
+    one, other = one or "", other or ""
     comparable = len(one) == len(other) and one.partition(":")[0] == other.partition(":")[0]
-    # Some tools give a 304 the digest of its own empty body.
-    return comparable and one.lower() != other.lower() and revisit.status != 304
+    return comparable and one.lower() != other.lower()
 
 
 def originals(archive: Archive, revisit: Capture) -> Iterator[Capture]:
@@ -94,18 +93,16 @@ def originals(archive: Archive, revisit: Capture) -> Iterator[Capture]:
     day = f'"day" = {literal(when.date().isoformat())}' if when else "true"
     if revisit.refers_to:
         searches.append(f"{day} AND record_id = {literal(revisit.refers_to)}")
-    if revisit.digest:
-        searches.append(f"digest = {literal(revisit.digest)} AND truncated IS NULL")
-    if when:  # other tools may give only a URL and a time in whole seconds
+    elif when:  # other tools may give only a URL and a time in whole seconds
         surt = literal(surt_of(revisit.refers_to_url or revisit.url))
         first, last = (literal(when.replace(microsecond=part)) for part in (0, 999_999))
-        same_time = f'{day} AND surt = {surt} AND "time" BETWEEN {first} AND {last}'
-        if not revisit.refers_to:
-            searches.append(same_time)
+        searches.append(f'{day} AND surt = {surt} AND "time" BETWEEN {first} AND {last}')
+    if revisit.digest:
+        searches.append(f"digest = {literal(revisit.digest)} AND truncated IS NULL")
     given = set()
     for search in searches:
         for row in archive.catalog.rows(f"{_WHOLE} AND {search}"):
-            if row.record_id not in given and not _contradicts(revisit, row):
+            if row.record_id not in given and not contradicts(revisit.digest, row.digest):
                 given.add(row.record_id)
                 yield row
 
@@ -125,7 +122,8 @@ def open_payload(archive: Archive, capture: Capture, known: Iterable[Capture] = 
     failure: Exception = MissingError(
         f"{capture.url} is a revisit, and the archive does not hold its original"
     )
-    for original in chain(known, originals(archive, capture)):
+    fitting = (row for row in known if not contradicts(capture.digest, row.digest))
+    for original in chain(fitting, originals(archive, capture)):
         try:
             record = read_record(archive, original)
         except ColdError:

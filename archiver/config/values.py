@@ -127,7 +127,7 @@ def choice(*options: str) -> Parser:
 def regex(value: Any) -> str:
     try:
         return re.compile(text(value)).pattern
-    except re.error as error:
+    except (re.error, OverflowError, RecursionError) as error:
         raise ValueError(f"it is not a regular expression ({error})") from None
 
 

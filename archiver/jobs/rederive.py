@@ -10,9 +10,10 @@ from archiver.capture import Capture
 from archiver.errors import DamageError
 from archiver.jobs.importing.members import GZIP, ZSTD
 from archiver.jobs.importing.plain import Span
+from archiver.jobs.importing.rows import row_of
 from archiver.store.base import Store
 from archiver.warc.describe import group_records, main_record
-from archiver.warc.foreign import describe_any, imported_collection, is_own
+from archiver.warc.foreign import imported_collection, is_own
 from archiver.warc.reader import is_dense, read_records
 from archiver.warc.record import Record
 
@@ -64,7 +65,7 @@ def rederive(store: Store, key: str, starts: _Starts = ()) -> Derived:
             if number == 0 and main.type == "warcinfo" and main.offset == 0:
                 collection = imported_collection(main)
                 continue
-            row = describe_any(group, key)
+            row = row_of(group, key)
             row.segment, row.collection = segment, collection or row.collection
             derived.rows.append(row)
             derived.content_ids.append(row.record_id if is_own(main) else main.content_id)

@@ -65,7 +65,7 @@ def _filter(text: str) -> Callable[[Capture], bool]:
     sources = {"~": wanted, "=": re.escape(wanted) + r"\Z", "": ".*" + re.escape(wanted)}
     try:
         pattern = re.compile(sources[kind])
-    except re.error as error:
+    except (re.error, OverflowError, RecursionError) as error:
         raise UsageError(f"The filter {text!r} is no regular expression ({error}).") from None
 
     def passes(row: Capture) -> bool:

@@ -30,7 +30,7 @@ def stored_record(request: Request) -> Response:
             chunks = store.stream(key, part.start, len(part))
             record = next(read_records(chunks, key, part.start), None)
     rows = own.lookup.history(record.url) if record and record.url else []
-    if record is None or all(row.record_id != record.id for row in rows):
+    if record is None or not any(record.answers_to(row.record_id) for row in rows):
         text = "Ask for the range of one capture, by the offset and length that /cdx gives.\n"
         return PlainTextResponse(text, 403)
     headers = {

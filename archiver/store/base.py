@@ -32,7 +32,6 @@ class ObjectInfo:
     modified: datetime
     storage_class: str = "STANDARD"
     restore: Literal["pending", "ready"] | None = None
-    restored_until: datetime | None = None
 
     @property
     def readable(self) -> bool:

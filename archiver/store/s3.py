@@ -122,7 +122,7 @@ class S3Store(Store):
             head["ContentLength"],
             head["LastModified"],
             head.get("StorageClass", "STANDARD"),
-            *_restore('ongoing-request="true"' in said, until and parsedate_to_datetime(until[1])),
+            _restore('ongoing-request="true"' in said, until and parsedate_to_datetime(until[1])),
         )
 
     def list(self, prefix: str) -> Iterator[ObjectInfo]:
@@ -140,7 +140,7 @@ class S3Store(Store):
                     entry["Size"],
                     entry["LastModified"],
                     entry.get("StorageClass", "STANDARD"),
-                    *_restore(status.get("IsRestoreInProgress"), status.get("RestoreExpiryDate")),
+                    _restore(status.get("IsRestoreInProgress"), status.get("RestoreExpiryDate")),
                 )
             if not page.get("IsTruncated"):
                 return
@@ -202,9 +202,7 @@ def _metadata(head: Any, name: str) -> str | None:
     return next((v for k, v in head.get("Metadata", {}).items() if k.lower() == name), None)
 
 
-def _restore(
-    pending: bool | None, until: datetime | None
-) -> tuple[Literal["pending", "ready"] | None, datetime | None]:
+def _restore(pending: bool | None, until: datetime | None) -> Literal["pending", "ready"] | None:
     if pending:
-        return "pending", None
-    return ("ready", until) if until and until.timestamp() > time.time() else (None, None)
+        return "pending"
+    return "ready" if until and until.timestamp() > time.time() else None

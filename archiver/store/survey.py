@@ -1,7 +1,7 @@
 """Asks the store for the real state of many objects. A class is never inferred from age."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterable
 from concurrent.futures import ThreadPoolExecutor
 
 from archiver.store.base import ObjectInfo, Store
@@ -17,10 +17,13 @@ def stat_each(store: Store, keys: Collection[str]) -> dict[str, ObjectInfo]:
         return {info.key: info for info in pool.map(store.stat, keys) if info}
 
 
-def survey(store: Store, keys: Collection[str]) -> dict[str, ObjectInfo]:
+def survey(
+    store: Store, keys: Collection[str], asked: Callable[[], Iterable[str]]
+) -> dict[str, ObjectInfo]:
     """As `stat_each`, but with a thousand objects to a request where that pays.
 
-    Some stores leave restores out of their listings, which can only overstate a price.
+    Some stores leave restores out of their listings, so `asked` gives the keys for which one
+    was requested, and those that are listed as cold are looked at singly.
     """
     if len(keys) <= _MANY:
         return stat_each(store, keys)
@@ -33,4 +36,5 @@ def survey(store: Store, keys: Collection[str]) -> dict[str, ObjectInfo]:
             single |= wanted
         else:
             found |= {info.key: info for info in store.list(folder) if info.key in wanted}
+    single.update(key for key in asked() if key in found and not found[key].readable)
     return found | stat_each(store, single)

@@ -2,7 +2,6 @@
 
 import gzip
 import random
-from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -15,7 +14,7 @@ from archiver.archive.payloads import open_payload
 from archiver.catalog.captures import Query
 from archiver.catalog.sidecar import read_sidecar
 from archiver.errors import DamageError, MissingError
-from archiver.warc.describe import describe_object
+from archiver.jobs.rederive import rederive
 from archiver.warc.reader import read_records
 from archiver.warc.segment import repair
 from tests.support.archives import Page, add_segment
@@ -44,8 +43,7 @@ def test_rows_are_the_same_in_catalog_sidecar_and_object(archive):
     key = rows[0].object
     assert read_sidecar(archive.store, key).rows == rows
     assert [*archive.catalog.rows(f"object = '{key}' ORDER BY \"offset\"")] == rows
-    derived = describe_object(read_records(archive.store.stream(key), key), key)
-    assert [*derived] == [replace(row, segment=None) for row in rows]
+    assert rederive(archive.store, key).rows == rows
 
 
 def test_revisits_give_the_original_bytes_under_their_own_head(archive):

@@ -15,6 +15,7 @@ from archiver.capture import Capture
 from archiver.catalog.captures import Query
 from archiver.errors import UsageError
 from archiver.jobs.export.selection import Selection
+from archiver.jobs.export.text_selection import TextSelection
 
 Writer = Callable[[Archive, Iterable[Capture], Path], None]
 
@@ -22,11 +23,13 @@ Writer = Callable[[Archive, Iterable[Capture], Path], None]
 @dataclass(frozen=True)
 class Format:
     writer: str  # an import path, so that only the chosen format's libraries are loaded
-    needs_objects: bool  # if not, it reads only hot tables, and never needs a restore
-    originals: bool = True  # whether revisits bring theirs, even from outside the filters
+    needs_objects: bool  # if not, it never needs a restore
+    text: bool = False  # revisits then bring no originals, and pages with no text yet are read
 
     def select(self, archive: Archive, query: Query) -> Selection:
-        return Selection(archive, query, needs_objects=self.needs_objects, originals=self.originals)
+        if self.text:
+            return TextSelection(archive, query)
+        return Selection(archive, query, needs_objects=self.needs_objects)
 
     def load(self) -> Writer:
         module, _, name = self.writer.rpartition(".")
@@ -38,8 +41,8 @@ FORMATS = {
     ".warc.gz": Format("archiver.jobs.export.warc.write", needs_objects=True),
     ".wacz": Format("archiver.jobs.export.wacz.write", needs_objects=True),
     ".cdxj": Format("archiver.jobs.export.cdxj.write", needs_objects=False),
-    ".jsonl": Format("archiver.jobs.export.text.write_jsonl", False, originals=False),
-    ".parquet": Format("archiver.jobs.export.text.write_parquet", False, originals=False),
+    ".jsonl": Format("archiver.jobs.export.text.write_jsonl", needs_objects=False, text=True),
+    ".parquet": Format("archiver.jobs.export.text.write_parquet", needs_objects=False, text=True),
 }
 
 

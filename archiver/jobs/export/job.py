@@ -19,6 +19,7 @@ from archiver.jobs.export.guard import Spent, approve, reading_claim
 from archiver.jobs.export.plan import Plan, price
 from archiver.jobs.export.restore import request_restores
 from archiver.jobs.export.selection import Selection
+from archiver.jobs.rearrange.sources import RAW
 from archiver.store.survey import stat_each
 
 # Between the plan and the reading, `rearrange` may delete an object, or a lifecycle freeze one.
@@ -54,10 +55,23 @@ def _wait(archive: Archive, plan: Plan, seconds: float) -> None:
         keys = [key for key, i in stat_each(archive.store, keys).items() if i.restore == "pending"]
 
 
+def _lifetime(plan: Plan, settings: StorageSettings) -> str:
+    keys = [*plan.pending, *(restore.key for restore in plan.restores)]
+    if settings.cold_days < plan.days and any(key.startswith(RAW) for key in keys):
+        return (
+            "`tick` regroups restored segments into packs, which freeze after "
+            f"{plural(settings.cold_days, 'day')}: export before then."
+        )
+    return f"Restored copies last {plural(plan.days, 'day')}."
+
+
 def _check_selection(selection: Selection, partial: bool) -> None:
     if selection.lost and not partial:
+        needed = "records that `verify --repair` found damaged"
+        if selection.missing:
+            needed = f"{min(selection.missing)}, which is missing"
         raise MissingError(
-            f"The export needs {min(selection.missing)}, which is missing: `archiver verify` "
+            f"The export needs {needed}: `archiver verify` "
             f"counts the loss, and --partial goes without {plural(selection.lost, 'capture')}"
         )
     if not len(selection):
@@ -102,7 +116,7 @@ def export(
         if not wait:
             raise ColdError(
                 f"Waiting for the restore of {plural(cold, 'object')}, which takes up to "
-                f"{plan.hours:g} hours: run the same command again, or add --wait. Restored "
-                f"copies last {plural(plan.days, 'day')}."
+                f"{plan.hours:g} hours: run the same command again, or add --wait. "
+                + _lifetime(plan, settings)
             )
         _wait(archive, plan, settings.restore_poll)

@@ -1,6 +1,6 @@
 """What an export would read and restore, and what that would cost. Planning spends nothing."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -102,11 +102,16 @@ def read_cost(prices: Prices, storage_class: str, size: int, requests: int) -> C
     return Cost(size / GB * rate.read_gb, requests * rate.get_1000 / 1000, 0.0, egress)
 
 
-def _reads(spans: Iterable[tuple[str, int, int]]) -> tuple[int, dict[str, tuple[int, int]]]:
+def _reads(selection: Selection) -> tuple[int, dict[str, tuple[int, int]]]:
     """The bytes wanted, and for each object the bytes and requests that reading them takes."""
     wanted = 0
     reads: dict[str, tuple[int, int]] = {}
-    for part in ranges(spans, lambda span: span):
+    if selection.reads_singly:
+        for key, _, length in selection.spans():
+            size, requests = reads.get(key, (0, 0))
+            reads[key] = size + length, requests + 1
+        return sum(size for size, _ in reads.values()), reads
+    for part in ranges(selection.spans(), lambda span: span):
         wanted += sum(length for _, _, length in set(part.items))
         size, requests = reads.get(part.key, (0, 0))
         reads[part.key] = size + part.end - part.start, requests + 1
@@ -116,7 +121,7 @@ def _reads(spans: Iterable[tuple[str, int, int]]) -> tuple[int, dict[str, tuple[
 def price(archive: Archive, settings: StorageSettings, selection: Selection) -> Plan:
     prices, tier, days = load_prices(settings), settings.tier, settings.restore_days
     objects: Mapping[str, ObjectInfo] = selection.objects
-    wanted, reads = _reads(selection.spans() if selection.needs_objects else ())
+    wanted, reads = _reads(selection)
     reading = if_cold = Cost()
     for key, (size, requests) in reads.items():
         if archive.store.billed:

@@ -3,12 +3,15 @@ hidden. They wait in a temporary database, so that memory does not grow with the
 
 import json
 import sqlite3
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
+from archiver.archive import ledger
 from archiver.archive.blocks import Blocks
 from archiver.archive.core import Archive
-from archiver.archive.payloads import originals
+from archiver.archive.damage import damaged_records
+from archiver.archive.payloads import contradicts, originals
 from archiver.capture import Capture
 from archiver.catalog.captures import Query
 from archiver.catalog.table import one_of
@@ -19,32 +22,35 @@ from archiver.times import now, timestamp
 
 _TABLE = """CREATE TABLE rows (
     id TEXT PRIMARY KEY, revisit INT, object TEXT, start INT, length INT, inner INT,
-    original TEXT, matched INT, json TEXT)"""
+    original TEXT, named TEXT, digest TEXT, matched INT, json TEXT)"""
 _ORDER = "ORDER BY object, start, inner"
-_ORPHANS = """CREATE TABLE orphans AS SELECT original, json FROM rows WHERE revisit
-    AND original NOT IN (SELECT id FROM rows WHERE NOT revisit) GROUP BY original"""
+_ORPHANS = """CREATE TABLE orphans AS SELECT original, json FROM rows r WHERE revisit
+    AND NOT EXISTS (SELECT 1 FROM rows o
+        WHERE o.id = r.named AND NOT o.revisit AND NOT contradicts(r.digest, o.digest))
+    GROUP BY original"""
 
 
 class Selection:
-    def __init__(
-        self, archive: Archive, query: Query, *, needs_objects: bool = True, originals: bool = True
-    ) -> None:
+    reads_singly = False  # whether each span takes a request of its own
+
+    def __init__(self, archive: Archive, query: Query, *, needs_objects: bool = True) -> None:
         self.query = query
         self.made = now()
         self.needs_objects = needs_objects
         self.objects: dict[str, ObjectInfo] = {}  # empty if no object is needed
         self.missing: set[str] = set()  # objects that are gone
-        self.lost = 0  # captures left out, since they or their originals lay in those
+        self.lost = 0  # captures left out, since they or their originals are gone or damaged
         self.hidden = 0  # captures left out, since they or their originals are hidden
         self.unresolved = 0  # revisits that go without an original, since none is catalogued
         self._archive = archive
+        self._damaged = damaged_records(archive.store) if needs_objects else set()
         self._hides = Blocks.load(archive.store).hides
         self._db = sqlite3.connect("", check_same_thread=False)
         self._db.execute(_TABLE)
+        self._db.create_function("contradicts", 2, contradicts, deterministic=True)
         try:
             self._add(self._visible(archive.catalog.find(query, ordered=False)), matched=True)
-            if originals or needs_objects:
-                self._complete()
+            self._complete()
         except sqlite3.OperationalError as error:
             raise ArchiverError(
                 f"The export's list of captures failed ({error}): set TMPDIR to a folder with room"
@@ -74,7 +80,9 @@ class Selection:
         return self._count("NOT matched")
 
     def spans(self) -> Iterator[tuple[str, int, int]]:
-        """The object, offset and length of each row, in the same order."""
+        """The object, offset and length of all that will be read, in the same order."""
+        if not self.needs_objects:
+            return iter(())
         return self._db.execute(f"SELECT object, start, length FROM rows {_ORDER}")
 
     def _count(self, where: str, *values: str) -> int:
@@ -96,14 +104,14 @@ class Selection:
 
     def _add(self, rows: Iterable[Capture], *, matched: bool = False) -> None:
         self._db.executemany(
-            "INSERT OR IGNORE INTO rows VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT OR IGNORE INTO rows VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             (
                 (
                     row.record_id or f"{row.object} {row.offset} {row.inner_offset}",
                     row.type == "revisit",
                     *(row.object, row.span_offset, row.span_length, row.inner_offset),
                     _reference(row) if row.type == "revisit" else None,
-                    matched,
+                    *(row.refers_to, row.digest, matched),
                     json.dumps(row.to_json()),
                 )
                 for row in rows
@@ -124,16 +132,32 @@ class Selection:
             if all(times):
                 where += " AND " + one_of("day", {t.date().isoformat() for t in times if t})
             found = self._archive.catalog.rows(f"{where} AND \"type\" IN ('response', 'resource')")
-            self._add(row for row in found if not self._hides(row.url))
+            digests = defaultdict(set)
+            for revisit in some:
+                digests[revisit.refers_to].add(revisit.digest)
+            self._add(
+                row
+                for row in found
+                if not self._hides(row.url)
+                and not all(contradicts(digest, row.digest) for digest in digests[row.record_id])
+            )
+
+    def _survey(self, keys: list[str]) -> dict[str, ObjectInfo]:
+        store = self._archive.store
+        return survey(store, keys, lambda: ledger.claimed(store, ""))
 
     def _drop_missing(self) -> None:
         keys = self._keys()
-        self.objects = survey(self._archive.store, keys)
+        self.objects = self._survey(keys)
         self.missing = set(keys) - set(self.objects)
-        if self.missing:
-            gone, keys_json = "object IN (SELECT value FROM json_each(?))", [*self.missing]
-            self.lost = self._count(f"matched AND {gone}", json.dumps(keys_json))
-            self._db.execute(f"DELETE FROM rows WHERE {gone}", [json.dumps(keys_json)])
+        for column, values in (("object", self.missing), ("id", self._damaged)):
+            if values:
+                gone, listed = (
+                    f"{column} IN (SELECT value FROM json_each(?))",
+                    json.dumps([*values]),
+                )
+                self.lost += self._count(f"matched AND {gone}", listed)
+                self._db.execute(f"DELETE FROM rows WHERE {gone}", [listed])
 
     def _exists(self, key: str) -> bool:
         if self.needs_objects and key not in self.objects and key not in self.missing:
@@ -144,12 +168,13 @@ class Selection:
         return key not in self.missing
 
     def _add_other_originals(self) -> None:
-        """For revisits that name no record, or one that is gone or hidden."""
+        """For revisits that name no record, or one that is gone, damaged or hidden."""
         self._db.execute("CREATE INDEX by_original ON rows (original)")
         for revisit in self._orphans():
             known = sorted(originals(self._archive, revisit), key=lambda r: not _named(revisit, r))
             visible = [row for row in known if not self._hides(row.url)]
-            if found := next((row for row in visible if self._exists(row.object)), None):
+            sound = (row for row in visible if row.record_id not in self._damaged)
+            if found := next((row for row in sound if self._exists(row.object)), None):
                 self._add([found])
                 continue
             count = self._count("original = ?", _reference(revisit))
@@ -165,7 +190,8 @@ class Selection:
 
 def _reference(revisit: Capture) -> str:
     url = revisit.refers_to_url or revisit.url
-    return revisit.refers_to or f"{url} {revisit.refers_to_time} {revisit.digest}"
+    named = revisit.refers_to or f"{url} {revisit.refers_to_time}"
+    return f"{named} {revisit.digest}"
 
 
 def _named(revisit: Capture, row: Capture) -> bool:

@@ -16,9 +16,9 @@ from archiver.capture import Capture
 from archiver.catalog.table import one_of
 from archiver.catalog.text import TextTable, text_key
 from archiver.errors import ArchiverError, MissingError
+from archiver.jobs.export.text_selection import is_page
 from archiver.jobs.extract import read_text
 from archiver.times import iso
-from archiver.warc.describe import HTML
 
 _OF_CAPTURE = ("url", "domain", "time", "status", "collection", "crawl", "digest")
 _OF_TEXT = ("title", "description", "language", "text", "problem")
@@ -26,15 +26,11 @@ _PUT = f"INSERT OR REPLACE INTO texts VALUES (?{', ?' * len(_OF_TEXT)})"
 _GROUP_CHARACTERS = 32 << 20
 
 
-def _is_page(row: Capture) -> bool:
-    return row.mime in HTML and (row.size > 0 or row.type == "revisit")
-
-
 def _gather(archive: Archive, rows: Iterable[Capture], db: sqlite3.Connection) -> None:
     """Copies the wanted texts, and reads the large column only on the days that hold one."""
     db.execute("CREATE TABLE wanted (digest TEXT PRIMARY KEY) WITHOUT ROWID")
     db.execute(f"CREATE TABLE texts (digest TEXT PRIMARY KEY, {', '.join(_OF_TEXT)})")
-    keys = (text_key(row) for row in rows if _is_page(row))
+    keys = (text_key(row) for row in rows if is_page(row))
     db.executemany("INSERT OR IGNORE INTO wanted VALUES (?)", zip(keys))
 
     def wanted(key: str) -> bool:
@@ -66,7 +62,7 @@ def _pages(archive: Archive, rows: Iterable[Capture]) -> Iterator[dict[str, Any]
     find = f"SELECT {', '.join(_OF_TEXT)} FROM texts WHERE digest = ?"
     with closing(sqlite3.connect("")) as db:
         _gather(archive, rows, db)
-        for row in filter(_is_page, rows):
+        for row in filter(is_page, rows):
             text = db.execute(find, (text_key(row),)).fetchone()
             if text is None:
                 text = _read_now(archive, row)

@@ -1,7 +1,7 @@
 """Gathers records for one segment, and commits those that the archive does not hold yet."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
@@ -9,11 +9,13 @@ from pathlib import Path
 from archiver.archive.core import Archive
 from archiver.capture import Capture
 from archiver.catalog.table import one_of
+from archiver.jobs.importing.lost import drop_older, lost_among
 from archiver.jobs.importing.plain import Span
+from archiver.jobs.importing.rows import row_of
 from archiver.warc.compose import warcinfo
 from archiver.warc.compress import member, streamed_member
 from archiver.warc.describe import main_record
-from archiver.warc.foreign import COLLECTION, ID_ENDING, IMPORTED_FROM, describe_any, same_record
+from archiver.warc.foreign import COLLECTION, ID_ENDING, IMPORTED_FROM, same_record
 from archiver.warc.record import Record
 from archiver.warc.segment import SUFFIX, WarcFile, new_object_id, segment_key
 
@@ -38,7 +40,10 @@ def _lacks(held: Capture, main: Capture, companion: Capture) -> bool:
 
 
 class Batch:
-    def __init__(self, archive: Archive, folder: Path, level: int) -> None:
+    def __init__(
+        self, archive: Archive, folder: Path, level: int, confirm: Callable[[], None]
+    ) -> None:
+        self._confirm = confirm
         self._archive = archive
         self._folder = folder
         self._level = level
@@ -46,6 +51,7 @@ class Batch:
         self.groups: list[tuple[_Part, list[_Part]]] = []  # a main record, and all in order
         self._sources: dict[str, None] = {}
         self._held: dict[str, Capture] = {}
+        self._again: set[str] = set()  # the ids of lost records that this batch brings back
 
     def add(self, group: list[Record], collection: str | None, source: str) -> Capture:
         for record in group:
@@ -57,7 +63,7 @@ class Batch:
                 self.spool.append(member(b"".join(record.serialized()), self._level))
             record.length = self.spool.size - record.offset
         main = main_record(group)
-        parts = [_Part(describe_any(group if r is main else [r], ""), r.content_id) for r in group]
+        parts = [_Part(row_of(group if r is main else [r], ""), r.content_id) for r in group]
         for part in parts:
             part.row.collection = collection or part.row.collection
         self.groups.append((parts[group.index(main)], parts))
@@ -87,8 +93,15 @@ class Batch:
 
     def _new(self) -> Iterator[tuple[_Part, list[_Part]]]:
         self._load_held()
+        found = [held for main, _ in self.groups if (held := self._find(main))]
+        lost = lost_among(self._archive, found)
         for main, parts in self.groups:
             held = self._find(main)
+            if held and held.record_id in lost and held.record_id not in self._again:
+                main.row.record_id, main.row.collection = held.record_id, held.collection
+                self._again.add(held.record_id)
+                del self._held[held.record_id]
+                held = None
             fresh = [part for part in parts if self._find(part) is None]
             if held is None:
                 new = [(main, fresh)]
@@ -115,9 +128,14 @@ class Batch:
     def commit(self, collection: str | None) -> list[Capture]:
         """Gives the rows that were added, and leaves the batch empty."""
         new = [*self._new()]
-        rows = self._write(new, collection) if new else []
+        if self._again:
+            with self._archive.store.lock("catalog") as confirm:
+                rows = self._write(new, collection)
+                drop_older(self._archive, (r for r in rows if r.record_id in self._again), confirm)
+        else:
+            rows = self._write(new, collection) if new else []
         self.spool.clear()
-        self.groups, self._sources, self._held = [], {}, {}
+        self.groups, self._sources, self._held, self._again = [], {}, {}, set()
         return rows
 
     def _write(self, new: list[tuple[_Part, list[_Part]]], collection: str | None) -> list[Capture]:
@@ -138,7 +156,8 @@ class Batch:
                 row.span_length = file.size - row.span_offset
                 rows.append(row)
             self._fill_revisits(rows)
-            self._archive.commit_segment(segment, key, file.path, file.seal(), rows)
+            self._confirm()
+            self._archive.commit_segment(segment, key, file.path, file.seal(), rows, self._confirm)
         finally:
             file.abandon()
             file.path.unlink()

@@ -16,7 +16,7 @@ from archiver.archive.core import Archive
 from archiver.archive.pending import clear_pending, pending_objects
 from archiver.capture import CAPTURE_TYPES
 from archiver.catalog.sidecar import read_sidecar
-from archiver.catalog.table import literal
+from archiver.catalog.table import literal, one_of
 from archiver.config.settings import Settings
 from archiver.errors import DamageError, MissingError
 from archiver.jobs.importing.batch import Batch
@@ -49,19 +49,19 @@ class Imported:
 
 
 @contextmanager
-def _turn(archive: Archive, note: Callable[[str], None]) -> Iterator[None]:
+def _turn(archive: Archive, note: Callable[[str], None]) -> Iterator[Callable[[], None]]:
     with ExitStack() as stack:
         told = False
         while True:
             try:
-                stack.enter_context(archive.store.lock("import"))
+                confirm = stack.enter_context(archive.store.lock("import"))
                 break
             except BusyError:
                 if not told:
                     note("Waiting for another import to end.")
                 told = True
                 time.sleep(0.5)
-        yield
+        yield confirm
 
 
 def _settle(archive: Archive) -> None:
@@ -69,7 +69,13 @@ def _settle(archive: Archive) -> None:
     for key in [key for key in pending_objects(archive.store) if key.endswith(ID_ENDING + SUFFIX)]:
         segment = key.rpartition("/")[2].removesuffix(SUFFIX)
         try:
-            archive.catalog.append_once(segment, read_sidecar(archive.store, key).rows)
+            rows = read_sidecar(archive.store, key).rows
+            # An import that lost its lock was overtaken by one that may have had the same records.
+            days, ids = {row.day for row in rows}, (row.record_id for row in rows)
+            where = f"{one_of('day', days)} AND {one_of('record_id', ids)}"
+            held = {record_id for (record_id,) in archive.catalog.select("record_id", where)}
+            archive.catalog.append_once(segment, [r for r in rows if r.record_id not in held])
+            archive.store.sync_table(archive.catalog.name)
         except MissingError:
             if not any(archive.catalog.select("1", f"segment = {literal(segment)} LIMIT 1")):
                 archive.store.delete([key])
@@ -78,13 +84,18 @@ def _settle(archive: Archive) -> None:
 
 class _Import:
     def __init__(
-        self, archive: Archive, settings: Settings, folder: Path, note: Callable[[str], None]
+        self,
+        archive: Archive,
+        settings: Settings,
+        folder: Path,
+        note: Callable[[str], None],
+        confirm: Callable[[], None],
     ) -> None:
         self.result = Imported()
         self._settings = settings
         self._note = note
         self._reader = Reader(folder, self._damage)
-        self.batch = Batch(archive, folder, settings.compression)
+        self.batch = Batch(archive, folder, settings.compression, confirm)
         self._collection: str | None = None
         self._captures = 0
 
@@ -148,11 +159,11 @@ def import_files(
 ) -> Imported:
     """Without `collection`, a record keeps the one that it names, or else goes to `imported`."""
     folder = settings.work_folder / "import" / archive.id
-    with _turn(archive, note):
+    with _turn(archive, note) as confirm:
         _settle(archive)
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(parents=True)
-        job = _Import(archive, settings, folder, note)
+        job = _Import(archive, settings, folder, note, confirm)
         with job.batch.spool.file:
             for path in paths:
                 job.take(path, collection)

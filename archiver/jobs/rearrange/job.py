@@ -169,7 +169,9 @@ class _Job:
                 staged.append(source.key)
             elif info.restore or not only_restored:
                 new.append(source)
-        flush = flush or staging_is_due(staged, self._settings)
+        # A damaged staging file stays, and its age must not flush the others at every run.
+        stuck = set(staged).intersection(self._journal.skipped)
+        flush = flush or staging_is_due(set(staged) - stuck, self._settings)
         # Small domains are flushed only when all their segments are in, or they would be split.
         rounds = [*batches(new, self._settings.rearrange_batch)] or [[]]
         for batch in rounds:
@@ -177,7 +179,7 @@ class _Job:
         while more:
             more = self._round([], flush)
         self.outcome.cold = len(self._cold)
-        self._journal.skipped = self._skipped
+        self._journal.skipped = sorted(stuck.difference(self._journal.retired).union(self._skipped))
         if not only_restored:
             self._journal.last = started
         self._confirm()

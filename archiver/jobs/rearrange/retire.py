@@ -1,7 +1,7 @@
 """Deletes what was replaced, and what a killed round wrote but never committed.
 
 An object goes only when no row points at it and each of its records is catalogued in an object that
-exists. Its sidecar goes first: `reindex` believes sidecars, and must never find the sidecar of a
+is whole. Its sidecar goes first: `reindex` believes sidecars, and must never find the sidecar of a
 pack that is gone.
 """
 
@@ -14,10 +14,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from archiver.archive.core import Archive
+from archiver.archive.damage import damaged_records, has_checksum
 from archiver.catalog.sidecar import read_facts, sidecar_key
 from archiver.catalog.sidecar_columns import read_columns
 from archiver.catalog.table import literal, one_of
-from archiver.errors import DamageError, MissingError
+from archiver.errors import ColdError, DamageError, MissingError
 from archiver.jobs.rearrange.journal import Journal
 from archiver.store.base import ObjectInfo
 from archiver.store.survey import stat_each
@@ -70,8 +71,11 @@ class _Check:
         self.times += map(from_iso, pc.min_max(rows["time"]).as_py().values())
         self.count += len(ids)
 
-    def lacking(self, archive: Archive) -> Iterator[tuple[str, int]]:
-        """Each object, with the number of its records that are nowhere else."""
+    def lacking(self, archive: Archive, whole: dict[str, bool]) -> Iterator[tuple[str, int]]:
+        """Each object, with the number of its records that are nowhere else.
+
+        `whole` keeps the verdicts on holders from one check to the next.
+        """
         if not self.records:
             return
         pa.default_memory_pool().release_unused()  # what the sidecars took
@@ -83,29 +87,37 @@ class _Check:
         for record_id, key in archive.catalog.select(["record_id", "object"], where):
             if record_id in holders and key not in self.records:
                 holders[record_id] = keys.setdefault(key, key)
-        found = stat_each(archive.store, keys)
-        present = {key for key, info in found.items() if _whole(archive, info)}
+        suspect = {holders.get(record_id) for record_id in damaged_records(archive.store)}
+        for key, info in stat_each(archive.store, keys).items():
+            if key not in whole or key in suspect:
+                whole[key] = _whole(archive, info, key in suspect)
+        present = {key for key in keys if whole.get(key)}
         for key, ids in self.records.items():
             yield key, sum(holders[record_id] not in present for record_id in ids)
 
 
-def _whole(archive: Archive, info: ObjectInfo) -> bool:
+def _whole(archive: Archive, info: ObjectInfo, suspect: bool) -> bool:
+    """Where reading costs money, only what `verify --repair` has named is read."""
+    store = archive.store
     try:
-        return bool(read_facts(archive.store, info.key)["size"] == info.size)
-    except (MissingError, DamageError):
+        facts = read_facts(store, info.key)
+        if facts["size"] != info.size:
+            return False
+        return (store.billed and not suspect) or has_checksum(store, info.key, facts["sha256"])
+    except (MissingError, DamageError, ColdError):
         return False
 
 
 def _objections(archive: Archive, keys: list[str]) -> dict[str, str]:
     """Why some of these objects must stay."""
-    objections, check = {}, _Check()
+    objections, check, whole = {}, _Check(), dict[str, bool]()
     for key in keys:
         try:
             check.add(archive, key)
         except (MissingError, DamageError) as error:
             objections[key] = str(error)
         if check.count >= _MOST_IDS or key == keys[-1]:
-            for checked, count in check.lacking(archive):
+            for checked, count in check.lacking(archive, whole):
                 if count:
                     objections[checked] = f"{count:,} of its records are in no other whole object"
             check = _Check()

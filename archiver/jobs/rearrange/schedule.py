@@ -23,8 +23,8 @@ def _regrouping_due(store: Store, settings: Settings, journal: Journal) -> bool:
         return False
     if any(info.readable and info.key not in journal.retired for info in store.list(RAW)):
         return True
-    staged = (info.key for info in store.list(STAGING) if info.key not in journal.retired)
-    return staging_is_due(staged, settings)
+    staged = {info.key for info in store.list(STAGING)}
+    return staging_is_due(staged.difference(journal.retired, journal.skipped), settings)
 
 
 def _restored_waiting(store: Store, journal: Journal) -> bool:

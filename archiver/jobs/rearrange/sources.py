@@ -9,7 +9,7 @@ from archiver.archive.core import Archive
 from archiver.catalog.table import literal, one_of
 from archiver.config.storage import StorageSettings
 from archiver.store.base import ObjectInfo
-from archiver.store.survey import stat_each, survey
+from archiver.store.survey import survey
 from archiver.times import now, parse_time
 
 RAW, STAGING, PACKS = "raw/", "staging/", "packs/"
@@ -51,12 +51,8 @@ def find_sources(archive: Archive, settings: StorageSettings, where: str) -> lis
 
 
 def states(archive: Archive, sources: list[Source]) -> dict[str, ObjectInfo]:
-    """Listings may not show restores, so the ledger says which cold segments to ask about."""
-    found = survey(archive.store, [source.key for source in sources])
-    asked = ledger.claimed(archive.store, RAW)
-    return found | stat_each(
-        archive.store, [k for k in asked if k in found and not found[k].readable]
-    )
+    keys = [source.key for source in sources]
+    return survey(archive.store, keys, lambda: ledger.claimed(archive.store, RAW))
 
 
 def batches(sources: Iterable[Source], weight: int, rows: float = inf) -> Iterator[list[Source]]:

@@ -1,7 +1,8 @@
 """Chooses one row for each record, among the copies that rearranging leaves.
 
-In order, a copy wins if its object exists, has its full size, is not waiting to be deleted, is the
-one that the catalog has, comes from a rearrange that was finished, and is the latest.
+In order, a copy wins if its object exists, is neither cut nor altered, is not waiting to be
+deleted, is the one that the catalog has, comes from a rearrange that was finished, and is the
+latest.
 """
 
 from enum import IntEnum

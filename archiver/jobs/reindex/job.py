@@ -7,14 +7,15 @@ over, and a segment that it is just committing is left to it.
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from itertools import chain, islice
 from typing import Any
 
 from archiver.archive.core import Archive
-from archiver.archive.damage import damaged_records
-from archiver.archive.pending import clear_pending
+from archiver.archive.damage import damaged_records, has_checksum, mark_sound
+from archiver.archive.pending import clear_pending, pending_objects
 from archiver.capture import CAPTURE_TYPES, Capture
 from archiver.catalog.captures import Catalog
 from archiver.catalog.sidecar import Sidecar, read_sidecar, sidecar_key, write_sidecar
@@ -28,6 +29,7 @@ from archiver.jobs.rederive import rederive
 from archiver.jobs.reindex.broken import salvaged_rows, set_aside, set_catalog_aside
 from archiver.jobs.reindex.choice import Source, choose, leftovers
 from archiver.jobs.reindex.history import rebuild_history
+from archiver.store.base import BusyError
 from archiver.times import from_micros, micros, now, parse_time
 from archiver.warc.foreign import same_record
 
@@ -82,6 +84,8 @@ class _Reindex:
         self.inventory = inventory
         self.result = Reindexed()
         self._adopted: list[str] = []
+        self._damaged = damaged_records(archive.store)
+        self._intact: list[str] = []  # objects with a sound copy of a damaged record
         self._sidecars: list[Sidecar] = []  # without their rows
 
     def look(self) -> None:
@@ -105,8 +109,8 @@ class _Reindex:
             "CREATE INDEX found_id ON found (record_id);"
             'CREATE INDEX found_object ON found ("object")'
         )
-        if broken or not inventory.value("SELECT 1 FROM rows"):
-            inventory.insert("found", salvaged_rows(store), int(Source.SALVAGE))
+        # Always, since the run that set a catalog aside may have been killed.
+        inventory.insert("found", salvaged_rows(store), int(Source.SALVAGE))
 
     def gather(self, progress: Callable[[int, int], None]) -> None:
         inventory, bare = self.inventory, []
@@ -128,10 +132,20 @@ class _Reindex:
             else:
                 self._drop_wrong(held.key, sidecar.rows)
                 inventory.insert("found", sidecar.rows, int(Source.SIDECAR))
-                if held.size != sidecar.size:
+                if held.size != sidecar.size or self._altered(sidecar):
                     inventory.db.execute("INSERT INTO cut VALUES (?)", (held.key,))
         for held in bare:  # last, so that they can learn from all other copies of their rows
             self._read(held)
+
+    def _altered(self, sidecar: Sidecar) -> bool:
+        """Only the objects that hold a copy of what `verify --repair` has named are read."""
+        if self._damaged.isdisjoint(row.record_id for row in sidecar.rows):
+            return False
+        with suppress(MissingError, ColdError):
+            if has_checksum(self.store, sidecar.object, sidecar.sha256):
+                self._intact.append(sidecar.object)
+                return False
+        return True
 
     def _drop_wrong(self, key: str, right: list[Capture]) -> None:
         """A row that gives another id to the record at one of these places is corrupt."""
@@ -209,9 +223,20 @@ class _Reindex:
     def swap(self, confirm: Callable[[], None]) -> None:
         times = self.inventory.db.execute('SELECT "time" FROM changed')
         days = {from_micros(time).date().isoformat() for (time,) in times}
-        replace_days(Catalog(self.store), days, self._day, confirm)
+
+        def still_ours() -> None:
+            confirm()
+            pending = pending_objects(self.store) if self._adopted else {}
+            for key in self._adopted:
+                if pending.get(key) != self.inventory.pending[key]:
+                    raise BusyError(f"The writer of {key} has come back: run `reindex` again")
+
+        replace_days(Catalog(self.store), days, self._day, still_ours)
         for key in self._adopted:
             clear_pending(self.store, key)
+        moved = 'SELECT record_id FROM chosen JOIN changed USING (record_id) WHERE "object" = ?'
+        for key in self._intact:
+            mark_sound(self.store, (found for (found,) in self.inventory.db.execute(moved, (key,))))
 
     def count(self, spare: set[str]) -> None:
         result, value = self.result, self.inventory.value

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from itertools import chain
 
 from archiver.archive.core import Archive
-from archiver.archive.damage import mark_damaged
+from archiver.archive.damage import mark_damaged, mark_sound
 from archiver.capture import CAPTURE_TYPES, Capture
 from archiver.catalog.sidecar import Sidecar, read_sidecar
 from archiver.catalog.table import literal
@@ -26,6 +26,8 @@ from archiver.jobs.verify.verdict import MOST_NAMED, Damage, Unread, Verdict
 from archiver.state.history import History
 from archiver.state.locate import open_state
 
+_SOUND = """SELECT record_id FROM rows WHERE "object" IN (SELECT key FROM read)
+    AND record_id NOT IN (SELECT id FROM lost)"""
 _ROUNDS = 10
 _IS_CAPTURE = f"type IN {CAPTURE_TYPES}"
 
@@ -249,5 +251,6 @@ def verify(
             raise ArchiverError("The archive keeps being rearranged: verify it when that is over")
         verdict = look.conclude()
         if repair:
+            mark_sound(archive.store, (found for (found,) in inventory.db.execute(_SOUND)))
             verdict.repaired = 0 if verdict.whole else _repair(archive, settings, inventory)
     return verdict

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from archiver.archive.payloads import contradicts
 from archiver.capture import Capture
 from archiver.jobs.inventory import Inventory
 from archiver.jobs.verify.verdict import Loss
@@ -36,8 +37,9 @@ CREATE TABLE found AS
     SELECT *,
         coalesce(
             (SELECT rowid FROM whole WHERE record_id = refers_to AND (refers_to_time IS NULL
-                OR day_of("time") = day_of(refers_to_time)) ORDER BY gone LIMIT 1),
-            (SELECT rowid FROM whole WHERE surt = sought_surt
+                OR day_of("time") = day_of(refers_to_time))
+                AND NOT (imported AND contradicts(wanted, digest)) ORDER BY gone LIMIT 1),
+            (SELECT rowid FROM whole WHERE surt = sought_surt AND NOT contradicts(wanted, digest)
                 AND "time" BETWEEN second AND second + 999999 ORDER BY gone LIMIT 1)
         ) AS named,
         (SELECT rowid FROM whole WHERE digest = wanted AND truncated IS NULL
@@ -69,6 +71,7 @@ def link_revisits(inventory: Inventory) -> None:
     """Needs the tables `rows` and `lost`."""
     inventory.db.create_function("surt_of", 1, surt_of, deterministic=True)
     inventory.db.create_function("day_of", 1, lambda t: t and t // _MICROS_A_DAY)
+    inventory.db.create_function("contradicts", 2, contradicts, deterministic=True)
     inventory.db.executescript(_LINK)
 
 

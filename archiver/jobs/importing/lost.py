@@ -1,0 +1,50 @@
+"""Finds the catalogued records that cannot be read, so that an import stores them again."""
+
+from collections.abc import Callable, Collection, Iterable
+
+from archiver.archive.core import Archive
+from archiver.archive.damage import damaged_records, mark_sound
+from archiver.archive.payloads import read_record
+from archiver.capture import Capture
+from archiver.catalog.table import literal, one_of
+from archiver.errors import ColdError, DamageError, MissingError
+from archiver.store.survey import stat_each
+
+
+def _fails(archive: Archive, row: Capture) -> bool:
+    try:
+        read_record(archive, row)
+    except (MissingError, DamageError):
+        return True
+    except ColdError:
+        pass
+    return False
+
+
+def lost_among(archive: Archive, rows: Collection[Capture]) -> set[str]:
+    """Their ids. Where reading is dear, only `verify --repair` can tell of changed bytes."""
+    if not rows:
+        return set()
+    objects = stat_each(archive.store, {row.object for row in rows})
+    damaged = damaged_records(archive.store)
+
+    def is_lost(row: Capture) -> bool:
+        info = objects.get(row.object)
+        if row.record_id in damaged or (info and info.size < row.offset + row.length):
+            return True
+        cheap = not archive.store.billed and row.inner_offset is None
+        return (cheap or info is None) and _fails(archive, row)
+
+    return {row.record_id for row in rows if is_lost(row)}
+
+
+def drop_older(archive: Archive, rows: Iterable[Capture], confirm: Callable[[], None]) -> None:
+    """Leaves these rows, all of one new segment, as the only ones with their ids."""
+    from archiver.catalog.swap import replace_days, rows_of_day  # pyarrow is slow to load
+
+    new = [*rows]
+    ids = [row.record_id for row in new]
+    kept = f'NOT ({one_of("record_id", ids)}) OR "object" = {literal(new[0].object)}'
+    days = (row.day for row in new)
+    replace_days(archive.catalog, days, lambda old, day: rows_of_day(old, day, kept), confirm)
+    mark_sound(archive.store, ids)
