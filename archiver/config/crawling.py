@@ -217,4 +217,4 @@ class WorkerSettings:
     max_backlog: int = setting(
         "3GB", _size, "Sealed bytes that may wait for the store before the crawl pauses."
     )
-    compression: int = setting(5, v.at_most(12, _count), "The libdeflate level of records.")
+    compression: int = setting(4, v.at_most(12, _count), "The libdeflate level of records.")

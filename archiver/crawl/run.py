@@ -24,10 +24,10 @@ def run_spider(
     """Raises what stopped the crawl, if it was not its end or `stop`."""
     crawler = process.create_crawler(spider)
     task = process.crawl(crawler, **arguments, stop=stop)
-    # Each response leaves short-lived cycles, and the modules need never be looked at again.
+    # Responses leave almost no cycles, so looking for them often would only cost a tenth of the time.
     gc.freeze()
     gc.enable()
-    gc.set_threshold(20_000, 20, 20)
+    gc.set_threshold(150_000, 10, 10)
     # The state and writer threads do short steps, and must not wait long for each.
     sys.setswitchinterval(0.001)
     # Scrapy's own handlers leave the process hanging after a signal that comes while it starts.

@@ -10,6 +10,9 @@ from archiver.frontier.lane import LONGEST_HOLD, Lane
 from archiver.frontier.visit import PostponedError, Visit
 
 T = TypeVar("T")
+# Starts in one turn of the event loop. More would move in waves, and a busy worker would take its
+# own lag for slow servers.
+_BURST = 16
 
 
 class Dispatcher:
@@ -26,7 +29,7 @@ class Dispatcher:
         self.fence = 0.0  # no request starts after this, since the lease may have run out
         self.stopping = False
         self.active = 0
-        self._sleeping = 0
+        self._sleeping = self._burst = 0
         self._concurrency = concurrency
         self._passes, self._needs_state = passes, needs_state
         self._ready: deque[Lane] = deque()
@@ -40,7 +43,7 @@ class Dispatcher:
 
     def next_visit(self) -> Visit | None:
         now = monotonic()
-        if self.stopping or now >= self.fence:
+        if self.stopping or now >= self.fence or self._burst >= _BURST:
             return None
         while self._ready and self.active - self._sleeping < self._concurrency:
             lane = self._ready.popleft()
@@ -51,10 +54,18 @@ class Dispatcher:
                 lane.active += 1
                 lane.unsent += 1
                 self.active += 1
+                self._burst += 1
+                if self._burst == 1:
+                    asyncio.get_running_loop().call_soon(self._end_burst)
                 self.consider(lane)
                 return visit
             self.consider(lane)
         return None
+
+    def _end_burst(self) -> None:
+        self._burst = 0
+        if self._ready:
+            self.wake()
 
     def consider(self, lane: Lane) -> None:
         """To be called after anything that may change when a lane can start a visit."""

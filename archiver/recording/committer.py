@@ -18,7 +18,7 @@ from archiver.warc.segment import repair, segment_key
 
 logger = logging.getLogger(__name__)
 
-_ROWS_IN_MEMORY = 30_000  # past this, a waiting segment's rows are read back from its file
+_ROWS_IN_MEMORY = 25_000  # past this, a waiting segment's rows are read back from its file
 _CHORE_INTERVAL = 2.0
 
 

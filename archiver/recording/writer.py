@@ -18,9 +18,9 @@ from archiver.state.history import can_be_original
 from archiver.warc.compose import Original
 from archiver.warc.segment import Segment, new_object_id
 
-_MOST_ROWS = 25_000  # a segment's rows wait in memory until its commit
+_MOST_ROWS = 20_000  # a segment's rows wait in memory until its commit
 _MOST_SKIPS = 50_000
-_MOST_WAITING = 24 << 20
+_MOST_WAITING = 12 << 20
 _ITEM_COST = 4096
 
 

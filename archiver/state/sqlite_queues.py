@@ -1,5 +1,6 @@
 """The queues, gates and leases of one crawl in SQLite, for the length of one transaction."""
 
+import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +10,13 @@ from archiver.state.database import EACH, Database, as_json, tuples
 
 _ANY_PRIORITY = 1 << 31
 WANTED = -1
+_HEADS = """SELECT json_group_array(json((
+    SELECT json_group_array(json_array(priority, place, data)) FROM (
+        SELECT priority, place, data FROM queue
+        WHERE crawl = ? AND domain = json_extract(want.value, '$[0]')
+            AND priority < json_extract(want.value, '$[1]')
+        ORDER BY priority, place LIMIT ?
+    )))) FROM json_each(?) AS want"""
 
 
 @dataclass(slots=True)
@@ -113,18 +121,26 @@ class Queues:
         self._new_leases.append((self.worker, self.tickets, domain, priority, data))
         return Lease(self.tickets, priority, data)
 
-    def _pop(self, name: str, most: int, below: int) -> Turn:
-        domain, leases = self._domains[name], []
-        if domain.size and most:
-            head = "queue WHERE crawl = ? AND domain = ? AND priority < ? ORDER BY 1, 2 LIMIT ?"
-            rows = self.db.all("priority, place, data", head, self.crawl, name, below, most)
-            for priority, place, data in rows:
+    def _heads(self, wants: Sequence[Want]) -> dict[str, list[Any]]:
+        """The first rows of each queue, in one statement for each number of rows."""
+        heads: dict[str, list[Any]] = {}
+        for most in {want.most for want in wants} - {0}:
+            alike = [(want.domain, want.below) for want in wants if want.most == most]
+            found = json.loads(self.db.one(_HEADS, self.crawl, most, as_json(alike))[0])
+            heads.update(zip((domain for domain, _ in alike), found, strict=True))
+        return heads
+
+    def _pop(self, wants: Sequence[Want]) -> list[Turn]:
+        heads, turns = self._heads(wants), []
+        for name, *_ in wants:
+            domain, gate, leases = self._domains[name], self._gates[name], []
+            for priority, place, data in heads.get(name, ()):
                 self._taken.append((self.crawl, name, priority, place))
                 leases.append(self.lease(name, priority, data))
-        domain.size -= len(leases)
-        self._queued -= len(leases)
-        gate = self._gates[name]
-        return Turn(name, leases, domain.size, gate.note if gate.keep > self.now else "")
+            domain.size -= len(leases)
+            self._queued -= len(leases)
+            turns.append(Turn(name, leases, domain.size, gate.note if gate.keep > self.now else ""))
+        return turns
 
     def claim(self, most: int, each: int, gap: int) -> list[Turn]:
         due = "domains WHERE crawl = ? AND owner = ? AND due <= ? ORDER BY due, domain LIMIT ?"
@@ -133,7 +149,7 @@ class Queues:
             rows = self.db.all("domain", due, self.crawl, owner, self.now, most - len(names))
             names += [name for (name,) in rows]
         self._load(names, gates=True)
-        turns = []
+        taken = []
         for name in names:
             domain, gate = self._domains[name], self._gates[name]
             domain.owner = self.worker
@@ -148,15 +164,15 @@ class Queues:
             else:
                 gate.holder, gate.waiter, gate.gap = self.worker, "", gap
                 domain.due, domain.why = None, ""
-                turns.append(self._pop(name, each, _ANY_PRIORITY))
-        return turns
+                taken.append(Want(name, each, _ANY_PRIORITY, gap))
+        return self._pop(taken)
 
     def refill(self, wants: Sequence[Want]) -> list[Turn]:
         self._load((want.domain for want in wants), gates=True)
         held = [want for want in wants if self._gates[want.domain].holder == self.worker]
         for want in held:
             self._gates[want.domain].gap = want.gap
-        return [self._pop(want.domain, want.most, want.below) for want in held]
+        return self._pop(held)
 
     def done(self, tickets: Sequence[int]) -> None:
         sql = f"DELETE FROM leases WHERE worker = ? AND ticket IN {EACH}"

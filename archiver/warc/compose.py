@@ -17,6 +17,7 @@ _REQUEST = "application/http; msgtype=request"
 _RESPONSE = "application/http; msgtype=response"
 _END = b"\r\n\r\n"
 _WHOLE_IN_MEMORY = 8 << 20
+_HASHED_IN_STEPS = 64 << 10
 
 # Seeded by the system in each process. A system call for each id would give up the GIL.
 _ids = random.Random()
@@ -48,7 +49,7 @@ class Draft:
             yield from streamed_member(self._pieces(body))
             return
         block = self.start + body.read() if body else self.start
-        header = self._header(len(block), hashlib.sha256(block).hexdigest())
+        header = self._header(len(block), _sha256(block))
         yield member(b"".join((header, block, _END)), level)
 
     def _pieces(self, body: Body) -> Iterator[bytes]:
@@ -65,6 +66,16 @@ class Draft:
             lines = "".join(f"{n}: {' '.join(v.split())}\r\n" for n, v in self.fields.items())
         ending = f"WARC-Block-Digest: sha256:{sha256}\r\nContent-Length: {size}\r\n\r\n"
         return f"WARC/1.1\r\n{lines}{ending}".encode("utf-8", "replace")
+
+
+def _sha256(block: bytes) -> str:
+    """hashlib gives up the GIL from 2 KiB on, and getting it back takes longer than a page's hash."""
+    if len(block) > _HASHED_IN_STEPS:
+        return hashlib.sha256(block).hexdigest()
+    digest, view = hashlib.sha256(), memoryview(block)
+    for at in range(0, len(block), 2047):
+        digest.update(view[at : at + 2047])
+    return digest.hexdigest()
 
 
 def new_record_id() -> str:

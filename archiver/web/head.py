@@ -17,7 +17,9 @@ class Head:
     status: int
     reason: str
     fields: list[tuple[str, str]]
-    _by_name: dict[str, list[str]] = field(default_factory=dict, init=False, repr=False, compare=False)
+    _by_name: dict[str, list[str]] = field(
+        default_factory=dict, init=False, repr=False, compare=False
+    )
 
     def __post_init__(self) -> None:
         for name, value in self.fields:

@@ -16,9 +16,8 @@ _IGNORED = re.compile(
 _NO_BREAKS = str.maketrans("", "", "\t\n\r")
 # An href that can end up with its page's own path: `?page=2`, or `http:` with no host.
 _NEEDS_PAGE = re.compile(r"[\x00- ]*+(?:\?|[a-z\t\n\r]++:(?!//))", re.I)
-# An href that the URL parser would only append to the folder.
-_PLAIN_PATH = re.compile(r"(?:\w[\w.~+-]*+/)*(?:\w[\w.~+-]*+)?", re.A)
-_PLAIN_FROM_ABOVE = re.compile(rf"((?:\.\./)++|/)({_PLAIN_PATH.pattern})", re.A)
+# An href that the URL parser would only append to the folder, to one above it or to the root.
+_PLAIN_PATH = re.compile(r"(/|(?:\.\./)*+)((?:\w[\w.~+-]*+/)*(?:\w[\w.~+-]*+)?)", re.A)
 _HIERARCHICAL = ("http://", "https://", "ftp://")
 _ENTRY_COST = 160  # bytes that a cache entry takes besides its text
 _SHOWN = 500  # characters kept of an href that is refused
@@ -82,10 +81,9 @@ class LinkResolver:
             return None
         url: str | None
         shared = True
-        if href and page.folder and _PLAIN_PATH.fullmatch(href):
-            url = page.folder + href
-        elif page.folder and (up := _PLAIN_FROM_ABOVE.fullmatch(href)):
-            url = page.above(len(up[1]) // 3 or None) + up[2]
+        if href and page.folder and (plain := _PLAIN_PATH.fullmatch(href)):
+            start, path = plain.groups()
+            url = (page.starts.get(start) or page.start_of(start)) + path
         elif _IGNORED.match(href) or (
             not href.isprintable() and _IGNORED.match(href.translate(_NO_BREAKS))
         ):
@@ -93,7 +91,7 @@ class LinkResolver:
         else:
             url = normalize(href, page.base, page.encoding)
             shared = not _NEEDS_PAGE.match(href)
-        if url is None or (url and max(len(url), len(href.partition("#")[0])) > MAX_URL_LENGTH):
+        if url is None or (len(url) + len(href) > MAX_URL_LENGTH and _is_too_long(url, href)):
             page.rejected[_shown(url or href)] = "url-too-long" if url else "invalid-url"
             return None
         page.text += len(url)
@@ -104,7 +102,7 @@ class LinkResolver:
 
 
 class _Page:
-    __slots__ = ("base", "encoding", "folder", "rejected", "text")
+    __slots__ = ("base", "encoding", "folder", "rejected", "starts", "text")
 
     def __init__(self, document: Document) -> None:
         self.base = document.base
@@ -114,11 +112,18 @@ class _Page:
         self.folder = path[: path.rfind("/") + 1] if has_folder else ""
         self.rejected: dict[str, str] = {}
         self.text = 0
+        self.starts = {"": self.folder}
 
-    def above(self, levels: int | None) -> str:
-        """The folder so many levels up, or the root."""
+    def start_of(self, start: str) -> str:
+        """What `/`, or some `../`, stands for."""
         parts = self.folder.split("/")[:-1]
-        return "/".join(parts[: max(3, len(parts) - levels) if levels else 3]) + "/"
+        kept = 3 if start == "/" else max(3, len(parts) - len(start) // 3)
+        self.starts[start] = "/".join(parts[:kept]) + "/"
+        return self.starts[start]
+
+
+def _is_too_long(url: str, href: str) -> bool:
+    return bool(url) and max(len(url), len(href.partition("#")[0])) > MAX_URL_LENGTH
 
 
 def _shown(text: str) -> str:

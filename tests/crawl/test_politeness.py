@@ -1,7 +1,9 @@
 """robots.txt, delays and retries, judged by the server's own log."""
 
+import threading
 import time
 from email.utils import formatdate
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
@@ -23,6 +25,7 @@ from tests.support.crawls import (
     tree,
     urls,
 )
+from tests.support.ports import free_port
 from tests.support.site import Raw, Reply
 
 JITTER = 0.02
@@ -90,6 +93,45 @@ def test_crawl_delay_is_held_or_the_site_is_set_aside(site):
     assert len(gaps(site)["slow.test"]) == 3
     assert min(gaps(site)["slow.test"]) >= 0.5 - JITTER
     assert reasons() == {site.url("/", "day.test"): "crawl-delay"}
+
+
+def test_a_robots_txt_that_redirects_is_read_under_a_long_delay(site):
+    site["/robots.txt"], site["/rules"] = redirect("/rules"), text("User-agent: *\nDisallow: /")
+    assert "robots" in crawl(site.url(), "--delay", "5.3", code=1).stderr
+    assert site.targets() == ["/robots.txt", "/rules"]
+
+
+def test_two_collections_each_give_up_on_a_failing_domain(site):
+    site["/robots.txt"] = Reply(status=503, delay=0.3)
+    for process in [start_crawl(site.url(), "--collection", name) for name in "ab"]:
+        assert "robots-unreachable" in finish(process, code=1).stderr
+    assert site.targets() == ["/robots.txt"] * 8
+
+
+def test_a_pause_that_outlasts_the_crawl_is_not_waited_for(site):
+    site["/"], site["/a"] = links("/a", "/b"), text("", 503, **{"Retry-After": "1800"})
+    crawl(site.url(), "--max-time", "10m")
+    assert reasons()[site.url("/b")] == "retry-after"
+
+
+def test_no_url_is_charged_for_a_server_that_is_down_for_a_while():
+    port, asked = free_port(), []
+
+    class Pages(BaseHTTPRequestHandler):
+        def do_GET(self):
+            asked.append(self.path)
+            self.wfile.write(b"HTTP/1.0 200 OK\r\n\r\n" + links("/1", "/2", "/3").encode())
+
+    with HTTPServer(("127.0.0.1", port), Pages) as server:
+        process = start_crawl(f"http://127.0.0.1:{port}/", "--delay", "0.3")
+        server.handle_request(), server.handle_request()
+    time.sleep(2.5)  # longer than all the retries of one URL
+    with HTTPServer(("127.0.0.1", port), Pages) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        finish(process)
+        server.shutdown()
+    assert asked == ["/robots.txt", "/", "/1", "/2", "/3"]
+    assert reasons() == {}
 
 
 def test_the_default_delay_is_a_second_for_the_whole_domain(site):

@@ -155,6 +155,16 @@ def test_a_page_whose_original_cannot_be_read_is_fetched_whole(site):
     assert b"<title>Home" in get(site.url())
 
 
+def test_a_304_never_borrows_another_media_type(site):
+    source = links("/deep") + FILLER
+    site["/"] = links("/a.txt", "/a.html")
+    site["/a.txt"], site["/a.html"] = validated(source, "text/plain"), validated(source)
+    crawl(site.url())
+    crawl(site.url(), "--crawl-id", "2")
+    assert kinds(site, "2")["/a.html"] == ("revisit", 200)
+    assert "/deep" in kinds(site, "2")
+
+
 def test_repair_stops_references_to_a_lost_segment(site):
     with_validators(site)
     crawl(site.url())

@@ -149,6 +149,22 @@ def test_a_seed_that_turns_out_to_be_a_folder_stays_in_it(site):
     assert pages_hit(site) == ["/docs", "/docs/", "/docs/in"]
 
 
+@pytest.mark.parametrize("hops", [["/docs/"], ["/docs", "/docs/"]])
+def test_so_does_one_that_moves_to_www_on_the_way(site, hops):
+    site["a.test", "/docs"] = redirect(site.url(hops[0], "www.a.test"))
+    site["/docs"] = redirect("/docs/")
+    site["/docs/"] = links("in", "/out", site.url("/out", "a.test"))
+    crawl(site.url("/docs", "a.test"), *ANY_HOST)
+    assert pages_hit(site) == ["/docs", *hops, "/docs/in"]
+
+
+def test_a_sign_on_that_leads_back_to_its_page_gets_the_page(site):
+    site["/"] = lambda hit: "inside" if "cookie" in hit.headers else redirect("/login")
+    site["/login"], site["/done"] = redirect("/done"), redirect("/", **{"Set-Cookie": "ok=1"})
+    crawl(site.url())
+    assert get(site.url()) == b"inside"
+
+
 def test_sitemaps_are_read_once_each(site):
     def xml(root, tag, *paths):
         entries = "".join(f"<{tag}><loc> {site.url(path)} </loc></{tag}>" for path in paths)

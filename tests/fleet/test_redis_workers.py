@@ -18,6 +18,7 @@ from tests.support.crawls import (
     links,
     pages_hit,
     reasons,
+    redirect,
     seed_file,
     setting,
     start_crawl,
@@ -205,20 +206,22 @@ def test_pushed_seeds_are_taken_while_busy_and_again_when_pushed_again(site, red
         redis_server.client.lpush("archive_feed:start_urls", *entries)
 
     tree(site, 100_000, delay=0.05)
-    site["/one/"], site["/two/"] = links("more"), "two"
+    site["/one/"], site["/two/"] = links("more", "./"), redirect("landing")
     worker = feed_worker(redis_server)
     push(site.url("/0"))
     wait_for(lambda: len(site.hits) > 3)
     one, two = site.url("/one/", "localhost"), site.url("/two/", "localhost")
     push(one, json.dumps({"url": two, "meta": {"x": 1}}), "not a url", b"\xff")
     push(json.dumps({"url": two, "method": "POST"}))
+    push('{"url": "http://me:hunter2@a.test/"}', r'{"url": "http://a.test/", "q": "\ud800"}')
     wait_for(lambda: {"/one/more", "/two/"} <= {*site.targets()})
-    push(one)
-    wait_for(lambda: site.targets().count("/one/") == 2)
+    push(one, two)
+    wait_for(lambda: site.targets().count("/two/landing") == 2)
+    assert site.targets().count("/one/") == 2
     worker.send_signal(signal.SIGINT)
-    finish(worker)
+    assert "hunter2" not in finish(worker).stderr + str(reasons())
     assert len(captures(url=one)) == 2
-    assert [*reasons().values()] == ["invalid-seed"] * 3
+    assert [*reasons().values()] == ["invalid-seed"] * 5
 
 
 @pytest.mark.parametrize("kind", ["SET", "ZSET"])

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shutil
 import subprocess
 import sys
 import sysconfig
@@ -14,12 +13,10 @@ from urllib.request import urlopen
 
 import pytest
 
-from tests.support.cli import ROOT, run, run_json, wait_for
+from tests.support.cli import run, run_json, wait_for
 from tests.support.crawls import QUICK, captures, seed_file, tree, tree_urls, urls
+from tests.support.package import copy_checkout
 from tests.support.ports import free_port, wait_for_port
-
-SOURCES = ("archiver", "spiders", "pipelines", "middlewares", "settings")
-FILES = ("setup.py", "pyproject.toml", "scrapy.cfg", "README.md", "LICENSE")
 
 
 class Node:
@@ -43,11 +40,7 @@ class Node:
 @pytest.fixture(scope="module")
 def node(tmp_path_factory):
     folder, port = tmp_path_factory.mktemp("node"), free_port()
-    checkout = tmp_path_factory.mktemp("checkout")
-    for name in SOURCES:
-        shutil.copytree(ROOT / name, checkout / name, ignore=shutil.ignore_patterns("__pycache__"))
-    for name in FILES:
-        shutil.copy(ROOT / name, checkout)
+    checkout = copy_checkout(tmp_path_factory.mktemp("checkout"))
     config = checkout / "scrapy.cfg"
     config.write_text(config.read_text().replace("6800", str(port)))
     (folder / "scrapyd.conf").write_text(
