@@ -24,7 +24,7 @@ def run_spider(
     """Raises what stopped the crawl, if it was not its end or `stop`."""
     crawler = process.create_crawler(spider)
     task = process.crawl(crawler, **arguments, stop=stop)
-    # Responses leave almost no cycles, so looking for them often would only cost a tenth of the time.
+    # Responses leave almost no cycles, and looking for them often costs a tenth of the time.
     gc.freeze()
     gc.enable()
     gc.set_threshold(150_000, 10, 10)

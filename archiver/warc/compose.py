@@ -69,7 +69,7 @@ class Draft:
 
 
 def _sha256(block: bytes) -> str:
-    """hashlib gives up the GIL from 2 KiB on, and getting it back takes longer than a page's hash."""
+    """hashlib gives up the GIL from 2 KiB on, and getting it back takes longer than the hash."""
     if len(block) > _HASHED_IN_STEPS:
         return hashlib.sha256(block).hexdigest()
     digest, view = hashlib.sha256(), memoryview(block)

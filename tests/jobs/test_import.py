@@ -217,7 +217,7 @@ def test_a_whole_copy_adds_what_a_damaged_one_lacked(archive, lost):
         (None, "No such file"),
         (b"", "is empty"),
         (b"just some notes\n", "not a WARC"),
-        (gzip.compress(b"just some notes\n"), "not a WARC"),
+        (gzip.compress(b"just some notes\n", mtime=0), "not a WARC"),
         (b"PK\x05\x06" + bytes(18), "not a WARC"),
     ],
 )
