@@ -50,9 +50,11 @@ endif
 tour: install
 	@$(BIN)/python examples/demo.py tour
 
-test: dev $(TOOLS)
+# One process more than there are cores, since many tests wait for a delay.
+test:
+	@$(MAKE) --no-print-directory -j3 dev $(TOOLS)
 	@sh tests/tools/programs.sh test
-	$(BIN)/pytest -q -n auto $(ARGS)
+	$(BIN)/pytest -q -n $$(($$(getconf _NPROCESSORS_ONLN) + 1)) $(ARGS)
 
 lint: dev
 	$(BIN)/ruff check .

@@ -98,4 +98,8 @@ def main() -> None:
         else:
             complain(f"{error.strerror}: {error.filename}" if error.filename else str(error))
             code = 1
+    if _split(sys.argv[1:])[0] == "crawl":
+        # All is committed. A thread that is stuck in DNS or on the store must not delay the exit.
+        sys.stderr.flush()
+        os._exit(code)
     sys.exit(code)

@@ -2,6 +2,7 @@
 
 import gc
 import multiprocessing
+import os
 import sys
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -38,6 +39,7 @@ def _child(pipe: Connection, parent_ends: list[Connection], scrapy: Mapping[str,
     with suppress(EOFError, BrokenPipeError, ConnectionResetError):
         # A second message, or the parent's death, is the sign to stop.
         pipe.send(_work(pipe.recv(), scrapy, lambda: signalled() or pipe.poll()))
+    os._exit(0)  # as the command does, without waiting for stuck threads
 
 
 class Workers:

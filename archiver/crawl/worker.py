@@ -71,7 +71,7 @@ class Worker:
         self.failure: ArchiverError | None = None
         self.ended: str | None = None  # why no more visits will start
         self.is_interrupted: Callable[[], bool] = lambda: False
-        self.blocking = ThreadPoolExecutor(2, "reader")
+        self.blocking = ThreadPoolExecutor(8, "reader")
         self._parser = ThreadPoolExecutor(1, "parser")  # one large document in memory at a time
         overrides = Overrides(self.plan.overrides)
         self.history = history_for(state, settings, overrides)
@@ -147,7 +147,7 @@ class Worker:
         while not self.is_interrupted():
             await asyncio.sleep(0.1)
             if blocks is None and monotonic() - checked > _BLOCKS_INTERVAL:
-                blocks = self._loop.run_in_executor(None, Blocks.load, self.archive.store)
+                blocks = self._loop.run_in_executor(self.blocking, Blocks.load, self.archive.store)
             elif blocks is not None and blocks.done():
                 if blocks.exception() is None:  # else the store is down, and the old ones hold
                     self.frontier.blocks = blocks.result()
@@ -210,10 +210,12 @@ class Worker:
     async def leave(self) -> None:
         try:
             await self._last_sync()
-            # After a failure the leases stay, so that recovery can settle what was written.
-            if self._joined and self._committed and self.failure is None:
+            # While anything is uncommitted the leases stay, so that recovery can settle them.
+            settled = self._committed and self.recording.folder.is_empty()
+            if self._joined and (settled or (self.ended == "finished" and not self.failure)):
                 await self.frontier.call(self._leave)
-            self.recording.tidy()
+            if self.frontier.membership.session is None:  # else recovery needs its name
+                self.recording.tidy()
         except (ArchiverError, OSError) as error:
             self.fail(error)
         self.vitals.close()

@@ -207,6 +207,7 @@ def test_pushed_seeds_are_taken_while_busy_and_again_when_pushed_again(site, red
 
     tree(site, 100_000, delay=0.05)
     site["/one/"], site["/two/"] = links("more", "./"), redirect("landing")
+    site["/two/landing"] = "landed"
     worker = feed_worker(redis_server)
     push(site.url("/0"))
     wait_for(lambda: len(site.hits) > 3)
