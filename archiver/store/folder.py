@@ -16,7 +16,7 @@ from archiver.errors import MissingError, StoreError
 from archiver.files import make_folders, sha256_of, sync_folder, try_lock, uncache
 from archiver.store.base import BusyError, ExistsError, ObjectInfo, Store
 
-_PIECE = 1 << 20
+_PIECE = 1 << 18  # larger ones leave the processor's cache, and each costs fresh pages
 
 
 class FolderStore(Store):

@@ -17,6 +17,7 @@ from archiver.warc.reader import read_records
 from archiver.warc.record import NOT_MODIFIED, Record
 
 SUFFIX = ".warc.gz"
+PIECE = 1 << 18  # written at a time; it stays in the processor's cache for the checksum
 _COMPRESSED = (
     *("image/png", "image/jpeg", "image/gif", "image/webp", "image/avif", "video/", "font/woff"),
     *("audio/mp", "audio/ogg", "application/zip", "application/gzip", "application/x-gzip"),
@@ -52,7 +53,7 @@ class WarcFile:
         for piece in pieces:
             self._pending.append(piece)
             self.size += len(piece)
-            if self.size - self._flushed >= CHUNK:
+            if self.size - self._flushed >= PIECE:
                 self.flush()
         return offset, self.size - offset
 

@@ -18,14 +18,13 @@ import pyarrow.compute as pc
 from archiver.catalog.sidecar import Sidecar, write_sidecar
 from archiver.catalog.sidecar_columns import json_lines
 from archiver.errors import StoreError
-from archiver.exchange import CHUNK
 from archiver.files import uncache
 from archiver.jobs.rearrange.scratch import Block, Scratch, append_rows
 from archiver.times import iso, parse_time
 from archiver.warc.compose import warcinfo
 from archiver.warc.dense import DenseWriter
 from archiver.warc.reader import is_dense
-from archiver.warc.segment import WarcFile
+from archiver.warc.segment import PIECE, WarcFile
 
 _ORDER = [(name, "ascending") for name in ("output", "domain", "surt", "time", "record_id")]
 _PLACE = ("offset", "length", "span_offset", "span_length", "inner_offset", "inner_length")
@@ -51,12 +50,12 @@ def _read(spans: Iterable[tuple[int, int, int]]) -> Iterator[bytes]:
     held, size = [], 0
     for descriptor, at, length in spans:
         while length:
-            piece = os.pread(descriptor, min(length, CHUNK), at)
+            piece = os.pread(descriptor, min(length, PIECE), at)
             if not piece:
                 raise StoreError("A scratch file of rearrange is cut short: check the disk")
             held.append(piece)
             at, length, size = at + len(piece), length - len(piece), size + len(piece)
-            if size > CHUNK:
+            if size >= PIECE:
                 yield b"".join(held)
                 held, size = [], 0
     yield b"".join(held)
