@@ -15,7 +15,8 @@ if TYPE_CHECKING:
 ROBOTS_FIRST = 0
 EMBEDS_NEXT = 1
 _KINDS = tuple(Kind)
-_SCHEMES = {"s": "https://", "h": "http://", "-": ""}
+_STARTS = {"S": "https://www.", "s": "https://", "H": "http://www.", "h": "http://", "-": ""}
+_MOST_SHARED = 94  # so that one printable character holds the number
 
 
 def page_priority(level: int, rank: int) -> int:
@@ -44,20 +45,21 @@ class Target:
             numbers += f".{self.embeds}"
         if self.redirects or self.attempts:
             numbers += f".{self.redirects}.{self.attempts}.{self.first}"
-        code = "s" if url.startswith("https://") else "h" if url.startswith("http://") else "-"
-        short = url[len(_SCHEMES[code]) :].replace(domain, "\1", 1)
+        code = next(code for code, start in _STARTS.items() if url.startswith(start))
+        short = url[len(_STARTS[code]) :].replace(domain, "\1", 1)
         if not referrer:
             return f"{code}{numbers}\t{short}"
         shared = referrer.rfind("/") + 1
         if not url.startswith(referrer[:shared]):
             shared = len(commonprefix((url, referrer)))  # noqa: RUF071
-        return f"{code}{numbers}\t{short}\t{shared:x}\t{referrer[shared:]}"
+        shared = min(shared, _MOST_SHARED)
+        return f"{code}{numbers}\t{short}\t{chr(32 + shared)}{referrer[shared:]}"
 
     @classmethod
     def unpack(cls, data: str, domain: str) -> "Target":
-        head, short, *rest = data.split("\t")
-        url = _SCHEMES[head[0]] + short.replace("\1", domain, 1)
-        referrer = url[: int(rest[0], 16)] + rest[1] if rest else None
+        head, short, *rest = data.split("\t", 2)
+        url = _STARTS[head[0]] + short.replace("\1", domain, 1)
+        referrer = url[: ord(rest[0][0]) - 32] + rest[0][1:] if rest else None
         depth, *counts = map(int, head[2:].split("."))
         return cls(url, _KINDS[int(head[1])], depth, referrer, *counts)
 

@@ -4,10 +4,10 @@ import math
 from dataclasses import dataclass
 
 # From docs/performance.md, which says how each was measured.
-RESPONSES_A_SECOND = 1000
-BYTES_A_SECOND = 30e6
+RESPONSES_A_SECOND = 840
+BYTES_A_SECOND = 24e6
 SEEN_BYTES = 10
-QUEUED_BYTES = 90
+QUEUED_BYTES = 95
 HISTORY_BYTES = 220
 
 _SERVER_BANDWIDTH = 1.25e9  # 10 Gbit/s
