@@ -105,8 +105,10 @@ def nginx(servers: str, port: int, modules: Iterable[str] = ()) -> Iterator[Ngin
 @contextmanager
 def documentation(names: list[str], more: str = "") -> Iterator[tuple[Nginx, list[str]]]:
     """Serves each site at a loopback address, and so a domain, of its own. Gives the seeds."""
-    port, servers, seeds = free_port(), [], []
-    for number, name in enumerate(names, 1):
+    port, seeds = free_port(), []
+    # No site is at 127.0.0.1, since manuals link to other ports there and wget would follow.
+    servers = [f"server {{ listen 127.0.0.1:{port}; return 404; }}"]
+    for number, name in enumerate(names, 2):
         root, page = SITES[name]
         if not Path(root).is_dir():
             sys.exit(f"This benchmark needs Debian's {name}: run `make benchmark-setup`")
