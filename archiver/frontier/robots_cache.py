@@ -9,7 +9,7 @@ from archiver.frontier.batcher import Batcher
 from archiver.frontier.frontier import Frontier
 from archiver.web.robots import Robots
 
-_ROOM = 24 << 20
+_ROOM = 12 << 20
 _ENTRY_COST = 1500
 _PARSED_COST = 12  # bytes in memory for each character of the rules
 

@@ -16,13 +16,15 @@ class Trust:
     def __init__(self, settings: Settings) -> None:
         self._networks = [ip_network(network) for network in settings.allow_private]
         self._named = set(settings.resolve.values())  # hosts and addresses
+        self._has_headers = bool(settings.headers)  # else nobody asks about origins
         self._origins: set[str] = set()
 
     def is_seed_origin(self, origin: str) -> bool:
         return origin in self._origins
 
     def add_seed(self, url: str, *, typed: bool) -> None:
-        if typed or url.startswith("https:"):  # a redirect must not bring secrets into the clear
+        # A redirect must not bring secrets into the clear.
+        if self._has_headers and (typed or url.startswith("https:")):
             self._origins.add(origin_of(url))
         host = host_of(url).strip("[]")
         self._named.update(("localhost", "127.0.0.1", "::1") if host == "localhost" else (host,))

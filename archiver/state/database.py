@@ -42,7 +42,7 @@ class Database:
     def _prepare(self) -> None:
         # NORMAL may lose the last transactions in a power cut, which the frontier allows for.
         setup = "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL;"
-        setup += "PRAGMA synchronous = NORMAL; PRAGMA cache_size = -24000;"
+        setup += "PRAGMA synchronous = NORMAL; PRAGMA cache_size = -12000;"
         setup += "PRAGMA wal_autocheckpoint = 8000; PRAGMA temp_store = MEMORY; BEGIN IMMEDIATE;"
         schema = files("archiver.state").joinpath("schema.sql").read_text()
         deadline = time.monotonic() + _PATIENCE

@@ -1,4 +1,4 @@
-"""Fuzzes one parser of archiver.web: `python tests/fuzz/fuzz_web.py css -max_total_time=45`."""
+"""Fuzzes one parser of archiver.web: `python -m tests.fuzz.fuzz_web css -max_total_time=45`."""
 
 import contextlib
 import gzip
