@@ -82,9 +82,10 @@ def complain(message: str) -> None:
     print(f"archiver: {lines}", file=sys.stderr)
 
 
-def main() -> None:
+def execute(arguments: list[str]) -> int:
+    """Gives the exit code."""
     try:
-        code = _run(sys.argv[1:])
+        code = _run(arguments)
         sys.stdout.flush()
     except ArchiverError as error:
         complain(str(error))
@@ -98,6 +99,11 @@ def main() -> None:
         else:
             complain(f"{error.strerror}: {error.filename}" if error.filename else str(error))
             code = 1
+    return code
+
+
+def main() -> None:
+    code = execute(sys.argv[1:])
     if _split(sys.argv[1:])[0] == "crawl":
         # All is committed. A thread that is stuck in DNS or on the store must not delay the exit.
         sys.stderr.flush()
