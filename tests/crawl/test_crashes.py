@@ -91,7 +91,7 @@ STEPS = [
 
 @pytest.mark.parametrize("step", STEPS, ids=lambda step: step.rpartition(".")[2])
 def test_no_kill_leaves_a_revisit_without_its_original(site, step):
-    site["/"] = links(*(f"/{n}" for n in range(40)))
+    site["/"] = Reply(links(*(f"/{n}" for n in range(40))))
     for n in range(40):
         site[f"/{n}"] = Reply(f"{n % 5}" * 2000, delay=0.02)
     arguments = [site.url(), "--crawl-id", "c", *setting(segment_size="8kB")]
