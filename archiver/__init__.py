@@ -8,9 +8,9 @@ from importlib import import_module
 
 TYPE_CHECKING = False  # importing `typing` would cost more than the rest of this module
 if TYPE_CHECKING:
+    from archiver.addon.addon import Addon
     from archiver.api import Reader, open_archive
     from archiver.capture import Capture
-    from archiver.crawl.addon import Addon
     from archiver.errors import ArchiverError, ColdError, DamageError, MissingError, UsageError
 
 __all__ = [
@@ -25,7 +25,7 @@ __all__ = [
     "open_archive",
 ]
 _HOMES = {
-    "Addon": "crawl.addon",
+    "Addon": "addon.addon",
     "ArchiverError": "errors",
     "Capture": "capture",
     "ColdError": "errors",

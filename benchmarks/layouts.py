@@ -17,11 +17,11 @@ from dataclasses import dataclass, field
 from archiver.archive.core import Archive
 from archiver.config.settings import Settings
 from archiver.display import human_size
-from archiver.jobs.export.plan import Cost, read_cost, restore_cost
-from archiver.jobs.rearrange.job import rearrange
 from archiver.store.prices import dollars, load_prices
 from archiver.store.ranges import ranges
 from archiver.store.s3_upload import PART
+from archiver.transfer.export.plan import Cost, read_cost, restore_cost
+from archiver.upkeep.rearrange.job import rearrange
 from benchmarks.synthetic_archive import Web, domain_at
 
 DEFAULTS = Settings()

@@ -20,11 +20,11 @@ from archiver.frontier.robots_cache import KnownRobots, RobotsCache
 from archiver.frontier.rules import link_for
 from archiver.frontier.visit import FetchedAlreadyError, PostponedError, SkipError, Target, Visit
 from archiver.net.errors import FetchError
+from archiver.policy.robots import Robots
 from archiver.recording.item import Fetched
 from archiver.web.coding import decode
 from archiver.web.limits import MAX_ROBOTS_SIZE
 from archiver.web.links import Kind
-from archiver.web.robots import Robots
 from archiver.web.urls import domain_of, normalize, origin_of
 
 _PATH = "/robots.txt"

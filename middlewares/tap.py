@@ -12,8 +12,8 @@ from scrapy.http import Response
 from scrapy.utils.asyncio import run_in_thread, sleep
 from scrapy.utils.defer import deferred_from_coro
 
-from archiver.crawl.reconstruct import reconstruct
-from archiver.crawl.tap import Tap
+from archiver.addon.reconstruct import reconstruct
+from archiver.addon.tap import Tap
 from archiver.crawl.worker import explain
 from archiver.times import now
 

@@ -72,7 +72,7 @@ def command(
         order = Order(configuration, tuple(listed), crawl_id, clean, restart, feed)
         redis = redis_parameters(context.scrapy)
         if settings.scrapyd:
-            from archiver.jobs.scrapyd import check_nodes
+            from archiver.control.scrapyd import check_nodes
 
             check_nodes(settings, redis)
         start = start_crawl(order, redis)
@@ -83,7 +83,7 @@ def command(
             return 0
         admission, record = start.admission, start.admission.plan.record
         if settings.scrapyd:
-            from archiver.jobs.scrapyd import send
+            from archiver.control.scrapyd import send
 
             send(admission, redis, lambda job: say_json(job) if settings.json else say(job["text"]))
             return 0

@@ -5,9 +5,9 @@ from typing import Annotated, Any
 from archiver.cli.options import Context, option
 from archiver.cli.output import say, say_json
 from archiver.config import values
+from archiver.control import estimate as sizes
 from archiver.display import human_size
 from archiver.errors import UsageError
-from archiver.jobs import estimate as sizes
 
 _WORDS = {"k": "e3", "m": "e6", "million": "e6", "b": "e9", "g": "e9", "billion": "e9"}
 

@@ -8,11 +8,11 @@ from archiver.cli.options import Context, option
 from archiver.cli.output import note, say, say_json
 from archiver.display import human_size, plural
 from archiver.errors import BudgetError, ColdError, UsageError
-from archiver.jobs.export import guard
-from archiver.jobs.export.formats import FORMATS, format_of
-from archiver.jobs.export.job import export
-from archiver.jobs.export.plan import Plan, price
 from archiver.store.prices import dollars
+from archiver.transfer.export import guard
+from archiver.transfer.export.formats import FORMATS, format_of
+from archiver.transfer.export.job import export
+from archiver.transfer.export.plan import Plan, price
 
 Text = str | None
 

@@ -10,7 +10,7 @@ def command(
     dask: Annotated[str | None, option("Run on this Dask scheduler.", "ADDRESS")] = None,
 ) -> int:
     """Each distinct HTML payload is read once. It never starts a restore."""
-    from archiver.jobs.extract import extract
+    from archiver.search.extract import extract
 
     outcome = extract(context.archive(), context.settings)
     for cause in sorted(set(outcome.damaged.values()))[:10]:

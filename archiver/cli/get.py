@@ -17,9 +17,9 @@ from archiver.web.seeds import parse_seed
 
 
 def _way_out(context: Context, capture: Capture) -> str:
-    from archiver.jobs.export.command import export_command, query_of
-    from archiver.jobs.export.plan import make_plan
     from archiver.store.prices import dollars
+    from archiver.transfer.export.command import export_command, query_of
+    from archiver.transfer.export.plan import make_plan
 
     plan = make_plan(context.archive(), context.settings, query_of(capture))
     line = export_command(context.settings.archive, capture)

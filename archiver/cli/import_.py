@@ -6,8 +6,8 @@ import typer
 from archiver.cli.options import Context, option
 from archiver.cli.output import note, say, say_json
 from archiver.display import plural
-from archiver.jobs.importing.job import import_files
-from archiver.jobs.importing.sources import check_source
+from archiver.transfer.importing.job import import_files
+from archiver.transfer.importing.sources import check_source
 
 
 def command(

@@ -4,7 +4,7 @@ from typing import Annotated
 from archiver.cli.options import Context, option
 from archiver.cli.output import note, say, say_json
 from archiver.display import plural
-from archiver.jobs.lifecycle import ABORT_DAYS, Rule, lifecycle
+from archiver.upkeep.lifecycle import ABORT_DAYS, Rule, lifecycle
 
 
 def _describe(rule: Rule) -> str:

@@ -6,10 +6,10 @@ from contextlib import ExitStack, suppress
 from typing import Any, Self
 
 from archiver.cli.output import note
+from archiver.control.status import describe_crawl
 from archiver.display import human_size, human_time, plural, printable
 from archiver.errors import ArchiverError
 from archiver.frontier.admission import Admission
-from archiver.jobs.status import describe_crawl
 from archiver.state.base import State
 
 _LIVE_INTERVAL = 0.5

@@ -4,7 +4,7 @@ from typing import Annotated
 from archiver.cli.options import Context, option
 from archiver.cli.output import note, say, say_json
 from archiver.display import human_time, plural
-from archiver.jobs.rearrange.job import rearrange
+from archiver.upkeep.rearrange.job import rearrange
 
 
 def command(

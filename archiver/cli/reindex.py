@@ -4,7 +4,7 @@ from archiver.cli.options import Context
 from archiver.cli.output import say, say_json
 from archiver.cli.verify import progress_notes
 from archiver.display import plural
-from archiver.jobs.reindex.job import Reindexed, reindex
+from archiver.upkeep.reindex.job import Reindexed, reindex
 
 
 def _show(result: Reindexed) -> None:

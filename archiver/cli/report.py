@@ -6,8 +6,8 @@ from archiver.cli.options import Context, option
 from archiver.cli.output import say, say_json, say_table
 from archiver.display import human_size, plural
 from archiver.errors import UsageError
-from archiver.jobs.report import Repeat, Report, Sizes, build_report
 from archiver.store.prices import dollars
+from archiver.upkeep.report import Repeat, Report, Sizes, build_report
 
 _MOST = 1000
 

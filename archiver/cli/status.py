@@ -4,8 +4,8 @@ from archiver.cli.options import Context
 from archiver.cli.output import say, say_json, say_table
 from archiver.cli.progress import progress_line
 from archiver.cli.summary import say_reasons
+from archiver.control.status import snapshot
 from archiver.display import human_size, human_time, plural
-from archiver.jobs.status import snapshot
 
 
 def _minute(time: str | None) -> str:

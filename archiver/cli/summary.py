@@ -4,10 +4,10 @@ import shlex
 from typing import Any
 
 from archiver.cli.output import say, say_json
+from archiver.control.status import split_counts
 from archiver.display import human_size, human_time, plural
 from archiver.frontier.admission import Admission, outcome_of
 from archiver.frontier.start import Start
-from archiver.jobs.status import split_counts
 
 
 def say_reasons(counts: dict[str, Any], indent: str = "  ") -> None:

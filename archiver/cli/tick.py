@@ -2,7 +2,7 @@ from dataclasses import asdict
 
 from archiver.cli.options import Context
 from archiver.cli.output import note, say, say_json
-from archiver.jobs.tick import Tick
+from archiver.control.tick import Tick
 
 
 def command(context: Context) -> int:

@@ -5,8 +5,8 @@ from typing import Annotated
 from archiver.cli.options import Context, option
 from archiver.cli.output import note, say, say_json
 from archiver.display import human_size, plural
-from archiver.jobs.verify.job import verify
-from archiver.jobs.verify.verdict import Loss, Verdict
+from archiver.upkeep.verify.job import verify
+from archiver.upkeep.verify.verdict import Loss, Verdict
 
 _SHOWN = 20
 _PROGRESS_SECONDS = 10

@@ -5,9 +5,9 @@ import typer
 
 from archiver.cli.options import Context
 from archiver.cli.output import say, say_json
+from archiver.control.why import REASONS, why
 from archiver.display import plural
 from archiver.errors import UsageError
-from archiver.jobs.why import REASONS, why
 from archiver.web.seeds import parse_seed
 from archiver.web.urls import normalize
 

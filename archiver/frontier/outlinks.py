@@ -10,12 +10,12 @@ from archiver.frontier.overrides import Overrides
 from archiver.frontier.rules import build_scope, build_traps, link_for, root_entry
 from archiver.frontier.trust import Trust
 from archiver.frontier.visit import Target, Visit
+from archiver.policy.scope import same_site
 from archiver.state.base import Link
 from archiver.web.document import Document
 from archiver.web.head import is_among
 from archiver.web.limits import MAX_URL_LENGTH
 from archiver.web.links import Kind, LinkResolver
-from archiver.web.scope import same_site
 from archiver.web.urls import domain_of, normalize, redact, seen_key, split_url
 
 _MOST_EMBEDS = 8  # a frame in a frame in a frame...

@@ -7,7 +7,7 @@ from functools import partial
 
 from archiver.frontier.batcher import Batcher
 from archiver.frontier.frontier import Frontier
-from archiver.web.robots import Robots
+from archiver.policy.robots import Robots
 
 _ROOM = 12 << 20
 _ENTRY_COST = 1500

@@ -10,11 +10,11 @@ from archiver.config.values import nearest
 from archiver.errors import UsageError
 from archiver.frontier.overrides import Overrides
 from archiver.frontier.visit import EMBEDS_NEXT, ROBOTS_FIRST, Target, page_priority
+from archiver.policy.scope import Scope
+from archiver.policy.traps import TrapDetector, TrapRules
 from archiver.state.base import Link
 from archiver.state.ring import hash64
 from archiver.web.links import Kind
-from archiver.web.scope import Scope
-from archiver.web.traps import TrapDetector, TrapRules
 from archiver.web.urls import domain_of, seen_key
 
 _USUAL_LEVEL = 5

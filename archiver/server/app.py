@@ -14,14 +14,16 @@ from starlette.routing import Route
 from archiver.archive.core import Archive
 from archiver.config.load import Configuration
 from archiver.errors import ArchiverError, ColdError, MissingError, UsageError
-from archiver.server import cdx, dashboard, objects, replay, search, timeline
-from archiver.server.activity import read_activity
 from archiver.server.background import Refreshed
-from archiver.server.content import Contents
 from archiver.server.context import Shared, notice
-from archiver.server.figures import count_totals
+from archiver.server.dashboard import overview, search, timeline
+from archiver.server.dashboard.activity import read_activity
+from archiver.server.dashboard.figures import count_totals
 from archiver.server.guard import Guard
 from archiver.server.lookup import Lookup
+from archiver.server.protocols import cdx, objects
+from archiver.server.replay import page
+from archiver.server.replay.content import Contents
 
 _HEAD_START = 3  # seconds for the figures, so that the first visitor finds them ready
 _FOR_PROGRAMS = ("/cdx", "/timemap/", "/objects/")
@@ -59,15 +61,15 @@ def _static(request: Request) -> Response:
 def make_app(archive: Archive, configuration: Configuration) -> Starlette:
     settings = configuration.settings
     routes = {
-        "/web/{rest:path}": replay.replay,
+        "/web/{rest:path}": page.replay,
         "/cdx": cdx.cdx,
-        "/timegate/{rest:path}": replay.timegate,
+        "/timegate/{rest:path}": page.timegate,
         "/timemap/{rest:path}": cdx.timemap,
         "/objects/{key:path}": objects.stored_record,
-        "/": dashboard.overview,
-        "/live": dashboard.live,
-        "/crawls": dashboard.crawls,
-        "/crawl": dashboard.crawl,
+        "/": overview.overview,
+        "/live": overview.live,
+        "/crawls": overview.crawls,
+        "/crawl": overview.crawl,
         "/search": search.search,
         "/url": timeline.timeline,
         "/diff": timeline.diff,

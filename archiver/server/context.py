@@ -17,11 +17,11 @@ from archiver.config.load import Configuration
 from archiver.config.settings import Settings
 from archiver.display import human_size, human_time, plural, printable
 from archiver.errors import UsageError
-from archiver.server.activity import Activity
 from archiver.server.background import Refreshed
-from archiver.server.figures import Totals
+from archiver.server.dashboard.activity import Activity
+from archiver.server.dashboard.figures import Totals
 from archiver.server.lookup import Lookup
-from archiver.server.rewrite import ARCHIVED
+from archiver.server.replay.rewrite import ARCHIVED
 from archiver.store.prices import dollars
 from archiver.times import from_iso, timestamp
 from archiver.web.seeds import parse_seed

@@ -1,1 +1,1 @@
-"""What the web's formats mean: URLs, scope, robots rules, links, seeds. No network or disk."""
+"""What the web's formats mean: URLs, heads, links and seeds. No network or disk."""

@@ -14,7 +14,7 @@ from archiver.archive.payloads import open_payload
 from archiver.catalog.captures import Query
 from archiver.catalog.sidecar import read_sidecar
 from archiver.errors import DamageError, MissingError
-from archiver.jobs.rederive import rederive
+from archiver.upkeep.rederive import rederive
 from archiver.warc.reader import read_records
 from archiver.warc.segment import repair
 from tests.support.archives import Page, add_segment

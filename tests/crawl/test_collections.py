@@ -9,8 +9,8 @@ import pytest
 from archiver.archive.crawls import CrawlRecord
 from archiver.config.load import load
 from archiver.config.settings import Settings
+from archiver.control.schedule import next_run
 from archiver.errors import UsageError
-from archiver.jobs.schedule import next_run
 from tests.support.cli import finish, run, run_json, start, wait_for
 from tests.support.crawls import ANY_HOST, gaps, links, pages_hit, reasons, tree, urls
 from tests.support.site import Raw

@@ -14,7 +14,7 @@ import brotli
 import pytest
 import trustme
 
-from archiver.jobs.why import REASONS
+from archiver.control.why import REASONS
 from archiver.warc.reader import zstd
 from tests.support.cli import get, run, run_json
 from tests.support.crawls import (

@@ -10,13 +10,13 @@ import atheris
 
 with atheris.instrument_imports(include=["archiver"]):
     from archiver.errors import UsageError
+    from archiver.policy.traps import TrapDetector
     from archiver.web.css import css_urls
     from archiver.web.document import parse
     from archiver.web.head import Head
     from archiver.web.links import Kind, LinkResolver
     from archiver.web.seeds import parse_seed, parse_seeds
     from archiver.web.srcset import srcset_urls
-    from archiver.web.traps import TrapDetector
     from archiver.web.urls import domain_of, seen_key
 
 MIMES = ["text/html", "text/css", "text/xml", "image/svg+xml", "text/uri-list", None]

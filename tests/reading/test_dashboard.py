@@ -7,9 +7,9 @@ from selectolax.lexbor import LexborHTMLParser
 
 from archiver.archive.blocks import add_block
 from archiver.display import human_size
-from archiver.server.charts import growth
-from archiver.server.difference import difference
-from archiver.server.figures import Amount
+from archiver.server.dashboard.charts import growth
+from archiver.server.dashboard.difference import difference
+from archiver.server.dashboard.figures import Amount
 from tests.support.cli import finish, run, run_json, start, wait_for
 from tests.support.ports import free_port
 from tests.support.serving import Served

@@ -8,8 +8,8 @@ import pytest
 
 from archiver.catalog.text import TextTable
 from archiver.config.settings import Settings
-from archiver.jobs.extract import extract, upkeep
-from archiver.web.text import page_text
+from archiver.search.extract import extract, upkeep
+from archiver.search.text import page_text
 from tests.support.archives import Page, add_segment
 from tests.support.cli import run, run_json
 

@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 import pytest
 from selectolax.lexbor import LexborHTMLParser
 
-from archiver.server.rewrite import Rewriter
+from archiver.server.replay.rewrite import Rewriter
 
 
 def rewrite(text, encoding="utf-8", **options):

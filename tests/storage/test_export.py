@@ -21,14 +21,14 @@ from archiver.catalog.captures import Query
 from archiver.catalog.swap import replace_days
 from archiver.config.settings import Settings
 from archiver.errors import BudgetError, ColdError, DamageError, StoreError, UsageError
-from archiver.jobs.export.guard import Approved, Spent, approve
-from archiver.jobs.export.job import export
-from archiver.jobs.export.plan import make_plan
-from archiver.jobs.export.restore import request_restores
-from archiver.jobs.rearrange import upkeep
-from archiver.jobs.rearrange.job import rearrange
 from archiver.store.documents import read_document, update_document
 from archiver.store.prices import load_prices
+from archiver.transfer.export.guard import Approved, Spent, approve
+from archiver.transfer.export.job import export
+from archiver.transfer.export.plan import make_plan
+from archiver.transfer.export.restore import request_restores
+from archiver.upkeep.rearrange import upkeep
+from archiver.upkeep.rearrange.job import rearrange
 from archiver.warc.reader import read_records
 from tests.support.archives import Page, add_segment
 from tests.support.cli import finish, get, run, start, wait_for
@@ -197,7 +197,7 @@ def test_an_expired_restore_is_priced_and_guarded_anew(s3, cold):
 def test_a_restore_that_goes_wrong_is_not_charged_twice(s3, cold, quick_retries, how):
     cost = make_plan(cold, Settings(), BIG).cost_usd
     if how == "kill":
-        step = "archiver.jobs.export.job:request_restores"
+        step = "archiver.transfer.export.job:request_restores"
         killed_at(step, "export", "--domain", "big.test", "-o", OUT)
     else:
         s3.fail(r"\?restore", how, 6 if how.startswith("503") else 1)

@@ -10,13 +10,13 @@ from archiver.archive.payloads import open_payload
 from archiver.catalog.captures import Query
 from archiver.config.settings import Settings
 from archiver.errors import BudgetError, ColdError, MissingError
-from archiver.jobs.export.job import export
-from archiver.jobs.export.plan import make_plan
-from archiver.jobs.extract import extract
-from archiver.jobs.importing.job import import_files
-from archiver.jobs.rederive import rederive
-from archiver.jobs.verify.job import verify
+from archiver.search.extract import extract
 from archiver.store import survey
+from archiver.transfer.export.job import export
+from archiver.transfer.export.plan import make_plan
+from archiver.transfer.importing.job import import_files
+from archiver.upkeep.rederive import rederive
+from archiver.upkeep.verify.job import verify
 from archiver.warc.reader import read_records
 from tests.support.archives import Page, add_segment
 from tests.support.audits import flip

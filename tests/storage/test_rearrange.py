@@ -19,9 +19,9 @@ from archiver.catalog.sidecar import read_sidecar, sidecar_key
 from archiver.catalog.sidecar_columns import json_lines
 from archiver.catalog.swap import replace_days, rows_of_day
 from archiver.errors import ArchiverError
-from archiver.jobs.rearrange import upkeep
-from archiver.jobs.rearrange.job import rearrange
-from archiver.jobs.rearrange.layout import MIXED, Waiting, lay_out
+from archiver.upkeep.rearrange import upkeep
+from archiver.upkeep.rearrange.job import rearrange
+from archiver.upkeep.rearrange.layout import MIXED, Waiting, lay_out
 from archiver.warc.reader import zstd
 from tests.support import foreign
 from tests.support.archives import Page, add_segment
@@ -124,7 +124,7 @@ def test_small_rounds_still_keep_a_small_domain_in_one_pack(archive):
 
 
 def test_a_segment_of_very_many_rows_moves_in_passes(archive, monkeypatch):
-    monkeypatch.setattr("archiver.jobs.rearrange.round._ROWS", 7)
+    monkeypatch.setattr("archiver.upkeep.rearrange.round._ROWS", 7)
     fill(archive, 2)
     before = contents(archive)
     rearrange(archive, small_sizes(grace=0), flush=True)

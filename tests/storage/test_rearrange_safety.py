@@ -12,9 +12,9 @@ from archiver.archive.payloads import open_payload
 from archiver.catalog.swap import replace_days, rows_of_day
 from archiver.config.load import load
 from archiver.errors import StoreError
-from archiver.jobs.rearrange.job import rearrange
-from archiver.jobs.rearrange.round import Round
-from archiver.jobs.reindex.job import reindex
+from archiver.upkeep.rearrange.job import rearrange
+from archiver.upkeep.rearrange.round import Round
+from archiver.upkeep.reindex.job import reindex
 from tests.support.cli import finish, ls, run, start, wait_for
 from tests.support.in_process import call
 from tests.support.killing_at import killed_at
@@ -25,15 +25,15 @@ FEW = {"big.test": 11, "small.test": 1}
 STORE = "archiver.store.folder:FolderStore"
 STEPS = {
     "journal": f"{STORE}.swap",
-    "scatter": "archiver.jobs.rearrange.scatter:_Spiller.copy:2",
+    "scatter": "archiver.upkeep.rearrange.scatter:_Spiller.copy:2",
     "half a pack": f"{STORE}._publish",
     "packs without sidecars": f"{STORE}.put_bytes",
     "some packs": f"{STORE}.put_file:3",
-    "all packs": "archiver.jobs.rearrange.round:Round.swap",
+    "all packs": "archiver.upkeep.rearrange.round:Round.swap",
     "commit": "deltalake:DeltaTable.create_write_transaction",
     "after the commit": f"{STORE}.sync_table",
     "retiring": f"{STORE}.swap:2",
-    "checking": "archiver.jobs.rearrange.retire:_Check.lacking",
+    "checking": "archiver.upkeep.rearrange.retire:_Check.lacking",
     "sidecars deleted": f"{STORE}.delete:4",
     "objects deleted": f"{STORE}.swap:5",
     "vacuum": "deltalake:DeltaTable.vacuum",

@@ -1,0 +1,1 @@
+"""Archiving for somebody else's spider."""

@@ -1,0 +1,5 @@
+"""The folders of an archive that hold WARC objects."""
+
+RAW = "raw/"  # segments, in the order in which they were written
+STAGING = "staging/"  # regrouped records that wait to fill a pack
+PACKS = "packs/"  # records by domain, which may go to cold storage

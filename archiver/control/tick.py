@@ -1,0 +1,122 @@
+"""Starts the crawls that are due, resumes the interrupted ones, and does the upkeep."""
+
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from dataclasses import dataclass
+from importlib import import_module
+
+from archiver.archive.core import Archive
+from archiver.archive.crawls import read_crawl
+from archiver.config.load import Configuration
+from archiver.config.settings import PREFIX
+from archiver.control.schedule import next_run
+from archiver.display import plural
+from archiver.errors import ArchiverError
+from archiver.frontier.intervals import history_for
+from archiver.recording.recovery import recover
+from archiver.state.base import State
+from archiver.state.locate import open_state
+from archiver.store.base import BusyError
+from archiver.store.documents import read_document, update_document
+from archiver.times import from_iso, iso, now, timestamp
+
+_AT_ONCE = 4
+# Text is taken before its pages can go cold. Each module is loaded only when its turn comes.
+_UPKEEP = {"extract": "archiver.search.extract", "rearrange": "archiver.upkeep.rearrange"}
+_NODE_PATIENCE = 600  # a job may wait this long in a node's queue before it is sent again
+
+
+@dataclass(frozen=True)
+class Event:
+    job: str
+    text: str
+    failed: bool = False
+
+
+class Tick:
+    def __init__(self, archive: Archive, configuration: Configuration) -> None:
+        self._archive, self._configuration = archive, configuration
+
+    def run(self) -> Iterator[Event]:
+        try:
+            yield from self._crawls()
+        except (ArchiverError, OSError) as error:
+            yield Event("crawls", str(error), True)
+        for job, module in _UPKEEP.items():
+            try:
+                upkeep = import_module(module).upkeep
+                if text := upkeep(self._archive, self._configuration.settings):
+                    yield Event(job, text)
+            except BusyError:
+                pass  # another tick is at it
+            except (ArchiverError, OSError) as error:
+                yield Event(job, str(error), True)
+
+    def _crawls(self) -> Iterator[Event]:
+        settings = self._configuration.settings
+        with open_state(settings, self._archive.id) as state, ThreadPoolExecutor(_AT_ONCE) as pool:
+            recover(settings.work_folder, self._archive, state, history_for(state, settings))
+            runs = [
+                pool.submit(self._tend, state, name) for name in self._configuration.collections
+            ]
+            yield from filter(None, (run.result() for run in as_completed(runs)))
+
+    def _tend(self, state: State, name: str) -> Event | None:
+        try:
+            if self._due(state, name) is None:
+                return None
+            with self._archive.store.lock(f"tick-{name}"):
+                crawl = self._due(state, name)
+                return None if crawl is None else self._crawl(name, crawl)
+        except BusyError:
+            return None
+        except (ArchiverError, OSError) as error:
+            return Event(name, str(error), True)
+
+    def _due(self, state: State, name: str) -> str | None:
+        """The id of the crawl to start or resume."""
+        store, settings = self._archive.store, self._configuration.settings_of(name)
+        info = state.crawls().get(name)
+        if info and not info.over:
+            crawl = info.key.partition("/")[2]
+            sent = read_document(store, _sent_key(name)) if settings.scrapyd else None
+            if sent and sent["crawl"] == crawl and not info.counts:  # no node has begun it
+                waited = (now() - from_iso(sent["time"])).total_seconds()
+                return crawl if waited > _NODE_PATIENCE else None
+            return None if state.overview(info.key, 1).workers else crawl
+        last = read_crawl(store, name)
+        if last and not last.ended and info is None and settings.schedule:
+            return last.id  # its state was lost, so it is made again
+        if not settings.schedule or (due := next_run(settings, last, now())) > now():
+            return None
+        # Two ticks that both get here name the same crawl, and so share it.
+        return f"{timestamp(due)}-tick"
+
+    def _crawl(self, name: str, crawl: str) -> Event:
+        configuration = self._configuration
+        command = [sys.executable, "-m", "archiver", "crawl", "--json", "--collection", name]
+        command += ["--crawl-id", crawl, "--config", str(configuration.path)]
+        # Through the environment, where a password is not on show.
+        given = {
+            PREFIX + key.upper(): value if isinstance(value, str) else json.dumps(value)
+            for key, value in configuration.given.items()
+        }
+        done = subprocess.run(command, env=os.environ | given, capture_output=True, text=True)
+        if done.returncode:
+            cause = done.stderr.rpartition("archiver: ")[2].strip() or f"exit {done.returncode}"
+            return Event(name, f"Crawl {crawl} failed: {cause[-2000:]}", True)
+        results = [json.loads(line) for line in done.stdout.splitlines()]
+        if "job" in results[0]:
+            sent = {"crawl": crawl, "time": iso(now())}
+            update_document(self._archive.store, _sent_key(name), lambda _: sent)
+            return Event(name, "; ".join(result["text"] for result in results))
+        responses = plural(results[0].get("responses", 0), "response")
+        return Event(name, f"Crawl {crawl} {results[0]['outcome']}: {responses}")
+
+
+def _sent_key(collection: str) -> str:
+    return f"crawls/{collection}/.sent"

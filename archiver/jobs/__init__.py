@@ -1,1 +1,0 @@
-"""Batch jobs over an archive. Each can be killed anywhere and run again."""

@@ -1,0 +1,191 @@
+"""Writes the text of each new distinct HTML payload to the text table.
+
+What is new is the difference between the two tables, so the job can be killed anywhere, and a
+payload that was cold or damaged is tried again by the next run.
+"""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, Future
+from dataclasses import dataclass, field
+from functools import cache, lru_cache
+from itertools import groupby, islice
+from pathlib import Path
+
+from archiver.archive.core import Archive
+from archiver.archive.payloads import Payload, open_payload
+from archiver.capture import COLUMNS, Capture
+from archiver.catalog.table import WRITER, literal, one_of
+from archiver.catalog.text import TextRow, TextTable, text_key
+from archiver.config.settings import Settings
+from archiver.display import plural
+from archiver.errors import ColdError, DamageError, MissingError
+from archiver.executors import executor
+from archiver.store.documents import read_document, update_document
+from archiver.warc.describe import HTML
+from archiver.web.charset import decode_text
+from archiver.web.coding import decode
+from archiver.web.document import parse
+from archiver.web.limits import MAX_DECODED_SIZE
+
+_MARK = "extract.json"
+_NEW = (
+    "FROM t LEFT ANTI JOIN x ON coalesce(t.digest, t.record_id) = x.digest WHERE t.size > 0 "
+    f"AND {one_of('type', ('response', 'resource'))} AND {one_of('mime', HTML)}"
+)
+_TASK_ROWS = 100
+_COPIES = 4  # records of one payload that are tried
+_COMMIT_CHARACTERS = 64 << 20
+_FILES_A_DAY = 16
+
+
+@dataclass
+class Outcome:
+    extracted: int = 0
+    cold: set[str] = field(default_factory=set)  # digests
+    damaged: dict[str, str] = field(default_factory=dict)  # the cause, by digest
+
+    def summary(self) -> str:
+        line = f"Extracted the text of {plural(self.extracted, 'new page')}."
+        if self.cold:
+            line += f" Left {plural(len(self.cold), 'page')} in cold storage unread."
+        if self.damaged:
+            line += f" Could not read {plural(len(self.damaged), 'page')}: run `archiver verify`."
+        return line
+
+
+def read_text(payload: Payload, *, main: bool = True) -> TextRow:
+    from archiver.search.text import page_text
+
+    row, head = payload.capture, payload.head
+    data, problem = decode(payload.raw(), payload.content_encoding, MAX_DECODED_SIZE)
+    html = decode_text(data, head.content_type if head else None, row.mime)[0]
+    page = page_text(html, main=main)
+    about = parse(row.url, None, HTML[0], [html.encode("utf-8-sig")])
+    problem = problem or page.problem or ("truncated" if row.truncated else None)
+    known = (text_key(row), row.url, row.domain, row.time)
+    return TextRow(*known, about.title, about.description, page.language, page.text, problem)
+
+
+@lru_cache(maxsize=4)
+def _archive_at(location: str) -> Archive:
+    return Archive.open(location)
+
+
+def _task(location: str, copies: list[list[Capture]]) -> tuple[list[TextRow], Outcome]:
+    """Each entry holds the records of one payload, of which any will do."""
+    archive, texts, outcome = _archive_at(location), [], Outcome()
+    for rows in copies:
+        key, cold, cause = text_key(rows[0]), False, ""
+        for row in rows:
+            try:
+                texts.append(read_text(open_payload(archive, row)))
+                break
+            except ColdError:
+                cold = True
+            except (DamageError, MissingError) as error:
+                cause = str(error)
+        else:
+            if cold:
+                outcome.cold.add(key)
+            else:
+                outcome.damaged[key] = cause
+    return texts, outcome
+
+
+class _Job:
+    def __init__(
+        self, archive: Archive, pool: Executor, ahead: int, held: Callable[[], None]
+    ) -> None:
+        self._archive, self._pool, self._ahead, self._held = archive, pool, ahead, held
+        self._table = TextTable(archive.store)
+        place = archive.store.location
+        self._location = place if "://" in place else str(Path(place).absolute())
+        self._stat = cache(archive.store.stat)
+        self._texts: list[TextRow] = []
+        self._characters = 0
+        self.outcome = Outcome()
+
+    def run(self) -> None:
+        """A day at a time, which bounds memory and dates each text by its first capture."""
+        query = self._archive.catalog.query
+        for (day,) in sorted(query(f"SELECT DISTINCT t.day {_NEW}", x=self._table.create())):
+            waiting: deque[Future[tuple[list[TextRow], Outcome]]] = deque()
+            payloads = self._new_on(day)
+            while copies := [*islice(payloads, _TASK_ROWS)]:
+                waiting.append(self._pool.submit(_task, self._location, copies))
+                if len(waiting) > self._ahead:
+                    self._take(*waiting.popleft().result())
+            for future in waiting:
+                self._take(*future.result())
+            self._commit()
+            self._compact(day)
+
+    def _new_on(self, day: str) -> Iterator[list[Capture]]:
+        columns = ", ".join(f't."{column}"' for column in COLUMNS)
+        order = "coalesce(t.digest, t.record_id), t.time"
+        sql = f"SELECT {columns} {_NEW} AND t.day = {literal(day)} ORDER BY {order}"
+        found = self._archive.catalog.query(sql, x=self._table.create())
+        for key, rows in groupby((Capture(*values) for values in found), text_key):
+            if copies := [*islice(filter(self._is_hot, rows), _COPIES)]:
+                yield copies
+            else:
+                self.outcome.cold.add(key)
+
+    def _is_hot(self, row: Capture) -> bool:
+        """Asks once for an object, not once for each page in it."""
+        info = self._stat(row.object)
+        return info is None or info.readable
+
+    def _take(self, texts: list[TextRow], failures: Outcome) -> None:
+        self.outcome.cold |= failures.cold
+        self.outcome.damaged |= failures.damaged
+        for text in texts:  # an earlier day's copy may have failed
+            self.outcome.cold.discard(text.digest)
+            self.outcome.damaged.pop(text.digest, None)
+        self._texts += texts
+        self._characters += sum(len(text.text) + 500 for text in texts)
+        if self._characters >= _COMMIT_CHARACTERS:
+            self._commit()
+
+    def _commit(self) -> None:
+        if self._texts:
+            self._held()  # whoever took the lock over would write the same rows
+            self._table.append(self._texts)
+            self.outcome.extracted += len(self._texts)
+            self._texts, self._characters = [], 0
+
+    def _compact(self, day: str) -> None:
+        """`tick` leaves a small file for each segment."""
+        delta = self._table.create()
+        with self._table.errors():
+            if sum(f"/day={day}/" in uri for uri in delta.file_uris()) > _FILES_A_DAY:
+                delta.optimize.compact([("day", "=", day)], writer_properties=WRITER)
+                self._archive.store.sync_table(self._table.name)
+                delta.vacuum(dry_run=False)
+
+
+def _versions(archive: Archive) -> list[int | None]:
+    tables = (archive.catalog.delta(), TextTable(archive.store).delta())
+    return [None if table is None else table.version() for table in tables]
+
+
+def extract(archive: Archive, settings: Settings) -> Outcome:
+    """Raises BusyError while another process extracts."""
+    with archive.store.lock("extract") as held, executor(settings.processes, settings.dask) as pool:
+        catalog = _versions(archive)[0]
+        job = _Job(archive, pool, 64 if settings.dask else 2 * (settings.processes - 1), held)
+        job.run()
+        mark = {"catalog": catalog, "text": _versions(archive)[1]}
+        update_document(archive.store, _MARK, lambda _: mark)
+    return job.outcome
+
+
+def upkeep(archive: Archive, settings: Settings) -> str | None:
+    if not settings.extract_text:
+        return None
+    catalog, text = _versions(archive)
+    if catalog is None or read_document(archive.store, _MARK) == {"catalog": catalog, "text": text}:
+        return None
+    outcome = extract(archive, settings)
+    return outcome.summary() if outcome.extracted or outcome.damaged else None

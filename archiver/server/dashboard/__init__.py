@@ -1,0 +1,1 @@
+"""The pages about the archive: its figures, crawls, addresses and their histories."""

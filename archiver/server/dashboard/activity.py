@@ -1,0 +1,103 @@
+"""What is running and what is planned, from the same snapshot as `archiver status`."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from cronsim import CronSim
+
+from archiver.archive.core import Archive
+from archiver.archive.crawls import CrawlRecord, read_crawl
+from archiver.catalog.table import literal
+from archiver.config.load import Configuration
+from archiver.config.settings import Settings
+from archiver.control.schedule import next_run
+from archiver.control.status import snapshot
+from archiver.errors import ArchiverError
+from archiver.server.dashboard.figures import Amount
+from archiver.times import now
+
+_OUTCOMES = ("skipped", "failed", "partial")
+Reasons = dict[str, list[tuple[str, int]]]  # by outcome, the commonest first
+
+
+@dataclass(frozen=True)
+class Running:
+    collection: str
+    id: str
+    workers: int
+    rate: float  # responses a second
+    byte_rate: float
+    fetched: int
+    queued: int
+    reasons: Reasons
+
+
+@dataclass(frozen=True)
+class Activity:
+    running: list[Running] = field(default_factory=list)
+    problem: str | None = None
+
+
+@dataclass(frozen=True)
+class Shelf:
+    """A collection, as the overview lists it."""
+
+    name: str
+    amount: Amount
+    last: CrawlRecord | None
+    schedule: str | None
+    next_run: datetime | None
+
+    @property
+    def due(self) -> bool:
+        return self.next_run is not None and self.next_run <= now()
+
+
+def reasons_of(archive: Archive, collection: str, crawl: str) -> Reasons:
+    found: Reasons = {outcome: [] for outcome in _OUTCOMES}
+    where = f"collection = {literal(collection)} AND crawl = {literal(crawl)}"
+    counted = f"{where} GROUP BY 1, 2 ORDER BY 3 DESC, 2"
+    for outcome, reason, count in archive.log.select("outcome, reason, count(*)", counted):
+        found.setdefault(outcome, []).append((reason, count))
+    return found
+
+
+def read_activity(archive: Archive, configuration: Configuration) -> Activity:
+    try:
+        crawls = snapshot(archive, configuration.settings, configuration)["crawls"]
+    except (ArchiverError, OSError) as error:  # the archive can be read without the crawl state
+        return Activity(problem=str(error))
+    return Activity(
+        [
+            Running(
+                crawl["collection"],
+                crawl["crawl"],
+                len(crawl["workers"]),
+                crawl["rate"],
+                crawl["bytes_rate"],
+                crawl["responses"],
+                crawl["queued"] + sum(worker.get("waiting", 0) for worker in crawl["workers"]),
+                {outcome: [*crawl[outcome].items()] for outcome in _OUTCOMES},
+            )
+            for crawl in crawls
+        ]
+    )
+
+
+def _shelf(archive: Archive, name: str, settings: Settings | None, amount: Amount) -> Shelf:
+    # An imported record can name any collection, and not every name can be part of a key.
+    last = read_crawl(archive.store, name) if re.fullmatch(r"\w[\w.-]{0,63}", name) else None
+    if settings is None or settings.schedule is None:
+        return Shelf(name, amount, last, None, None)
+    words = CronSim(settings.schedule, now()).explain()
+    return Shelf(name, amount, last, words[0].lower() + words[1:], next_run(settings, last, now()))
+
+
+def shelves(
+    archive: Archive, configuration: Configuration, amounts: Mapping[str, Amount]
+) -> list[Shelf]:
+    own = {name: configuration.settings_of(name) for name in configuration.collections}
+    names = sorted({*amounts, *own})
+    return [_shelf(archive, name, own.get(name), amounts.get(name, Amount())) for name in names]

@@ -1,0 +1,139 @@
+"""The history of one URL, and the comparison of two of its captures."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from starlette.requests import Request
+from starlette.responses import Response
+
+from archiver.archive.payloads import ColdCaptureError
+from archiver.capture import Capture
+from archiver.catalog.table import literal
+from archiver.catalog.text import TextTable, text_key
+from archiver.errors import MissingError, UsageError
+from archiver.search.extract import read_text
+from archiver.server.context import Shared, page, page_number, shared, url_named
+from archiver.server.dashboard.difference import MAX_LINES, difference, lines_of
+from archiver.server.replay import refusals
+from archiver.warc.describe import HTML
+from archiver.web.charset import decode_text
+from archiver.web.coding import decode
+from archiver.web.urls import domain_of
+
+_PAGE = 100
+_MAX_TEXT = 4 << 20
+
+
+@dataclass(frozen=True)
+class Entry:
+    capture: Capture
+    change: str  # first, changed, same, or unknown where the digests cannot be compared
+    before: Capture | None
+    title: str | None
+
+
+def _change(before: Capture | None, row: Capture) -> str:
+    if before is None:
+        return "first"
+    if row.status == 304:
+        return "same" if row.digest in (None, before.digest) else "changed"
+    if before.status not in (row.status, 304) or before.location != row.location:
+        return "changed"
+    if not (before.digest and row.digest):
+        return "unknown"
+    if before.digest.partition(":")[0] != row.digest.partition(":")[0]:
+        return "unknown"
+    return "same" if before.digest == row.digest else "changed"
+
+
+def entries(history: Sequence[Capture]) -> list[Entry]:
+    titles = {row.digest: row.title for row in history if row.title and row.digest}
+    befores = [None, *history]
+    return [
+        Entry(row, _change(before, row), before, row.title or titles.get(row.digest or ""))
+        for before, row in zip(befores, history, strict=False)
+    ]
+
+
+def timeline(request: Request) -> Response:
+    lookup, url = shared(request).lookup, url_named(request.query_params.get("url", ""))
+    if lookup.hides(url):
+        return refusals.hidden(request, url)
+    history = lookup.history(url)
+    if not history:
+        return refusals.not_captured(request, url)
+    if all(row.url != url for row in history):
+        url = next((r for r in reversed(history) if not r.location), history[-1]).url
+    found = entries([row for row in history if row.url == url])
+    number, newest_first = page_number(request), found[::-1]
+    start, span = found[0].capture.time, found[-1].capture.time - found[0].capture.time
+    # One mark for each place on the line. A change wins over a repeat.
+    marks = {
+        round((entry.capture.time - start) / span * 200) / 2 if span else 50: entry
+        for entry in sorted(found, key=lambda entry: entry.change != "same")
+    }
+    return page(
+        request,
+        "timeline.html",
+        url=url,
+        domain=domain_of(url),
+        title=next((entry.title for entry in newest_first if entry.title), None),
+        entries=found,
+        shown=newest_first[(number - 1) * _PAGE : number * _PAGE],
+        marks=marks,
+        others=sorted({row.url for row in history} - {url})[:20],
+        number=number,
+        more=len(found) > number * _PAGE,
+    )
+
+
+def _text_of(own: Shared, row: Capture, source: bool) -> str | None:
+    """None for a payload that is not text."""
+    payload = own.lookup.open(row)
+    if row.mime in HTML and not source:
+        text = read_text(payload, main=False)
+        return f"{text.title or ''}\n{text.text}"
+    data = decode(payload.raw(), payload.content_encoding, _MAX_TEXT).data
+    decoded = decode_text(data, payload.head.content_type if payload.head else None, row.mime)[0]
+    return None if "\0" in decoded[:1024] or decoded.startswith("%PDF") else decoded
+
+
+def _extracted(own: Shared, row: Capture) -> str | None:
+    where = f"digest = {literal(text_key(row))} LIMIT 1"
+    for title, text in TextTable(own.archive.store).select(("title", "text"), where):
+        return f"{title or ''}\n{text}"
+    return None
+
+
+def diff(request: Request) -> Response:
+    own, given = shared(request), request.query_params
+    url = url_named(given.get("url", ""))
+    if own.lookup.hides(url):
+        return refusals.hidden(request, url)
+    if not (given.get("a") and given.get("b")):
+        raise UsageError("Choose two captures on the address's timeline to compare them.")
+    history = {row.record_id: row for row in own.lookup.history(url)}
+    if given["a"] not in history or given["b"] not in history:
+        raise MissingError(f"{url} has no such capture.")
+    pair = sorted((history[given["a"]], history[given["b"]]), key=lambda row: row.time)
+    source, cold = given.get("view") == "source", False
+    try:
+        texts = [_text_of(own, row, source) for row in pair]
+    except ColdCaptureError as error:
+        texts, cold = [_extracted(own, row) for row in pair], True
+        if source or None in texts:
+            return refusals.cold(request, error)
+    old, new = (lines_of(text or "") for text in texts)
+    return page(
+        request,
+        "diff.html",
+        url=url,
+        old=pair[0],
+        new=pair[1],
+        lines=[] if None in texts else [*difference(old, new)],
+        binary=None in texts,
+        is_page=any(row.mime in HTML for row in pair),
+        source=source,
+        cold=cold,
+        cut=MAX_LINES if max(len(old), len(new)) > MAX_LINES else None,
+    )

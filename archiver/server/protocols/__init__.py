@@ -1,0 +1,1 @@
+"""The routes that other programs read: CDX, Memento and stored objects."""

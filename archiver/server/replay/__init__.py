@@ -1,0 +1,1 @@
+"""Captures, as a browser shows them."""

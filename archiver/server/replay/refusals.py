@@ -1,0 +1,34 @@
+"""The pages that say why a capture is not shown."""
+
+from starlette.requests import Request
+from starlette.responses import Response
+
+from archiver.archive.payloads import ColdCaptureError
+from archiver.catalog.table import literal
+from archiver.server.context import notice, page, shared
+from archiver.transfer.export.command import export_command, query_of
+from archiver.web.urls import domain_of
+
+
+def hidden(request: Request, url: str) -> Response:
+    return notice(request, 451, "Withheld", "The archive's keepers have withheld this address.")
+
+
+def not_captured(request: Request, url: str) -> Response:
+    reason = None
+    # The log is not indexed, and a page can lack hundreds of images that nobody would read about.
+    if "text/html" in request.headers.get("accept", ""):
+        last = f'url = {literal(url)} ORDER BY "time" DESC LIMIT 1'
+        reason = next(shared(request).archive.log.rows(last), None)
+    return page(request, "missing.html", 404, url=url, domain=domain_of(url), entry=reason)
+
+
+def cold(request: Request, error: ColdCaptureError) -> Response:
+    from archiver.transfer.export.plan import make_plan
+
+    own, capture = shared(request), error.capture
+    plan = None
+    if request.headers.get("sec-fetch-dest", "document") in ("document", "iframe", "frame"):
+        plan = make_plan(own.archive, own.settings, query_of(capture))
+    command = export_command(own.archive.store.location, capture)
+    return page(request, "cold.html", 503, capture=capture, plan=plan, command=command)

@@ -1,0 +1,55 @@
+"""The formats of an export, by the ending of the output's name.
+
+A writer is `write(archive, rows: Iterable[Capture], path: Path) -> None`. The rows are readable
+by then and can be walked more than once. They include the originals of revisits, and nothing that
+is hidden. They come in the order in which they are stored. `path` is a temporary name.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+
+from archiver.archive.core import Archive
+from archiver.capture import Capture
+from archiver.catalog.captures import Query
+from archiver.errors import UsageError
+from archiver.transfer.export.selection import Selection
+from archiver.transfer.export.text_selection import TextSelection
+
+Writer = Callable[[Archive, Iterable[Capture], Path], None]
+
+
+@dataclass(frozen=True)
+class Format:
+    writer: str  # an import path, so that only the chosen format's libraries are loaded
+    needs_objects: bool  # if not, it never needs a restore
+    text: bool = False  # revisits then bring no originals, and pages with no text yet are read
+
+    def select(self, archive: Archive, query: Query) -> Selection:
+        if self.text:
+            return TextSelection(archive, query)
+        return Selection(archive, query, needs_objects=self.needs_objects)
+
+    def load(self) -> Writer:
+        module, _, name = self.writer.rpartition(".")
+        write: Writer = getattr(import_module(module), name)
+        return write
+
+
+FORMATS = {
+    ".warc.gz": Format("archiver.transfer.export.warc.write", needs_objects=True),
+    ".wacz": Format("archiver.transfer.export.wacz.write", needs_objects=True),
+    ".cdxj": Format("archiver.transfer.export.cdxj.write", needs_objects=False),
+    ".jsonl": Format("archiver.transfer.export.text.write_jsonl", needs_objects=False, text=True),
+    ".parquet": Format(
+        "archiver.transfer.export.text.write_parquet", needs_objects=False, text=True
+    ),
+}
+
+
+def format_of(path: Path) -> Format:
+    for suffix, found in FORMATS.items():
+        if path.name.lower().endswith(suffix):
+            return found
+    raise UsageError(f"The output {path} must end in one of {', '.join(FORMATS)}")

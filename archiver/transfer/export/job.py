@@ -1,0 +1,122 @@
+"""Runs an export: plan, budget, restore, write. Run again, it carries on where it stopped."""
+
+import os
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+
+from archiver.archive import ledger
+from archiver.archive.core import Archive
+from archiver.archive.layout import RAW
+from archiver.catalog.captures import Query
+from archiver.config.storage import StorageSettings
+from archiver.display import plural
+from archiver.errors import ColdError, MissingError, UsageError
+from archiver.files import sync_folder
+from archiver.store.survey import stat_each
+from archiver.transfer.export.formats import Format, format_of
+from archiver.transfer.export.guard import Spent, approve, reading_claim
+from archiver.transfer.export.plan import Plan, price
+from archiver.transfer.export.restore import request_restores
+from archiver.transfer.export.selection import Selection
+
+# Between the plan and the reading, `rearrange` may delete an object, or a lifecycle freeze one.
+_REPLANS = 3
+
+
+def check_output(path: Path) -> Format:
+    """A path that cannot be written must be found out before a restore is paid for."""
+    found = format_of(path)
+    if path.is_dir():
+        raise UsageError(f"The output {path} is a folder")
+    try:
+        tempfile.TemporaryFile(dir=path.parent).close()
+    except OSError as error:
+        raise UsageError(f"Cannot write {path}: {error.strerror}") from None
+    return found
+
+
+def _write(archive: Archive, selection: Selection, path: Path, form: Format) -> None:
+    with tempfile.TemporaryDirectory(prefix=".export-", dir=path.parent) as folder:
+        draft = Path(folder, path.name)
+        form.load()(archive, selection, draft)
+        with draft.open("rb") as file:
+            os.fsync(file.fileno())
+        draft.replace(path)
+    sync_folder(path.parent)
+
+
+def _wait(archive: Archive, plan: Plan, seconds: float) -> None:
+    keys = [*plan.pending, *(restore.key for restore in plan.restores)]
+    while keys:
+        time.sleep(seconds)
+        keys = [key for key, i in stat_each(archive.store, keys).items() if i.restore == "pending"]
+
+
+def _lifetime(plan: Plan, settings: StorageSettings) -> str:
+    keys = [*plan.pending, *(restore.key for restore in plan.restores)]
+    if settings.cold_days < plan.days and any(key.startswith(RAW) for key in keys):
+        return (
+            "`tick` regroups restored segments into packs, which freeze after "
+            f"{plural(settings.cold_days, 'day')}: export before then."
+        )
+    return f"Restored copies last {plural(plan.days, 'day')}."
+
+
+def _check_selection(selection: Selection, partial: bool) -> None:
+    if selection.lost and not partial:
+        needed = "records that `verify --repair` found damaged"
+        if selection.missing:
+            needed = f"{min(selection.missing)}, which is missing"
+        raise MissingError(
+            f"The export needs {needed}: `archiver verify` "
+            f"counts the loss, and --partial goes without {plural(selection.lost, 'capture')}"
+        )
+    if not len(selection):
+        hidden = " that is not hidden by a block" if selection.hidden else ""
+        raise MissingError(f"No capture{hidden} matches, so nothing was written")
+
+
+def export(
+    archive: Archive,
+    settings: StorageSettings,
+    query: Query,
+    path: Path,
+    *,
+    wait: bool = False,
+    partial: bool = False,
+    planned: Callable[[Plan], None] = lambda plan: None,
+) -> Plan:
+    """Raises BudgetError over a limit, and ColdError while restores are under way."""
+    form, spent, replans = check_output(path), Spent(), _REPLANS
+    form.load()
+    while True:
+        with closing(form.select(archive, query)) as selection:
+            if selection.lost and replans:
+                replans = 0  # look once more: they may only have moved
+                continue
+            _check_selection(selection, partial)
+            planned(plan := price(archive, settings, selection))
+            approved = approve(archive.store, settings, plan, spent)
+            spent = approved.spent
+            request_restores(archive.store, approved)
+            cold = len(plan.restores) + len(plan.pending)
+            if not cold:
+                ledger.mark_spent(archive.store, [reading_claim(plan)] * bool(plan.reading.total))
+                try:
+                    _write(archive, selection, path, form)
+                except (MissingError, ColdError):
+                    if not replans:
+                        raise
+                    replans -= 1
+                    continue
+                return plan
+        if not wait:
+            raise ColdError(
+                f"Waiting for the restore of {plural(cold, 'object')}, which takes up to "
+                f"{plan.hours:g} hours: run the same command again, or add --wait. "
+                + _lifetime(plan, settings)
+            )
+        _wait(archive, plan, settings.restore_poll)

@@ -1,0 +1,162 @@
+"""What an export would read and restore, and what that would cost. Planning spends nothing."""
+
+from collections.abc import Mapping
+from contextlib import closing
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from archiver.archive.core import Archive
+from archiver.catalog.captures import Query
+from archiver.config.storage import StorageSettings
+from archiver.store.base import NEEDS_RESTORE, ObjectInfo
+from archiver.store.prices import GB, Prices, load_prices
+from archiver.store.ranges import ranges
+from archiver.transfer.export.selection import Selection
+
+
+@dataclass(frozen=True, slots=True)
+class Cost:
+    """In dollars."""
+
+    retrieval: float = 0.0
+    requests: float = 0.0
+    temporary_copy: float = 0.0
+    egress: float = 0.0
+
+    @property
+    def total(self) -> float:
+        return self.retrieval + self.requests + self.temporary_copy + self.egress
+
+    def __add__(self, other: "Cost") -> "Cost":
+        return Cost(
+            self.retrieval + other.retrieval,
+            self.requests + other.requests,
+            self.temporary_copy + other.temporary_copy,
+            self.egress + other.egress,
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Restore:
+    key: str
+    size: int
+    cost: Cost
+
+
+@dataclass(frozen=True)
+class Plan:
+    query: Query
+    made: datetime
+    captures: int
+    originals: int  # those of the captures that are there only for a revisit
+    objects: int
+    bytes_wanted: int
+    restores: tuple[Restore, ...] = field(repr=False)  # still to be asked for
+    pending: tuple[str, ...] = field(repr=False)  # under way, and paid for
+    reading: Cost
+    tier: str
+    days: int
+    hours: float
+    cost_if_cold_usd: float  # if every object were in the class that `lifecycle` moves packs to
+    prices_date: str
+    hidden: int = 0
+    unresolved: int = 0
+    lost: int = 0
+
+    @property
+    def bytes_restored(self) -> int:
+        return sum(restore.size for restore in self.restores)
+
+    @property
+    def cost(self) -> Cost:
+        return sum((restore.cost for restore in self.restores), self.reading)
+
+    @property
+    def cost_usd(self) -> float:
+        return self.cost.total
+
+    def to_json(self) -> dict[str, Any]:
+        names = ("captures", "originals", "objects", "bytes_wanted", "bytes_restored", "cost_usd")
+        more = ("hours", "tier", "cost_if_cold_usd", "prices_date", "hidden", "unresolved", "lost")
+        cost = self.cost
+        return {name: getattr(self, name) for name in (*names, *more)} | {
+            "objects_to_restore": len(self.restores),
+            "objects_pending": len(self.pending),
+            "cost": {f"{name}_usd": getattr(cost, name) for name in Cost.__slots__},
+        }
+
+
+def restore_cost(prices: Prices, storage_class: str, size: int, tier: str, days: int) -> Cost:
+    """S3 restores whole objects, and bills the copy as STANDARD while it lasts."""
+    if storage_class not in NEEDS_RESTORE:
+        return Cost()
+    rate = prices.of(storage_class).tiers[tier]
+    copy = prices.monthly("STANDARD", size, 1) * days / 30
+    return Cost(size / GB * rate.gb, rate.per_1000 / 1000, copy)
+
+
+def read_cost(prices: Prices, storage_class: str, size: int, requests: int) -> Cost:
+    rate = prices.of(storage_class)
+    egress = size / GB * prices.egress_gb
+    return Cost(size / GB * rate.read_gb, requests * rate.get_1000 / 1000, 0.0, egress)
+
+
+def _reads(selection: Selection) -> tuple[int, dict[str, tuple[int, int]]]:
+    """The bytes wanted, and for each object the bytes and requests that reading them takes."""
+    wanted = 0
+    reads: dict[str, tuple[int, int]] = {}
+    if selection.reads_singly:
+        for key, _, length in selection.spans():
+            size, requests = reads.get(key, (0, 0))
+            reads[key] = size + length, requests + 1
+        return sum(size for size, _ in reads.values()), reads
+    for part in ranges(selection.spans(), lambda span: span):
+        wanted += sum(length for _, _, length in set(part.items))
+        size, requests = reads.get(part.key, (0, 0))
+        reads[part.key] = size + part.end - part.start, requests + 1
+    return wanted, reads
+
+
+def price(archive: Archive, settings: StorageSettings, selection: Selection) -> Plan:
+    prices, tier, days = load_prices(settings), settings.tier, settings.restore_days
+    objects: Mapping[str, ObjectInfo] = selection.objects
+    wanted, reads = _reads(selection)
+    reading = if_cold = Cost()
+    for key, (size, requests) in reads.items():
+        if archive.store.billed:
+            reading += read_cost(prices, objects[key].storage_class, size, requests)
+        if_cold += read_cost(prices, settings.cold_class, size, requests)
+        if_cold += restore_cost(prices, settings.cold_class, objects[key].size, tier, days)
+    cold = [info for info in objects.values() if not info.readable]
+    restores = (
+        Restore(
+            info.key, info.size, restore_cost(prices, info.storage_class, info.size, tier, days)
+        )
+        for info in cold
+        if info.restore is None
+    )
+    return Plan(
+        query=selection.query,
+        made=selection.made,
+        captures=len(selection),
+        originals=selection.originals,
+        objects=len(objects),
+        bytes_wanted=wanted,
+        restores=tuple(restores),
+        pending=tuple(info.key for info in cold if info.restore),
+        reading=reading,
+        tier=tier,
+        days=days,
+        hours=max((prices.of(info.storage_class).tiers[tier].hours for info in cold), default=0),
+        cost_if_cold_usd=if_cold.total,
+        prices_date=prices.date,
+        hidden=selection.hidden,
+        unresolved=selection.unresolved,
+        lost=selection.lost,
+    )
+
+
+def make_plan(archive: Archive, settings: StorageSettings, query: Query) -> Plan:
+    with closing(Selection(archive, query)) as selection:
+        return price(archive, settings, selection)

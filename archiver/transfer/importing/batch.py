@@ -1,0 +1,164 @@
+"""Gathers records for one segment, and commits those that the archive does not hold yet."""
+
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+
+from archiver.archive.core import Archive
+from archiver.capture import Capture
+from archiver.catalog.table import one_of
+from archiver.transfer.importing.lost import drop_older, lost_among
+from archiver.transfer.importing.plain import Span
+from archiver.transfer.importing.rows import row_of
+from archiver.warc.compose import warcinfo
+from archiver.warc.compress import member, streamed_member
+from archiver.warc.describe import main_record
+from archiver.warc.foreign import COLLECTION, ID_ENDING, IMPORTED_FROM, same_record
+from archiver.warc.record import Record
+from archiver.warc.segment import SUFFIX, WarcFile, new_object_id, segment_key
+
+_WHOLE_IN_MEMORY = 8 << 20
+_IN_ONE_QUERY = 20_000
+
+
+@dataclass(slots=True)
+class _Part:
+    """A record as the row that it would get if it stood alone, placed in the spool."""
+
+    row: Capture
+    content_id: str
+
+
+def _lacks(held: Capture, main: Capture, companion: Capture) -> bool:
+    """Whether an exchange came in without this record, as from a damaged copy of its file."""
+    if companion.type == "request":
+        return held.method is None and main.method is not None
+    alone = held.offset + held.length == held.span_offset + held.span_length
+    return alone and held.inner_offset is None and companion.offset > main.offset
+
+
+class Batch:
+    def __init__(
+        self, archive: Archive, folder: Path, level: int, confirm: Callable[[], None]
+    ) -> None:
+        self._confirm = confirm
+        self._archive = archive
+        self._folder = folder
+        self._level = level
+        self.spool = Span(tempfile.TemporaryFile(dir=folder))  # noqa: SIM115
+        self.groups: list[tuple[_Part, list[_Part]]] = []  # a main record, and all in order
+        self._sources: dict[str, None] = {}
+        self._held: dict[str, Capture] = {}
+        self._again: set[str] = set()  # the ids of lost records that this batch brings back
+
+    def add(self, group: list[Record], collection: str | None, source: str) -> Capture:
+        for record in group:
+            record.offset, record.inner_offset = self.spool.size, None
+            if record.block.size > _WHOLE_IN_MEMORY:
+                for piece in streamed_member(record.serialized()):
+                    self.spool.append(piece)
+            else:
+                self.spool.append(member(b"".join(record.serialized()), self._level))
+            record.length = self.spool.size - record.offset
+        main = main_record(group)
+        parts = [_Part(row_of(group if r is main else [r], ""), r.content_id) for r in group]
+        for part in parts:
+            part.row.collection = collection or part.row.collection
+        self.groups.append((parts[group.index(main)], parts))
+        self._sources[Path(source).name] = None
+        return self.groups[-1][0].row
+
+    def _rows_with(self, column: str, values: set[str], where: str = "true") -> Iterator[Capture]:
+        left = iter(values)
+        while some := [*islice(left, _IN_ONE_QUERY)]:
+            yield from self._archive.catalog.rows(f"{one_of(column, some)} AND {where}")
+
+    def _load_held(self) -> None:
+        """Ids are sought on all days, since a tool that repeats one may do so at any time."""
+        parts = [part for _, group in self.groups for part in group]
+        ids = {part.row.record_id for part in parts}
+        self._held = {row.record_id: row for row in self._rows_with("record_id", ids)}
+        taken = {
+            part.content_id
+            for part in parts
+            if (held := self._held.get(part.row.record_id)) and not same_record(held, part.row)
+        }
+        self._held |= {row.record_id: row for row in self._rows_with("record_id", taken)}
+
+    def _find(self, part: _Part) -> Capture | None:
+        held = self._held.get(part.row.record_id)
+        return held if held and same_record(held, part.row) else self._held.get(part.content_id)
+
+    def _new(self) -> Iterator[tuple[_Part, list[_Part]]]:
+        self._load_held()
+        found = [held for main, _ in self.groups if (held := self._find(main))]
+        lost = lost_among(self._archive, found)
+        for main, parts in self.groups:
+            held = self._find(main)
+            if held and held.record_id in lost and held.record_id not in self._again:
+                main.row.record_id, main.row.collection = held.record_id, held.collection
+                self._again.add(held.record_id)
+                del self._held[held.record_id]
+                held = None
+            fresh = [part for part in parts if self._find(part) is None]
+            if held is None:
+                new = [(main, fresh)]
+            else:
+                new = [(part, [part]) for part in fresh if _lacks(held, main.row, part.row)]
+            for part, group in new:
+                if part.row.record_id in self._held:  # other records' rows must not share an id
+                    part.row.record_id = part.content_id
+                self._held[part.row.record_id] = part.row
+                yield part, group
+
+    def _fill_revisits(self, rows: list[Capture]) -> None:
+        """Other tools' revisits do not say how large their payload is, or what it is called."""
+        bare = [row for row in rows if row.type == "revisit" and row.digest]
+        digests = {row.digest for row in bare if row.digest}
+        whole = "\"type\" IN ('response', 'resource') AND truncated IS NULL"
+        originals = {row.digest: row for row in self._rows_with("digest", digests, whole)}
+        originals |= {row.digest: row for row in rows if row.type in ("response", "resource")}
+        for row in bare:
+            if original := originals.get(row.digest):
+                row.size, row.mime = row.size or original.size, row.mime or original.mime
+                row.title, row.description = original.title, original.description
+
+    def commit(self, collection: str | None) -> list[Capture]:
+        """Gives the rows that were added, and leaves the batch empty."""
+        new = [*self._new()]
+        if self._again:
+            with self._archive.store.lock("catalog") as confirm:
+                rows = self._write(new, collection)
+                drop_older(self._archive, (r for r in rows if r.record_id in self._again), confirm)
+        else:
+            rows = self._write(new, collection) if new else []
+        self.spool.clear()
+        self.groups, self._sources, self._held, self._again = [], {}, {}, set()
+        return rows
+
+    def _write(self, new: list[tuple[_Part, list[_Part]]], collection: str | None) -> list[Capture]:
+        segment = new_object_id() + ID_ENDING
+        key, file = segment_key(segment), WarcFile(self._folder / f"{segment}{SUFFIX}")
+        about = {IMPORTED_FROM: " ".join(ascii(name) for name in self._sources)}
+        about |= {COLLECTION: collection} if collection else {}
+        try:
+            file.append(warcinfo(file.path.name, about).members(self._level))
+            rows = []
+            for main, parts in new:
+                row = replace(main.row, object=key, span_offset=file.size)
+                for part in parts:
+                    start = part.row.offset
+                    place = file.append(self.spool.chunks(start, start + part.row.length))
+                    if part is main:
+                        row.offset, row.length = place
+                row.span_length = file.size - row.span_offset
+                rows.append(row)
+            self._fill_revisits(rows)
+            self._confirm()
+            self._archive.commit_segment(segment, key, file.path, file.seal(), rows, self._confirm)
+        finally:
+            file.abandon()
+            file.path.unlink()
+        return rows

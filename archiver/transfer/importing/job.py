@@ -1,0 +1,172 @@
+"""Imports files into segments.
+
+One import runs at a time, and each first settles what a killed one left. So the catalog always
+tells which records are in already.
+"""
+
+import shutil
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from archiver.archive.core import Archive
+from archiver.archive.pending import clear_pending, pending_objects
+from archiver.capture import CAPTURE_TYPES
+from archiver.catalog.sidecar import read_sidecar
+from archiver.catalog.table import literal, one_of
+from archiver.config.settings import Settings
+from archiver.errors import DamageError, MissingError
+from archiver.store.base import BusyError
+from archiver.transfer.importing.batch import Batch
+from archiver.transfer.importing.sources import Reader
+from archiver.warc.describe import group_records, main_record
+from archiver.warc.digests import block_matches
+from archiver.warc.foreign import ID_ENDING, imported_collection, info_fields, is_own
+from archiver.warc.record import Record
+from archiver.warc.segment import SUFFIX
+
+_MOST_GROUPS = 20_000  # in one segment; their rows are held in memory
+_MOST_NAMED = 1000
+
+
+@dataclass
+class Imported:
+    files: int = 0
+    records: int = 0  # whole ones that were read
+    added: Counter[str] = field(default_factory=Counter)  # rows, by record type
+    already_held: int = 0  # captures
+    segments: list[str] = field(default_factory=list)
+    wrong_digests: int = 0
+    damaged_spots: int = 0
+    damage: list[DamageError] = field(default_factory=list)  # the first of them
+
+    @property
+    def captures(self) -> int:
+        return sum(self.added[kind] for kind in CAPTURE_TYPES)
+
+
+@contextmanager
+def _turn(archive: Archive, note: Callable[[str], None]) -> Iterator[Callable[[], None]]:
+    with ExitStack() as stack:
+        told = False
+        while True:
+            try:
+                confirm = stack.enter_context(archive.store.lock("import"))
+                break
+            except BusyError:
+                if not told:
+                    note("Waiting for another import to end.")
+                told = True
+                time.sleep(0.5)
+        yield confirm
+
+
+def _settle(archive: Archive) -> None:
+    """Ends the commit of a killed import, or takes it back if it got no further than the object."""
+    for key in [key for key in pending_objects(archive.store) if key.endswith(ID_ENDING + SUFFIX)]:
+        segment = key.rpartition("/")[2].removesuffix(SUFFIX)
+        try:
+            rows = read_sidecar(archive.store, key).rows
+            # An import that lost its lock was overtaken by one that may have had the same records.
+            days, ids = {row.day for row in rows}, (row.record_id for row in rows)
+            where = f"{one_of('day', days)} AND {one_of('record_id', ids)}"
+            held = {record_id for (record_id,) in archive.catalog.select("record_id", where)}
+            archive.catalog.append_once(segment, [r for r in rows if r.record_id not in held])
+            archive.store.sync_table(archive.catalog.name)
+        except MissingError:
+            if not any(archive.catalog.select("1", f"segment = {literal(segment)} LIMIT 1")):
+                archive.store.delete([key])
+        clear_pending(archive.store, key)
+
+
+class _Import:
+    def __init__(
+        self,
+        archive: Archive,
+        settings: Settings,
+        folder: Path,
+        note: Callable[[str], None],
+        confirm: Callable[[], None],
+    ) -> None:
+        self.result = Imported()
+        self._settings = settings
+        self._note = note
+        self._reader = Reader(folder, self._damage)
+        self.batch = Batch(archive, folder, settings.compression, confirm)
+        self._collection: str | None = None
+        self._captures = 0
+
+    def _damage(self, error: DamageError) -> None:
+        self.result.damaged_spots += 1
+        if len(self.result.damage) < _MOST_NAMED:
+            self.result.damage.append(error)
+            self._note(str(error))
+
+    def commit(self) -> None:
+        rows = self.batch.commit(self._collection)
+        self.result.added.update(row.type for row in rows)
+        self.result.already_held = self._captures - self.result.captures
+        if rows:
+            self.result.segments.append(rows[0].object)
+
+    def _checked(self, records: Iterator[Record], source: str) -> Iterator[Record]:
+        wrong = first = 0
+        for record in records:
+            if block_matches(record) is False:
+                if is_own(record):  # its digest was right when it was written
+                    self._damage(DamageError(source, record.offset, "a record fails its digest"))
+                    continue
+                wrong, first = wrong + 1, first if wrong else record.offset
+            self.result.records += 1
+            yield record
+        if wrong:
+            self.result.wrong_digests += wrong
+            self._note(
+                f"{source}: records that do not match their own block digest are kept as they "
+                f"came ({wrong:,}, the first at offset {first})"
+            )
+
+    def take(self, path: Path, named: str | None) -> None:
+        self.result.files += 1
+        for source, records in self._reader.files(path):
+            collection = named
+            for group in group_records(self._checked(records, source)):
+                main = main_record(group)
+                if main.type == "warcinfo" and len(group) == 1 and _is_our_info(main):
+                    # It describes an object of ours, and the new segment gets its own.
+                    collection = named or imported_collection(main)
+                    continue
+                full = self.batch.spool.size >= self._settings.segment_size
+                if full or len(self.batch.groups) >= _MOST_GROUPS or collection != self._collection:
+                    self.commit()
+                self._collection = collection
+                self._captures += self.batch.add(group, collection, source).type in CAPTURE_TYPES
+
+
+def _is_our_info(record: Record) -> bool:
+    return info_fields(record).get("software", "").startswith("scrapy-archiver/")
+
+
+def import_files(
+    archive: Archive,
+    settings: Settings,
+    paths: Sequence[Path],
+    collection: str | None,
+    note: Callable[[str], None],
+) -> Imported:
+    """Without `collection`, a record keeps the one that it names, or else goes to `imported`."""
+    folder = settings.work_folder / "import" / archive.id
+    with _turn(archive, note) as confirm:
+        _settle(archive)
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(parents=True)
+        job = _Import(archive, settings, folder, note, confirm)
+        with job.batch.spool.file:
+            for path in paths:
+                job.take(path, collection)
+            job.commit()
+        shutil.rmtree(folder, ignore_errors=True)
+    return job.result

@@ -1,0 +1,165 @@
+"""Finds the records in uncompressed bytes, before and after damage.
+
+A payload can itself be a WARC file. So after damage, something that looks like a record counts
+only if the chain of records that it starts cannot lie inside the damaged one.
+"""
+
+import os
+import re
+from collections.abc import Callable, Container, Iterator
+from dataclasses import dataclass
+from typing import IO, Literal
+
+from archiver.exchange import CHUNK, Body
+from archiver.transfer.importing.formats import Format
+from archiver.warc.digests import record_matches
+from archiver.warc.record import Record
+from archiver.web.head import END_OF_HEAD
+
+_OVERLAP = 16384  # more than any pattern that is searched for
+_NOT_NEWLINE = re.compile(rb"[^\r\n]")
+_Stop = Literal["end", "damage", "nested", "quoted"]
+
+
+class Span:
+    """Random access to an open file, which may grow."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self.file = file
+        self.size = file.seek(0, os.SEEK_END)
+
+    def read(self, offset: int, length: int) -> bytes:
+        self.file.seek(min(offset, self.size))
+        return self.file.read(length)
+
+    def chunks(self, offset: int, end: int) -> Iterator[bytes]:
+        for at in range(offset, min(end, self.size), CHUNK):
+            yield self.read(at, min(CHUNK, end - at))
+
+    def append(self, data: bytes) -> None:
+        self.file.seek(self.size)
+        self.size += self.file.write(data)
+
+    def clear(self) -> None:
+        self.file.truncate(0)
+        self.size = 0
+
+    def find(self, pattern: re.Pattern[bytes], offset: int) -> int:
+        """Where the next match starts, or the size."""
+        step = 1024
+        while offset < self.size:
+            before = min(offset, 1)  # so that ^ does not match in the middle of a line
+            data = self.read(offset - before, before + step + _OVERLAP)
+            if match := pattern.search(data, before):
+                return offset - before + match.start()
+            offset, step = offset + step, min(step * 16, CHUNK)
+        return self.size
+
+    def skip_newlines(self, offset: int) -> int:
+        return self.find(_NOT_NEWLINE, offset)
+
+
+@dataclass(frozen=True, slots=True)
+class Frame:
+    start: int
+    header: bytes
+    end: int  # of the block, as the header has it
+
+
+class Plain:
+    def __init__(self, span: Span, kind: Format) -> None:
+        self.span = span
+        self.kind = kind
+
+    def starts_at(self, offset: int) -> bool:
+        return self.kind.start.match(self.span.read(offset, _OVERLAP)) is not None
+
+    def frame_at(self, offset: int) -> Frame | None:
+        for length in (_OVERLAP, CHUNK):
+            data = self.span.read(offset, length)
+            if not self.kind.start.match(data):
+                break
+            if sizes := self.kind.measure(data):
+                return Frame(offset, data[: sizes[0]], offset + sum(sizes))
+        return None
+
+    def after(self, frame: Frame) -> int | None:
+        """Where the next record starts, if one does or the bytes end. Writers vary the ending."""
+        if frame.end > self.span.size:
+            return None
+        following = self.span.skip_newlines(frame.end)
+        return following if following == self.span.size or self.starts_at(following) else None
+
+    def record(self, frame: Frame) -> Record:
+        block = Body()
+        for chunk in self.span.chunks(frame.start + len(frame.header), frame.end):
+            block.write(chunk)
+        record = self.kind.record(frame.header, block)
+        record.offset = frame.start
+        return record
+
+    def _closed(self, frame: Frame) -> bool:
+        return self.span.read(frame.end, len(self.kind.ending)) == self.kind.ending
+
+    def records(
+        self, damage: Callable[[int, str], None], boundaries: Container[int] = ()
+    ) -> Iterator[tuple[Record, int]]:
+        """Each whole record and its end. A record may safely start at any of `boundaries`."""
+        at, size = self.span.skip_newlines(0), self.span.size
+        while at < size:
+            frame = self.frame_at(at)
+            if frame is None:
+                damage(at, "no whole record header is here")
+            elif (following := self.after(frame)) is not None:
+                yield self.record(frame), frame.end
+                at = following
+                continue
+            elif self._closed(frame) and record_matches(found := self.record(frame)) is not False:
+                yield found, frame.end  # it is what follows that is damaged
+                at = self.span.skip_newlines(frame.end)
+                continue
+            elif frame.end > size:
+                damage(at, f"a record lacks its last {frame.end - size:,} bytes")
+            else:
+                damage(at, "a record is not as long as it says")
+            at = self._resume(at, frame, boundaries)
+
+    def _resume(self, at: int, damaged: Frame | None, boundaries: Container[int]) -> int:
+        """The next place to trust, or the size."""
+        reach = damaged.end if damaged else None
+        holds_records = damaged is not None and self._may_hold_records(self.payload_of(damaged))
+        while (start := self.span.find(self.kind.start, at + 1)) < self.span.size:
+            if start in boundaries or (reach is not None and start >= reach):
+                return start
+            end, stop = self._chain(start, boundaries)
+            if reach is not None and end > reach and stop != "nested":
+                return start
+            if stop == "end" and not holds_records:
+                return start
+            if stop == "damage" and reach is None and end > start:
+                return start
+            at = max(start, end - 1)
+        return self.span.size
+
+    def _chain(self, at: int, boundaries: Container[int]) -> tuple[int, _Stop]:
+        """Where a run of whole records ends, and why."""
+        while frame := self.frame_at(at):
+            following = self.after(frame)
+            if following is None:
+                return (frame.end, "quoted") if self._closed(frame) else (at, "damage")
+            # The last record of a nested file has its own ending, and then its holder's.
+            if following - frame.end >= 2 * len(self.kind.ending):
+                return frame.end, "nested"
+            at = following
+            if at == self.span.size or at in boundaries:
+                return at, "end"
+        return at, "damage"
+
+    def _may_hold_records(self, payload: int) -> bool:
+        return self.starts_at(payload) or self.span.read(payload, 2) in (b"\x1f\x8b", b"PK")
+
+    def payload_of(self, frame: Frame) -> int:
+        """Where the payload starts."""
+        block = frame.start + len(frame.header)
+        head = END_OF_HEAD.search(self.span.read(block, _OVERLAP))
+        return block + head.end() if head and self.span.read(block, 5) == b"HTTP/" else block

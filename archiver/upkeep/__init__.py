@@ -1,0 +1,1 @@
+"""What is done to an archive: rearrange, verify, reindex, lifecycle and report."""

@@ -1,0 +1,117 @@
+"""The bucket's rules that move packs to cold storage.
+
+S3 keeps one list of rules for a bucket, and a write replaces all of it. Ours are told apart by
+their ids, which name the archive's prefix, so the rules of other archives and programs stay.
+"""
+
+import hashlib
+from dataclasses import dataclass
+from typing import Any
+
+from archiver.archive.layout import PACKS, RAW
+from archiver.config.storage import StorageSettings
+from archiver.errors import UsageError
+from archiver.store.base import NEEDS_RESTORE, Store
+from archiver.store.s3 import S3Store
+from archiver.store.s3_client import Refusal
+
+ABORT_DAYS = 7
+Rule = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Lifecycle:
+    rules: list[Rule]  # ours, as they should be
+    dropped: list[Rule]  # ours, installed and no longer wanted
+    others: list[Rule]
+    installed: bool
+    warnings: list[str]
+
+
+def _rule_id(prefix: str, what: str) -> str:
+    return f"scrapy-archiver-{hashlib.sha256(prefix.encode()).hexdigest()[:12]}-{what}"
+
+
+def _wanted(prefix: str, settings: StorageSettings, raw: bool) -> list[Rule]:
+    def rule(what: str, folder: str, **action: Any) -> Rule:
+        where = {"Prefix": prefix + folder}
+        return {"ID": _rule_id(prefix, what), "Status": "Enabled", "Filter": where, **action}
+
+    move = [{"Days": settings.cold_days, "StorageClass": settings.cold_class}]
+    return [
+        rule("packs", PACKS, Transitions=move),
+        *([rule("raw", RAW, Transitions=move)] if raw else []),
+        rule("uploads", "", AbortIncompleteMultipartUpload={"DaysAfterInitiation": ABORT_DAYS}),
+    ]
+
+
+def _danger(rule: Rule, prefix: str) -> str | None:
+    """What somebody else's rule would do to the archive."""
+    where = rule.get("Filter", rule)
+    where = where.get("And", where)
+    covered = where.get("Prefix", "")
+    overlaps = covered.startswith(prefix) or prefix.startswith(covered)
+    if rule.get("Status") != "Enabled" or "Tag" in where or where.get("Tags") or not overlaps:
+        return None
+    name = f"The bucket's rule {rule.get('ID', '')!r}"
+    if {"Days", "Date"}.intersection(rule.get("Expiration", {})):
+        return f"{name} deletes objects under {covered!r}, where the archive lies."
+    freezes = any(move["StorageClass"] in NEEDS_RESTORE for move in rule.get("Transitions", []))
+    if freezes and not covered.startswith((prefix + PACKS, prefix + RAW)):
+        return (
+            f"{name} freezes objects under {covered!r}, but the catalog and sidecars must stay hot."
+        )
+    return None
+
+
+def _cautions(settings: StorageSettings, raw: bool) -> list[str]:
+    if settings.cold_class not in NEEDS_RESTORE:
+        return []
+    cold = (
+        "Cold captures need a restore before they replay, and so do fresh revisits of cold "
+        "originals. `archiver export` prices it and asks for it."
+    )
+    scattered = (
+        "Cold segments hold many domains, so reading one can restore far more than it needs. "
+        "Set rearrange_every to 0, and `tick` regroups only the segments that were restored."
+    )
+    return [cold, scattered] if raw else [cold]
+
+
+def lifecycle(store: Store, settings: StorageSettings, *, raw: bool, apply: bool) -> Lifecycle:
+    if not isinstance(store, S3Store):
+        raise UsageError(
+            f"{store.location} is a folder, which has no cold storage: lifecycle rules need "
+            "--archive s3://bucket/prefix"
+        )
+    try:
+        found = store.client.call("get_bucket_lifecycle_configuration")
+    except Refusal as refusal:
+        if refusal.code != "NoSuchLifecycleConfiguration":
+            raise
+        found = {}
+    ours, others = list[Rule](), list[Rule]()
+    for rule in found.get("Rules", []):
+        (ours if rule.get("ID", "").startswith(_rule_id(store.prefix, "")) else others).append(rule)
+    wanted = _wanted(store.prefix, settings, raw)
+    installed = len(ours) == len(wanted) and all(rule in ours for rule in wanted)
+    if apply and not installed:
+        least = "TransitionDefaultMinimumObjectSize"  # a write would reset it too
+        store.client.call(
+            "put_bucket_lifecycle_configuration",
+            LifecycleConfiguration={"Rules": [*map(_with_filter, others), *wanted]},
+            **{least: found[least]} if least in found else {},
+        )
+    dropped = [rule for rule in ours if all(rule["ID"] != other["ID"] for other in wanted)]
+    dangers = [danger for rule in others if (danger := _danger(rule, store.prefix))]
+    return Lifecycle(
+        wanted, dropped, others, installed or apply, _cautions(settings, raw) + dangers
+    )
+
+
+def _with_filter(rule: Rule) -> Rule:
+    """S3 refuses a list that mixes filters with the older form, a bare prefix."""
+    if "Filter" in rule:
+        return rule
+    rest = {name: value for name, value in rule.items() if name != "Prefix"}
+    return rest | {"Filter": {"Prefix": rule.get("Prefix", "")}}
