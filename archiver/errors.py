@@ -13,6 +13,10 @@ class UsageError(ArchiverError):
     exit_code = 2
 
 
+class NoArchiveError(UsageError):
+    """The folder or bucket holds no archive."""
+
+
 class BudgetError(ArchiverError):
     """A restore would pass a limit, and none was sent."""
 

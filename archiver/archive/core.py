@@ -10,7 +10,7 @@ from archiver.capture import Capture
 from archiver.catalog.captures import Catalog
 from archiver.catalog.crawl_log import CrawlLog
 from archiver.catalog.sidecar import Sidecar, sidecar_key, write_sidecar
-from archiver.errors import UsageError
+from archiver.errors import NoArchiveError, UsageError
 from archiver.store.base import Store
 from archiver.store.documents import read_document, update_document
 from archiver.store.locate import open_store
@@ -38,7 +38,7 @@ class Archive:
         except OSError as error:
             raise UsageError(f"Cannot use {location} as an archive: {error.strerror}") from None
         if marker is None:
-            raise UsageError(
+            raise NoArchiveError(
                 f"There is no archive at {location}: name one with --archive, or start one "
                 "with `archiver crawl URL`"
             )

@@ -1,7 +1,7 @@
 """The catalog: a row for each capture, and the filters that commands share."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -58,6 +58,13 @@ class Catalog(Table):
     def rows(self, where: str = "true") -> Iterator[Capture]:
         """Rows of any type, in no order unless `where` ends in one."""
         return (Capture(*values) for values in self.select(COLUMNS, where))
+
+    def records(self, ids: Iterable[str], days: Iterable[str]) -> Iterator[Capture]:
+        """The rows with these record ids on these days (as `Capture.day`), in no order."""
+        ids = set(ids)
+        if not ids:
+            return iter(())
+        return self.rows(f"{one_of('day', set(days))} AND {one_of('record_id', ids)}")
 
     def find(self, query: Query, *, ordered: bool = True) -> Iterator[Capture]:
         """Captures, by SURT and then time."""

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from datetime import datetime
 
-from archiver.catalog.table import TEXT, TIME, Table
+from archiver.catalog.table import TEXT, TIME, Table, literal
 from archiver.store.base import Store
 
 
@@ -35,3 +35,12 @@ class CrawlLog(Table):
 
     def rows(self, where: str = "true") -> Iterator[LogEntry]:
         return (LogEntry(*values) for values in self.select(_COLUMNS, where))
+
+    def of_crawl(
+        self, collection: str, crawl: str, outcome: str | None = None
+    ) -> Iterator[LogEntry]:
+        """A crawl's entries, or those with one outcome, in no order."""
+        where = f"collection = {literal(collection)} AND crawl = {literal(crawl)}"
+        if outcome is not None:
+            where += f" AND outcome = {literal(outcome)}"
+        return self.rows(where)
