@@ -1,10 +1,35 @@
-"""Durable writes and locks on the local disk."""
+"""Files on the local disk: their text, durable writes, and locks."""
 
 import fcntl
 import hashlib
+import json
 import os
+import re
 from pathlib import Path
 from typing import IO
+
+_LINE_BREAK = re.compile(r"\r{0,2}\n|\r")  # text mode on Windows can double the CR
+# Control characters, the start of a PDF or RTF file, or a byte order mark that shows as letters.
+_NOT_TEXT = re.compile(r"[\x00-\x08\x0e-\x19]|^(?:%PDF-|\{\\rtf|ÿþ|þÿ|ï»¿)")
+
+
+def text_of(data: bytes) -> str:
+    """The text of bytes that name no encoding, and are in UTF-8, UTF-16, UTF-32 or Windows-1252."""
+    from resiliparse.parse.encoding import bytes_to_str
+
+    return str(bytes_to_str(data, json.detect_encoding(data), errors="replace"))
+
+
+def lines_of(data: bytes) -> list[str]:
+    """The lines of a file that a person saved, without the marks that editors leave."""
+    text = text_of(data).rstrip("\x00\x1a")  # padding, and the end-of-file mark of DOS
+    # Files that were joined have a byte order mark at each seam.
+    return [line.lstrip("\ufeff") for line in _LINE_BREAK.split(text)]
+
+
+def is_plain_text(line: str) -> bool:
+    """False for a line of a binary file, or of one that is not in the encoding that it names."""
+    return _NOT_TEXT.search(line) is None
 
 
 def sync_folder(folder: Path) -> None:

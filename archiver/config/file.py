@@ -13,7 +13,7 @@ from archiver.config.places import PlaceSettings
 from archiver.config.schema import Declaration
 from archiver.config.settings import DECLARED, parse_value
 from archiver.errors import UsageError
-from archiver.web.textfile import decode_file
+from archiver.files import is_plain_text, lines_of
 
 _PATHS = ("archive", "work", "ca_file", "seeds_file", "prices")
 _NOT_FOR_COLLECTIONS = {f.name for f in fields(PlaceSettings)} | {"collection"}
@@ -25,29 +25,29 @@ _COLLECTION_KEYS = {k: d for k, d in DECLARED.items() if k not in _NOT_FOR_COLLE
 
 @dataclass(frozen=True)
 class ConfigFile:
+    """The settings at the top of the file, and its collections by name."""
+
     values: dict[str, Any] = field(default_factory=dict, repr=False)
     collections: dict[str, Collection] = field(default_factory=dict)
 
 
 def read_config(path: Path) -> ConfigFile:
+    """The file's settings and collections, all checked. Raises UsageError."""
     try:
-        source = decode_file(path.read_bytes())
+        lines = lines_of(path.read_bytes())
     except OSError as error:
         raise UsageError(f"Cannot read the configuration file {path}: {error.strerror}") from None
-    except UsageError as error:
-        raise UsageError(f"Cannot read {path}: {error}") from None
-    return _Reader(path, re.sub(r"\r\n?", "\n", source)).read()
+    return _Reader(path, lines).read()
 
 
 class _Reader:
-    def __init__(self, path: Path, source: str) -> None:
+    def __init__(self, path: Path, lines: list[str]) -> None:
         self._path = path
-        self._source = source
-        self._lines = source.split("\n")
+        self._lines = lines
 
     def read(self) -> ConfigFile:
         try:
-            top = tomllib.loads(self._source)
+            top = tomllib.loads("\n".join(self._lines))
         except tomllib.TOMLDecodeError as error:
             raise UsageError(f"{self._path} is not TOML: {error}{self._hint(error)}") from None
         tables = top.pop("collections", {})
@@ -61,6 +61,8 @@ class _Reader:
     def _hint(self, error: Exception) -> str:
         number = re.search(r"line (\d+)", str(error))
         line = self._lines[int(number[1]) - 1] if number else ""
+        if not is_plain_text(line):
+            return "; save it as plain text in UTF-8"
         if re.search("[\u2018\u2019\u201c-\u201e]", line):
             return "; that line has curly quotes, and TOML needs straight ones"
         if re.search("[\u00a0\u200b\u202f\ufeff]", line):

@@ -7,6 +7,8 @@ import re
 from html import escape
 from urllib.parse import quote
 
+from archiver.files import text_of
+
 _UNIX = re.compile(
     rb"([-a-zA-Z])[-a-zA-Z]{9}.{0,200}?\d +"
     rb"(?:(?:[^\s\d]{3,9} +\d{1,2}|\d{1,2} +[^\s\d]{3,9}) +(?:\d{4}|\d{1,2}:\d\d)"
@@ -66,7 +68,4 @@ def render_listing(url: str, path: bytes, entries: Entries) -> bytes:
 
 
 def _shown(name: bytes) -> str:
-    try:
-        return escape(name.decode())
-    except UnicodeDecodeError:
-        return escape(name.decode("latin-1"))
+    return escape(text_of(name))

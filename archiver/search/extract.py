@@ -12,6 +12,8 @@ from functools import cache, lru_cache
 from itertools import groupby, islice
 from pathlib import Path
 
+from w3lib.encoding import html_to_unicode
+
 from archiver.archive.core import Archive
 from archiver.archive.payloads import Payload, open_payload
 from archiver.capture import COLUMNS, Capture
@@ -23,7 +25,6 @@ from archiver.errors import ColdError, DamageError, MissingError
 from archiver.executors import executor
 from archiver.store.documents import read_document, update_document
 from archiver.warc.describe import HTML
-from archiver.web.charset import decode_text
 from archiver.web.coding import decode
 from archiver.web.document import parse
 from archiver.web.limits import MAX_DECODED_SIZE
@@ -59,7 +60,7 @@ def read_text(payload: Payload, *, main: bool = True) -> TextRow:
 
     row, head = payload.capture, payload.head
     data, problem = decode(payload.raw(), payload.content_encoding, MAX_DECODED_SIZE)
-    html = decode_text(data, head.content_type if head else None, row.mime)[0]
+    html = html_to_unicode(head.content_type if head else None, data, url=row.url)[1]
     page = page_text(html, main=main)
     about = parse(row.url, None, HTML[0], [html.encode("utf-8-sig")])
     problem = problem or page.problem or ("truncated" if row.truncated else None)

@@ -10,6 +10,7 @@ from typing import Any
 from archiver.config.storage import StorageSettings
 from archiver.config.values import nearest, number
 from archiver.errors import UsageError
+from archiver.files import text_of
 from archiver.store.base import NEEDS_RESTORE
 
 GB = 1 << 30
@@ -63,7 +64,7 @@ def load_prices(settings: StorageSettings) -> Prices:
     if settings.prices is not None:
         path = Path(settings.prices).expanduser()
         try:
-            _override(table, tomllib.loads(path.read_text("utf-8-sig")), "")
+            _override(table, tomllib.loads(text_of(path.read_bytes())), "")
         except OSError as error:
             raise UsageError(f"Cannot read the prices in {path}: {error.strerror}") from None
         except ValueError as error:

@@ -3,6 +3,9 @@
 import re
 from collections.abc import Iterator
 
+from frostwork.encoding import autodetect_encoding, resolve_label
+from w3lib.encoding import http_content_type_encoding
+
 from archiver.web.limits import MAX_URL_LENGTH
 from archiver.web.srcset import UrlSpan
 
@@ -34,6 +37,18 @@ _ESCAPED = re.compile(rf"\\(?:({_HEX})|\r\n|[\n\r\f]|(.)|\Z)", re.S)
 # Longer text is no URL that could be fetched, and undoing its escapes takes much memory.
 _LONGEST_ESCAPED = 8 * MAX_URL_LENGTH
 _IMAGE_SETS = ("image-set", "-webkit-image-set")
+
+
+def sheet_text(data: bytes, content_type: str | None) -> str:
+    """The text of a style sheet. Unlike a page, it names its encoding with `@charset`."""
+    from tinycss2.bytes import decode_stylesheet_bytes
+
+    text: str = decode_stylesheet_bytes(
+        data,
+        protocol_encoding=resolve_label(http_content_type_encoding(content_type) or ""),
+        environment_encoding=autodetect_encoding(data),
+    )[0]
+    return text
 
 
 def css_urls(text: str) -> Iterator[UrlSpan]:

@@ -1,13 +1,15 @@
 """Reads one response, once: decides what it is, and hands it to the reader of that format."""
 
+import codecs
 import logging
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
+from w3lib.encoding import html_encoding, html_to_unicode
+
 from archiver.web import limits
-from archiver.web.charset import codec_of, decode_text, sniff_encoding
 from archiver.web.coding import GZIP_MAGIC, DecodeError, collect, decode_stream, peek, problem_of
-from archiver.web.css import css_urls
+from archiver.web.css import css_urls, sheet_text
 from archiver.web.found import Document
 from archiver.web.head import Head
 from archiver.web.header_links import read_headers
@@ -78,12 +80,12 @@ def parse(
     mime, root = _sniff(start, content_type, mime, is_sitemap, is_sheet)
     if mime in (_HTML, _XHTML, _SVG):
         data = _whole(pieces, limits.MAX_DECODED_SIZE, document)
-        document.encoding = sniff_encoding(data, content_type, mime)
+        document.encoding = html_encoding(content_type, data, url=url)
         read_markup(data, document, is_svg=mime == _SVG)
     elif mime == _CSS:
         _read_css(_whole(pieces, limits.MAX_CSS_SIZE, document), content_type, document)
     elif mime in (_XML, _URI_LIST, _TEXT):
-        texts = _texts(pieces, sniff_encoding(start, content_type, _XML), document)
+        texts = _texts(pieces, html_encoding(content_type, start, url=url), document)
         if mime == _XML:
             read_xml(texts, document, root)
         else:
@@ -101,7 +103,7 @@ def _sniff(
     """The type to read the body as, and the name of its root element if it has one."""
     if mime in (_CSS, _URI_LIST, _XHTML, _SVG) and not is_sitemap:
         return mime, ""
-    text = decode_text(start, content_type, _XML)[0]
+    text = html_to_unicode(content_type, start)[1]
     match = _ROOT.match(text)
     root = match[1].lower() if match else ""
     is_markup = text.lstrip().startswith("<")
@@ -131,7 +133,7 @@ def _whole(pieces: Iterable[bytes], limit: int, document: Document) -> bytes:
 
 
 def _texts(pieces: Iterable[bytes], encoding: str, document: Document) -> Iterator[str]:
-    decoder = codec_of(encoding).incrementaldecoder("replace")
+    decoder = codecs.getincrementaldecoder(encoding)("replace")
     try:
         yield from map(decoder.decode, pieces)
     except DecodeError as error:
@@ -143,7 +145,7 @@ def _texts(pieces: Iterable[bytes], encoding: str, document: Document) -> Iterat
 def _read_css(data: bytes, content_type: str | None, document: Document) -> None:
     # Browsers write the queries of a style sheet's URLs in UTF-8, so the encoding is not kept.
     seen = set()
-    for url, _, _ in css_urls(decode_text(data, content_type, _CSS)[0]):
+    for url, _, _ in css_urls(sheet_text(data, content_type)):
         if url not in seen and not url.startswith("data:"):
             seen.add(url)
             if not document.add(document.embeds, url):

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Literal
 
+from archiver.files import text_of
 from archiver.web.found import Document
 from archiver.web.head import Head
 from archiver.web.srcset import srcset_urls
@@ -88,7 +89,5 @@ def _links(value: str) -> Iterator[tuple[Role, str]]:
 
 
 def _as_text(value: str) -> str:
-    try:
-        return value.encode("latin-1").decode()
-    except UnicodeError:
-        return value
+    """A head is held as Latin-1, whatever its bytes mean."""
+    return text_of(value.encode("latin-1", "replace"))

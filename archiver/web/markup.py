@@ -17,8 +17,9 @@ from collections.abc import Iterator
 from functools import lru_cache
 from operator import itemgetter
 
+from w3lib.encoding import to_unicode
+
 from archiver.web import limits
-from archiver.web.charset import codec_of, to_text
 from archiver.web.css import css_urls
 from archiver.web.elements import (
     STYLE_ATTRIBUTES,
@@ -85,7 +86,7 @@ _ANCHOR_OF, _ELEMENT_OF = itemgetter(0), itemgetter(1)
 _START_TAG = re.compile(rf"([^{_S}/>]++)({_REST_OF_TAG})>".encode())
 _ONE_BATCH = 1 << 19  # bytes whose matches are held at once; a small page is not cut up
 _CACHED = 300  # bytes of the longest element worth remembering
-_NOT_ASCII_SAFE = ("utf-16le", "utf-16be", "iso-2022-jp")
+_NOT_ASCII_SAFE = ("utf-16-le", "utf-16-be", "iso2022_jp")
 
 
 def read_markup(data: bytes, document: Document, *, is_svg: bool = False) -> None:
@@ -93,6 +94,8 @@ def read_markup(data: bytes, document: Document, *, is_svg: bool = False) -> Non
     encoding = document.encoding
     if encoding in _NOT_ASCII_SAFE:
         data, encoding = _as_utf8(data, encoding, document), "utf-8"
+    elif encoding == "replacement":  # browsers show nothing of such a page, but it has links
+        encoding = "utf-8"
     _Reader(document, encoding, is_svg, depth=0).read(data)
 
 
@@ -203,12 +206,12 @@ def _findings(element: bytes, encoding: str) -> Iterator[tuple[str, str]]:
         return
     name = tag[1][:40].lower().decode("latin-1").removeprefix("svg:")
     if tag[2]:
-        yield from findings(name, attributes_of(to_text(tag[2], encoding)))
+        yield from findings(name, attributes_of(to_unicode(tag[2], encoding)))
     if name == "style":
-        text = to_text(element[tag.end() :], encoding)
+        text = to_unicode(element[tag.end() :], encoding)
         yield from (("embed", found.url) for found in css_urls(text))
     elif name == "title":
-        text = to_text(element[tag.end() :][: 64 * limits.MAX_TITLE], encoding)
+        text = to_unicode(element[tag.end() :][: 64 * limits.MAX_TITLE], encoding)
         yield "title", unescape_text(text)
     elif name == "svg":
         yield "svg", ""
@@ -221,7 +224,7 @@ def _cached_findings(element: bytes, encoding: str) -> tuple[tuple[str, str], ..
 
 
 def _as_utf8(data: bytes, encoding: str, document: Document) -> bytes:
-    decoder: codecs.IncrementalDecoder = codec_of(encoding).incrementaldecoder("replace")
+    decoder = codecs.getincrementaldecoder(encoding)("replace")
     buffer = io.BytesIO()
     for start in range(0, len(data), limits.MIB):
         if buffer.tell() > limits.MAX_DECODED_SIZE // 2:  # both copies are in memory

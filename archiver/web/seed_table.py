@@ -34,13 +34,12 @@ def tidy(cell: str) -> str:
     return cell
 
 
-def seed_cells(text: str) -> Iterator[tuple[int, str]]:
+def seed_cells(lines: list[str]) -> Iterator[tuple[int, str]]:
     """Each line number and text that should be a URL. Titles and headings are left out."""
-    lines = text.split("\n")
     first = next((index for index, line in enumerate(lines) if tidy(line)), 0)
     stated = _SEP.fullmatch(lines[first].strip(" "))
     if stated:
-        lines[first] = ""
+        lines = ["" if index == first else line for index, line in enumerate(lines)]
     filled = [(n, line) for n, line in enumerate(lines, 1) if _has_content(line)]
     delimiter = stated[1] if stated else _delimiter([line for _, line in filled[:_SAMPLE]])
     if delimiter is None:

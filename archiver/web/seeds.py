@@ -4,9 +4,9 @@ import re
 from typing import NamedTuple
 
 from archiver.errors import UsageError
+from archiver.files import is_plain_text, lines_of
 from archiver.web.limits import MAX_URL_LENGTH
 from archiver.web.seed_table import seed_cells, tidy
-from archiver.web.textfile import decode_file
 from archiver.web.urls import host_of, is_address, normalize, redact
 
 _SCHEMES = ("http", "https", "ftp")
@@ -18,12 +18,16 @@ _TRAILING_COMMENT = re.compile(r"\s#")
 
 
 class Reject(NamedTuple):
+    """A line of a seed file that gave no URL."""
+
     line: int
     text: str  # with no password
     problem: str
 
 
 class Seeds(NamedTuple):
+    """What a seed file holds."""
+
     urls: list[str]  # normalised, each once, in the file's order
     rejects: list[Reject]
 
@@ -61,14 +65,21 @@ def parse_seed(text: str, schemes: tuple[str, ...] = _SCHEMES) -> str:
 
 def parse_seeds(data: bytes, schemes: tuple[str, ...] = _SCHEMES) -> Seeds:
     """A list, or a table with a column of URLs. UsageError only if the file is neither."""
+    lines = lines_of(data)
+    for number, line in enumerate(lines, 1):
+        if not is_plain_text(line):
+            raise UsageError(
+                f"Line {number} of the file is not plain text. If it is a spreadsheet, a document "
+                "or a compressed file, or mixes encodings, save it as text or CSV in UTF-8."
+            )
     urls: dict[str, None] = {}
     rejects = []
-    for line, cell in seed_cells(decode_file(data)):
+    for number, cell in seed_cells(lines):
         for text in _several(tidy(_TRAILING_COMMENT.split(cell, 1)[0])):
             try:
                 urls[parse_seed(text, schemes)] = None
             except UsageError as error:
-                rejects.append(Reject(line, _shown(text), str(error)))
+                rejects.append(Reject(number, _shown(text), str(error)))
     return Seeds(list(urls), rejects)
 
 

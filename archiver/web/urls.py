@@ -8,8 +8,8 @@ from urllib.parse import quote_from_bytes
 
 import mmh3
 from ada_url import URL, join_url
+from w3lib.encoding import resolve_encoding
 
-from archiver.web.charset import codec_of, encoding_named
 from archiver.web.surt_key import surt_of
 
 if TYPE_CHECKING:
@@ -67,19 +67,14 @@ def normalize(url: str, base: str | None = None, encoding: str = "utf-8") -> str
 
 
 def _encode_query(url: str, encoding: str) -> str:
-    name = encoding_named(encoding) or "utf-8"
+    codec = resolve_encoding(encoding) or "utf-8"
     before, mark, query = url.strip(_CONTROL_OR_SPACE).partition("#")[0].partition("?")
-    if name.startswith("utf-") or not mark:
+    if codec.startswith("utf-") or not mark:
         return url
     query = query.translate(_NO_BREAKS)
-    # GBK is read as its superset, but written as itself.
-    codec = codec_of(name) if name != "gbk" else None
-
-    def encode(text: str, errors: str) -> bytes:
-        return codec.encode(text, errors)[0] if codec else text.encode("gbk", errors)
-
-    missing = {ord(c): f"%26%23{ord(c)}%3B" for c in set(query) if not encode(c, "ignore")}
-    data = encode(query.translate(missing), "replace")
+    # Browsers write a character that the encoding lacks as an HTML reference.
+    missing = {ord(c): f"%26%23{ord(c)}%3B" for c in set(query) if not c.encode(codec, "ignore")}
+    data = query.translate(missing).encode(codec, "replace")
     return f"{before}?{quote_from_bytes(data, string.punctuation.replace('#', ''))}"
 
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from selectolax.lexbor import LexborHTMLParser
 
 from archiver.web import limits
-from archiver.web.charset import decode_text
+from archiver.web.css import sheet_text
 from archiver.web.document import Document, has_links, parse
 from archiver.web.head import Head
 from archiver.web.links import Kind, LinkResolver
@@ -128,11 +128,46 @@ def test_encodings(prefix, codec, header, query):
     assert (document.title, found(document)) == ("я", [f"%D1%8F?{query}"])
 
 
-def test_decode_text():
-    assert decode_text(b"\x80\x81\xe9", None, "text/html") == ("€\x81é", "windows-1252")
-    assert decode_text(b"\xef\xbb\xbfa", None, "text/css") == ("a", "utf-8")
-    sheet = '@charset "koi8-r";я'
-    assert decode_text(sheet.encode("koi8-r"), "text/css", "text/css") == (sheet, "koi8-r")
+@pytest.mark.parametrize(
+    ("codec", "title", "image", "asked"),
+    [
+        ("cp1251", "Маяки Белого моря", "фото", "%D1%84%D0%BE%D1%82%D0%BE"),
+        ("shift_jis", "日本語のページ", "写真", "%E5%86%99%E7%9C%9F"),
+        ("cp1252", "Brücke für 5 €", "café", "caf%C3%A9"),
+    ],
+)
+def test_a_page_that_declares_no_encoding(codec, title, image, asked):
+    document = read(f'<title>{title}</title><img src="/{image}.png">'.encode(codec))
+    assert (document.title, found(document, Kind.EMBED)) == (title, [f"http://a.test/{asked}.png"])
+
+
+@pytest.mark.parametrize(
+    ("label", "data", "title"),
+    [
+        ("euc-jp", b"\xc1\xb0\xad\xa1\xc6\xfc\xcb\xdc\xb8\xec", "前①日本語"),
+        ("latin1", b"\x80\x81\xe9", "€\x81é"),
+        ("gbk", "中😀".encode("gb18030"), "中😀"),
+        ("iso-2022-jp", "日本語".encode("iso-2022-jp"), "日本語"),
+        ("iso-2022-kr", b"browsers show nothing", "browsers show nothing"),
+    ],
+)
+def test_a_label_means_what_it_does_to_a_browser(label, data, title):
+    body = b"<title>%b</title><a href=a>" % data
+    document = read(body, fields=[("Content-Type", f"text/html; charset={label}")])
+    assert (document.title, found(document)) == (title, ["a"])
+
+
+@pytest.mark.parametrize(
+    ("sheet", "codec", "content_type"),
+    [
+        ("a", "utf-8-sig", None),
+        ('@charset "koi8-r";я', "koi8-r", "text/css"),
+        ('@charset "koi8-r";я', "shift_jis", "text/css; charset=sjis"),
+        ("p{x:url(café.png)}", "cp1252", "text/css"),
+    ],
+)
+def test_the_text_of_a_style_sheet(sheet, codec, content_type):
+    assert sheet_text(sheet.encode(codec), content_type) == sheet
 
 
 @pytest.mark.parametrize(

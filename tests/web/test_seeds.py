@@ -1,13 +1,14 @@
 import csv
 import io
+from urllib.parse import quote
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from archiver.errors import UsageError
+from archiver.files import lines_of
 from archiver.web.seeds import parse_seed, parse_seeds
-from archiver.web.textfile import decode_file
 
 A, B = "https://a.test/", "http://b.test/x,y;z"
 CODECS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
@@ -94,15 +95,37 @@ def test_a_stray_quote_or_an_empty_cell_hides_no_row():
     assert [reject[:2] for reject in rejects] == [(3, "B")]
 
 
-@pytest.mark.parametrize("data", [b"PK\x03\x04...", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", b"\xff\xfea"])
+@pytest.mark.parametrize(
+    "data",
+    [
+        b"PK\x03\x04...",
+        b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR",
+        b"\xff\xfea",
+        b"%PDF-1.4\n",
+        b"{\\rtf1 a.test}",
+        b"\xef\xbb\xbfa.test/\xe9",
+    ],
+)
 def test_what_is_no_text(data):
     with pytest.raises(UsageError, match="save it"):
         parse_seeds(data)
 
 
 @pytest.mark.parametrize("codec", CODECS)
-def test_decode_file(codec):
-    assert decode_file('a = "é€"\r\nb\rc\n'.encode(codec)) == 'a = "é€"\nb\nc\n'
+def test_the_lines_of_a_file(codec):
+    assert lines_of('a = "é€"\r\nb\rc\n'.encode(codec)) == ['a = "é€"', "b", "c", ""]
+
+
+@pytest.mark.parametrize("codec", CODECS)
+def test_a_short_file_with_one_accent(codec):
+    for letter in "àåçèéìñøüßÉÖœ€£’":
+        data = f"BMW;https://a.test/a{letter}b\r\n".encode(codec)
+        assert parse_seeds(data) == ([f"{A}a{quote(letter)}b"], [])
+
+
+@pytest.mark.parametrize("codec", ["utf-8-sig", "utf-16"])
+def test_files_that_were_joined(codec):
+    assert parse_seeds(f"{A}\r\n".encode(codec) + f"{B}\r\n".encode(codec)) == ([A, B], [])
 
 
 @settings(derandomize=True, database=None, deadline=None, max_examples=200)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from starlette.requests import Request
 from starlette.responses import Response
+from w3lib.encoding import html_to_unicode
 
 from archiver.archive.payloads import ColdCaptureError
 from archiver.capture import Capture
@@ -16,8 +17,8 @@ from archiver.server.context import Shared, page, page_number, shared, url_named
 from archiver.server.dashboard.difference import MAX_LINES, difference, lines_of
 from archiver.server.replay import refusals
 from archiver.warc.describe import HTML
-from archiver.web.charset import decode_text
 from archiver.web.coding import decode
+from archiver.web.css import sheet_text
 from archiver.web.urls import domain_of
 
 _PAGE = 100
@@ -94,7 +95,10 @@ def _text_of(own: Shared, row: Capture, source: bool) -> str | None:
         text = read_text(payload, main=False)
         return f"{text.title or ''}\n{text.text}"
     data = decode(payload.raw(), payload.content_encoding, _MAX_TEXT).data
-    decoded = decode_text(data, payload.head.content_type if payload.head else None, row.mime)[0]
+    content_type = payload.head.content_type if payload.head else None
+    if row.mime == "text/css":
+        return sheet_text(data, content_type)
+    decoded = html_to_unicode(content_type, data, url=row.url)[1]
     return None if "\0" in decoded[:1024] or decoded.startswith("%PDF") else decoded
 
 

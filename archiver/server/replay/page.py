@@ -8,6 +8,7 @@ from urllib.parse import unquote
 
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
+from w3lib.encoding import html_to_unicode
 
 from archiver.archive.payloads import ColdCaptureError, nearest
 from archiver.capture import Capture
@@ -21,7 +22,7 @@ from archiver.server.replay.content import Content, Contents
 from archiver.server.replay.rewrite import ARCHIVED, FRAMED, Rewriter
 from archiver.times import timestamp
 from archiver.warc.describe import HTML
-from archiver.web.charset import decode_text
+from archiver.web.css import sheet_text
 from archiver.web.head import Head, media_type
 from archiver.web.limits import MAX_DECODED_SIZE
 
@@ -121,15 +122,15 @@ def _answer(
     elif content.coding or body.size > MAX_DECODED_SIZE:
         headers["Content-Disposition"] = "attachment"  # its links would still lead outside
     else:
-        text, encoding = decode_text(body.read(), sent_type, mime)
         if mime == "text/css":
-            text = rewriter.css(text)
+            text = rewriter.css(sheet_text(body.read(), sent_type))
         elif mime in HTML:
-            rewriter.encoding = encoding
+            rewriter.encoding, text = html_to_unicode(sent_type, body.read(), url=capture.url)
             text, mime = rewriter.markup(text, xhtml=is_xml), HTML[0]
             if mode != FRAMED:
                 text = _with_banner(text, capture, found, rewriter)
         else:
+            text = html_to_unicode(sent_type, body.read(), url=capture.url)[1]
             text = rewriter.markup(text, xml=True)
         headers["Content-Type"] = f"{mime}; charset=utf-8"
         body = Body.of(text.encode("utf-8", "replace"))
