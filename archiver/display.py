@@ -11,6 +11,7 @@ def printable(text: str) -> str:
 
 
 def human_size(size: float) -> str:
+    """Bytes in decimal units, to three figures: `1.23 MB`."""
     for unit in ("B", "kB", "MB", "GB", "TB"):
         if abs(size) < 999.5:
             return f"{size:.0f} B" if unit == "B" else f"{size:.3g} {unit}"
@@ -19,6 +20,7 @@ def human_size(size: float) -> str:
 
 
 def human_time(seconds: float) -> str:
+    """A duration in the largest unit of which it has at least two: `90 min`."""
     for unit, length in (("days", 86400), ("h", 3600), ("min", 60)):
         if seconds >= 2 * length:
             return f"{seconds / length:.0f} {unit}"
@@ -26,4 +28,5 @@ def human_time(seconds: float) -> str:
 
 
 def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    """`1 page`, or `1,200 pages`."""
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"

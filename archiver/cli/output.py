@@ -1,5 +1,6 @@
 """Results go to stdout and notes to stderr. Captured text is always printed as text."""
 
+import io
 import json
 import logging
 import sys
@@ -12,28 +13,36 @@ from archiver.times import iso
 
 
 def say(line: str = "") -> None:
+    """Prints one line of a command's result."""
     print(printable(line))
 
 
 def note(line: str) -> None:
+    """Prints a line that is no part of the result, such as progress or a warning."""
     print(printable(line), file=sys.stderr, flush=True)
 
 
 def say_json(value: Any) -> None:
+    """Prints a result as one line of JSON, with times in ISO 8601."""
     print(json.dumps(value, default=lambda v: iso(v) if isinstance(v, datetime) else str(v)))
 
 
 def say_table(heading: Sequence[str], rows: Iterable[Sequence[object]], indent: str = "") -> None:
-    """A heading that starts with > puts its column to the right."""
-    cells = [[name.lstrip(">") for name in heading]]
-    cells += [[printable(f"{c:,}" if type(c) is int else str(c)) for c in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for row in cells:
-        padded = (
-            cell.rjust(width) if name.startswith(">") else cell.ljust(width)
-            for cell, width, name in zip(row, widths, heading, strict=True)
-        )
-        print((indent + "  ".join(padded)).rstrip())
+    """Prints each row on one line, however long. A heading that starts with > aligns right."""
+    from rich.console import Console  # slow to load, and most commands print no table
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=None, pad_edge=False)
+    for name in heading:
+        table.add_column(Text(name.lstrip(">")), justify="right" if name[:1] == ">" else "left")
+    for row in rows:
+        cells = (f"{value:,}" if type(value) is int else str(value) for value in row)
+        table.add_row(*(Text(printable(cell)) for cell in cells))  # Text is never read as markup
+    page = io.StringIO()
+    Console(file=page, width=sys.maxsize, height=1, color_system=None).print(table)
+    for line in page.getvalue().splitlines():
+        print((indent + line).rstrip())
 
 
 class _Warnings(logging.Handler):
@@ -43,6 +52,6 @@ class _Warnings(logging.Handler):
 
 
 def show_warnings(scrapy: Mapping[str, str]) -> None:
-    """Unless Scrapy's own log was asked for, which has them too."""
+    """Prints logged warnings as notes, unless Scrapy's own log was asked for, which has them."""
     if "LOG_LEVEL" not in scrapy:
         logging.getLogger().addHandler(_Warnings(logging.WARNING))
