@@ -1,33 +1,24 @@
-"""Cookies as a browser keeps them, by RFC 6265bis.
-
-`http.cookiejar` follows older rules: it knows no public suffixes or name prefixes, sends host-only
-cookies to subdomains, and has no bounds.
-"""
+"""Cookies as a browser keeps them, by RFC 6265bis."""
 
 import json
 import re
 import time
-from datetime import UTC, datetime
 from typing import NamedTuple
 
-from archiver.web.dates import MONTHS
+from archiver.web.head import http_time
 from archiver.web.limits import MAX_COOKIE_SIZE, MAX_COOKIES
 from archiver.web.urls import domain_of_host, is_address, split_url, suffix_of_host
 
 _LONGEST_LIFE = 400 * 86400
 _LONGEST_ATTRIBUTE = 1024
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
+_DASHED_MONTH = re.compile(r"-([A-Za-z]+)-")  # as in Netscape's 10-Sep-2001
 _MAX_AGE = re.compile(r"-?[0-9]+")
-_DATE_TOKEN = re.compile(r"[^\t\x20-\x2f\x3b-\x40\x5b-\x60\x7b-\x7e]+")
-_DATE_FIELDS = {
-    "time": re.compile(r"[0-9]{1,2}:[0-9]{1,2}:[0-9]{1,2}(?![0-9])"),
-    "day": re.compile(r"[0-9]{1,2}(?![0-9])"),
-    "month": re.compile("|".join(MONTHS)),
-    "year": re.compile(r"[0-9]{2,4}(?![0-9])"),
-}
 
 
 class _Cookie(NamedTuple):
+    """Stored as a list, so the order of the fields is fixed."""
+
     name: str
     domain: str
     host_only: bool
@@ -54,13 +45,16 @@ class CookieJar:
         return bool(self._cookies)
 
     def store(self, url: str, set_cookie_values: list[str], now: float | None = None) -> None:
+        """Takes the Set-Cookie values of a response, and ignores those that a browser would."""
         now = time.time() if now is None else now
         host, path, secure = _request(url)
         if not host:
             return
         for text in set_cookie_values:
             cookie = _parse(text, host, path, now)
-            if cookie is None or (not secure and (cookie.secure or self._shadows(cookie, now))):
+            if cookie is None:
+                continue
+            if not secure and (cookie.secure or self._shadows(cookie, now)):
                 continue
             self._cookies[cookie.key] = cookie
             if not cookie.is_live(now) or len(self._cookies) > MAX_COOKIES:
@@ -83,10 +77,12 @@ class CookieJar:
         return "; ".join(f"{c.name}={c.value}" if c.name else c.value for c in sent) or None
 
     def dump(self) -> str:
+        """The jar as JSON, which is how a crawl's state holds it."""
         return json.dumps(list(self._cookies.values()), separators=(",", ":"))
 
     @classmethod
     def load(cls, text: str) -> "CookieJar":
+        """The jar that `dump` wrote. No text gives an empty one."""
         jar = cls()
         cookies = (_Cookie(*fields) for fields in json.loads(text or "[]"))
         jar._cookies = {cookie.key: cookie for cookie in cookies}
@@ -105,6 +101,7 @@ class CookieJar:
 
 
 def _request(url: str) -> tuple[str, str, bool]:
+    """The host, which is empty unless the URL is HTTP, the path, and whether it is HTTPS."""
     scheme, host, _, rest = split_url(url)
     return host if scheme in ("http", "https") else "", rest.partition("?")[0], scheme == "https"
 
@@ -118,23 +115,14 @@ def _in_path(path: str, folder: str) -> bool:
 
 
 def _parse(text: str, host: str, request_path: str, now: float) -> _Cookie | None:
+    """The cookie of one Set-Cookie field. None if a browser would refuse it."""
     pair, *rest = text.split(";")
-    name, _, value = pair.partition("=") if "=" in pair else ("", "", pair)
-    name, value = name.strip(" \t"), value.strip(" \t")
+    name, equals, value = (piece.strip(" \t") for piece in pair.partition("="))
+    if not equals:
+        name, value = "", name
     if _CONTROL.search(text) or not 0 < len(name) + len(value) <= MAX_COOKIE_SIZE:
         return None
-    attributes: dict[str, str] = {}
-    expires = max_age = None
-    for part in rest:
-        key, _, setting = (piece.strip(" \t") for piece in part.partition("="))
-        key = key.lower()
-        if len(setting) > _LONGEST_ATTRIBUTE:
-            continue
-        attributes[key] = setting
-        if key == "max-age" and _MAX_AGE.fullmatch(setting):
-            max_age = max(min(int(setting), _LONGEST_LIFE), 0)
-        elif key == "expires" and (stated := _parse_date(setting)) is not None:
-            expires = min(stated, now + _LONGEST_LIFE)
+    attributes = _attributes(rest)
 
     domain = attributes.get("domain", "").removeprefix(".").lower()
     if domain and not _may_share(host, domain):
@@ -150,33 +138,32 @@ def _parse(text: str, host: str, request_path: str, now: float) -> _Cookie | Non
         return None
     if not path.startswith("/"):
         path = request_path.rpartition("/")[0] or "/"
-    if max_age is not None:
-        expires = now + max_age
-    return _Cookie(name, domain or host, not domain, path, value, secure, expires)
+    return _Cookie(name, domain or host, not domain, path, value, secure, _expiry(attributes, now))
+
+
+def _attributes(parts: list[str]) -> dict[str, str]:
+    """By lower-case name. The last of two alike wins."""
+    attributes = {}
+    for part in parts:
+        name, _, value = (piece.strip(" \t") for piece in part.partition("="))
+        if len(value) <= _LONGEST_ATTRIBUTE:
+            attributes[name.lower()] = value
+    return attributes
+
+
+def _expiry(attributes: dict[str, str], now: float) -> float | None:
+    """None for a cookie that lasts as long as the crawl."""
+    if max_age := _MAX_AGE.fullmatch(attributes.get("max-age", "")):
+        return now + max(min(int(max_age[0]), _LONGEST_LIFE), 0)
+    stated = http_time(_DASHED_MONTH.sub(r" \1 ", attributes.get("expires", "")))
+    return None if stated is None else min(stated, now + _LONGEST_LIFE)
 
 
 def _may_share(host: str, domain: str) -> bool:
+    """Whether a host may set a cookie for all of a domain."""
     return (
         _in_domain(host, domain)
         and _in_domain(domain, domain_of_host(host))
         and not is_address(host)
         and domain != suffix_of_host(domain)
     )
-
-
-def _parse_date(text: str) -> float | None:
-    """The standard's own algorithm, which takes the fields in any order."""
-    found: dict[str, str] = {}
-    for token in _DATE_TOKEN.findall(text.lower()):
-        for field, pattern in _DATE_FIELDS.items():
-            if field not in found and (match := pattern.match(token)):
-                found[field] = match[0]
-                break
-    try:
-        year, month, day = int(found["year"]), MONTHS.index(found["month"]) + 1, int(found["day"])
-        year += 2000 if year < 70 else 1900 if year < 100 else 0
-        hour, minute, second = map(int, found["time"].split(":"))
-        stated = datetime(year, month, day, hour, minute, second, tzinfo=UTC)
-    except (KeyError, ValueError):
-        return None
-    return stated.timestamp() if year > 1600 else None

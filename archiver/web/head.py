@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from datetime import UTC
 from fnmatch import fnmatchcase
 
 _STATUS_LINE = re.compile(r"[ \t]*(HTTP/\d(?:\.\d)?|ICY)[ \t]+(\d{3})(?!\d)[ \t]*(.*)", re.I)
@@ -31,15 +32,18 @@ class Head:
         return values[0] if values else None
 
     def get_all(self, name: str) -> list[str]:
+        """Every value of a field, in the order sent. `name` is in lower case."""
         return [*self._by_name.get(name, ())]
 
     @property
     def content_type(self) -> str | None:
+        """The last one sent, which is the one that browsers use."""
         values = self.get_all("content-type")
         return values[-1] if values else None
 
     @property
     def content_encoding(self) -> str:
+        """All the codings, in the order in which they were applied."""
         return ", ".join(self.get_all("content-encoding"))
 
 
@@ -53,6 +57,7 @@ def parse_head(raw: bytes) -> Head | None:
 
 
 def parse_fields(lines: list[str]) -> list[tuple[str, str]]:
+    """Names and values, with folded lines joined."""
     fields: list[tuple[str, str]] = []
     folded: dict[int, list[str]] = {}
     for line in lines:
@@ -72,6 +77,17 @@ def media_type(content_type: str | None) -> str | None:
     """`text/html` for `Text/HTML; charset=x`, and None for what is no media type."""
     match = _MEDIA_TYPE.match(content_type.strip().lower()) if content_type else None
     return match[0] if match else None
+
+
+def http_time(text: str | None) -> float | None:
+    """The Unix time of a date in a header field. None if it is no date."""
+    from email.utils import parsedate_to_datetime  # slow to load, and few commands need it
+
+    try:
+        time = parsedate_to_datetime(text or "")
+        return time.replace(tzinfo=time.tzinfo or UTC).timestamp()
+    except (ValueError, OverflowError, IndexError):
+        return None
 
 
 def is_among(mime: str | None, patterns: tuple[str, ...]) -> bool:

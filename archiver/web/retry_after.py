@@ -1,8 +1,8 @@
 """How long a server asks to be left alone."""
 
 import re
-from datetime import UTC
-from email.utils import parsedate_to_datetime
+
+from archiver.web.head import http_time
 
 _SECONDS = re.compile(r"([0-9]+(?:\.[0-9]+)?)(?:\s*,.*)?")  # a proxy may double the field
 _LONGEST = 1e9
@@ -15,16 +15,8 @@ def retry_after(value: str | None, date: str | None, now: float) -> float | None
     """
     if match := _SECONDS.fullmatch((value or "").strip()):
         return min(float(match[1]), _LONGEST)
-    until = _timestamp(value)
+    until = http_time(value)
     if until is None:
         return None
-    sent = _timestamp(date)
+    sent = http_time(date)
     return min(max(until - (now if sent is None else sent), 0.0), _LONGEST)
-
-
-def _timestamp(text: str | None) -> float | None:
-    try:
-        time = parsedate_to_datetime(text or "")
-        return time.replace(tzinfo=time.tzinfo or UTC).timestamp()
-    except (ValueError, OverflowError, IndexError):
-        return None

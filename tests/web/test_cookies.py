@@ -63,3 +63,27 @@ def test_the_oldest_go():
     cookies = [f"c{n}=1" for n in range(500)]
     jar.store(f"{SITE}/", cookies)
     assert jar.header(f"{SITE}/") == "; ".join(cookies[-MAX_COOKIES:])
+
+
+@pytest.mark.parametrize(
+    "date",
+    [
+        "Mon, 10 Sep 2001 00:00:00 GMT",
+        "Mon, 10-Sep-2001 00:00:00 GMT",
+        "Monday, 10-Sep-01 00:00:00 UTC",
+        "Mon Sep 10 00:00:00 2001",
+        "Mon,10 September 2001 00:00:00 +0000",
+        "Mon Sep 10 2001 00:00:00 GMT+0000 (Coordinated Universal Time)",
+        "Mon, 10-Sep-2001 00:00:00",
+    ],
+)
+def test_dates_as_servers_write_them(date):
+    jar, midnight = CookieJar(), 1_000_080_000
+    jar.store(f"{SITE}/", [f"a=1; Expires={date}"], NOW)
+    assert [jar.header(f"{SITE}/", now) for now in (midnight - 1, midnight)] == ["a=1", None]
+
+
+def test_the_stored_form():
+    stored = '[["a","www.a.co.uk",true,"/","1",false,null],["b","a.co.uk",false,"/","2",true,9.5]]'
+    jar = CookieJar.load(stored)
+    assert (jar.header(f"{SITE}/", 9), jar.dump()) == ("a=1; b=2", stored)
