@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable
 
-from archiver.warc.reader import read_records, zstd
+from archiver.warc.reader import read_records
 from archiver.warc.segment import WarcFile
+from archiver.web.decompress import zstd
 
 
 class DenseWriter:

@@ -1,6 +1,5 @@
 """Reads stored records strictly: damage raises an error with its offset, and never ends a file."""
 
-import sys
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -9,12 +8,8 @@ from isal import igzip_lib
 from archiver.errors import DamageError
 from archiver.exchange import CHUNK, Body
 from archiver.warc.record import Record
+from archiver.web.decompress import zstd as zstd
 from archiver.web.head import END_OF_HEAD
-
-if sys.version_info >= (3, 14):
-    from compression import zstd as zstd
-else:
-    from backports import zstd as zstd
 
 _MAX_HEADER = 1 << 20
 _FEED = 1 << 16  # a decompressor copies what it leaves unused, so it is fed little at a time

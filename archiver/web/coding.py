@@ -2,45 +2,31 @@
 
 import io
 import re
-import zlib
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import NamedTuple
 
-import brotli
-import zstandard
-
-from archiver.errors import ArchiverError
-from archiver.web.limits import MAX_CODINGS, MAX_ZSTD_WINDOW
+from archiver.web import decompress
+from archiver.web.decompress import GZIP_MAGIC, PIECE, CutShortError
+from archiver.web.decompress import DecodeError as DecodeError
+from archiver.web.limits import MAX_CODINGS
 
 ACCEPT_ENCODING = "gzip, deflate, br, zstd"
-GZIP_MAGIC = b"\x1f\x8b"
 
-_PIECE = 1 << 18
-_FEED = 1 << 14
-# zstandard cannot limit its output, but 4 bytes of input give at most 128 KiB.
-_ZSTD_FEED = 128
 _ZSTD_MAGIC = re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18")
 _BINARY = re.compile(rb"[\x00-\x08\x0b\x0e-\x1a\x1c-\x1f]")
-_PROBE = 1024
+_PROBE = 1024  # bytes that show whether a body has the coding that it names
 
 _Decoder = Callable[[Iterable[bytes]], Iterator[bytes]]
-
-
-class DecodeError(ArchiverError):
-    """A body is not what its Content-Encoding says."""
 
 
 class _TooLargeError(DecodeError):
     pass
 
 
-class _CutShortError(DecodeError):
-    def __init__(self, coding: str) -> None:
-        super().__init__(f"The {coding} data ends too soon.")
-
-
 class Decoded(NamedTuple):
+    """A payload, or as much of it as could be decoded."""
+
     data: bytes
     problem: str | None  # decoded-size or undecodable; `data` is then what came before it
 
@@ -63,6 +49,7 @@ def collect(pieces: Iterable[bytes], limit: int) -> Decoded:
 
 
 def problem_of(error: DecodeError) -> str:
+    """The name under which a failure to decode is reported."""
     return "decoded-size" if isinstance(error, _TooLargeError) else "undecodable"
 
 
@@ -80,7 +67,7 @@ def decode_stream(
     for index, layer in enumerate(layers):
         # An inner layer can be endless and still decode to nothing.
         if index and limit is not None:
-            chunks = _limited(chunks, limit + _PIECE)
+            chunks = _limited(chunks, limit + PIECE)
         chunks = layer(chunks)
     yield from chunks if limit is None else _limited(chunks, limit)
 
@@ -114,36 +101,34 @@ def _limited(pieces: Iterable[bytes], limit: int) -> Iterator[bytes]:
         yield piece
 
 
-def _sliced(chunks: Iterable[bytes], size: int) -> Iterator[bytes]:
-    for chunk in chunks:
-        for start in range(0, len(chunk), size):
-            yield chunk[start : start + size]
-
-
 def _gzip_layer(chunks: Iterable[bytes]) -> Iterator[bytes]:
     start, chunks = peek(chunks, _PROBE)
     if start.startswith(GZIP_MAGIC):
-        return _gunzip(chunks)
-    return _unless_plain(_inflate_zlib, start, chunks) if _is_zlib(start) else chunks
+        return decompress.gunzip(chunks)
+    if _is_zlib(start):
+        return _unless_plain(decompress.inflate_zlib, start, chunks)
+    return chunks
 
 
 def _deflate_layer(chunks: Iterable[bytes]) -> Iterator[bytes]:
     start, chunks = peek(chunks, _PROBE)
     if start.startswith(GZIP_MAGIC):
-        return _gunzip(chunks)
-    return _unless_plain(_inflate_zlib if _is_zlib(start) else _inflate_raw, start, chunks)
+        return decompress.gunzip(chunks)
+    decoder = decompress.inflate_zlib if _is_zlib(start) else decompress.inflate_raw
+    return _unless_plain(decoder, start, chunks)
 
 
 def _brotli_layer(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    return _unless_plain(_unbrotli, *peek(chunks, _PROBE))
+    return _unless_plain(decompress.unbrotli, *peek(chunks, _PROBE))
 
 
 def _zstd_layer(chunks: Iterable[bytes]) -> Iterator[bytes]:
     start, chunks = peek(chunks, 4)
-    return _unzstd(chunks) if _ZSTD_MAGIC.match(start) else chunks
+    return decompress.unzstd(chunks) if _ZSTD_MAGIC.match(start) else chunks
 
 
 def _is_zlib(start: bytes) -> bool:
+    """By RFC 1950: the method is 8, and the first two bytes are a multiple of 31."""
     return len(start) > 1 and start[0] & 0x8F == 8 and int.from_bytes(start[:2]) % 31 == 0
 
 
@@ -155,9 +140,9 @@ def _unless_plain(decoder: _Decoder, start: bytes, chunks: Iterator[bytes]) -> I
         # Text fails somewhere. Other plain data fails at once, which damage seldom does.
         for piece in decoder([start if is_text else start[:16]]):
             produced += len(piece)
-            if produced > _PIECE:
+            if produced > PIECE:
                 break
-    except _CutShortError:
+    except CutShortError:
         if is_text and (len(start) < _PROBE or not produced):
             return chunks
     except DecodeError:
@@ -167,97 +152,6 @@ def _unless_plain(decoder: _Decoder, start: bytes, chunks: Iterator[bytes]) -> I
         if is_text and produced < len(start) // 2 and len(start) > 2:
             return chunks
     return decoder(chunks)
-
-
-def _gunzip(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    return _inflate(chunks, 16 + zlib.MAX_WBITS, "gzip")
-
-
-def _inflate_zlib(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    return _inflate(chunks, zlib.MAX_WBITS, "deflate")
-
-
-def _inflate_raw(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    return _inflate(chunks, -zlib.MAX_WBITS, "deflate")
-
-
-def _inflate(chunks: Iterable[bytes], wbits: int, coding: str) -> Iterator[bytes]:
-    inflater = zlib.decompressobj(wbits)
-    held = b""
-    for fed in _sliced(chunks, _FEED):
-        data, held, full = held + fed, b"", False
-        while data or full:
-            if inflater.eof:
-                if coding == "gzip" and data == GZIP_MAGIC[:1]:
-                    held = data
-                    break
-                if coding != "gzip" or not data.startswith(GZIP_MAGIC):
-                    return  # padding or a stray newline, which browsers ignore too
-                inflater = zlib.decompressobj(wbits)
-            before = inflater.copy()
-            try:
-                piece = inflater.decompress(data, _PIECE)
-            except zlib.error as error:
-                yield _salvage(before, data)
-                raise DecodeError(f"The {coding} data is damaged: {error}") from None
-            if piece:
-                yield piece
-            data = inflater.unused_data if inflater.eof else inflater.unconsumed_tail
-            full = len(piece) == _PIECE and not inflater.eof
-    if not inflater.eof:
-        raise _CutShortError(coding)
-
-
-def _salvage(inflater: "zlib._Decompress", data: bytes) -> bytes:
-    """zlib drops the output of a call that fails, even if only the checksum is wrong."""
-    saved = bytearray()
-    try:
-        for byte in _sliced([data], 1):
-            saved += inflater.decompress(byte)
-    except zlib.error:
-        pass
-    return bytes(saved)
-
-
-def _unbrotli(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    decoder = brotli.Decompressor()
-    try:
-        for data in _brotli_feeds(chunks):
-            if decoder.is_finished():
-                return
-            piece = decoder.process(data, output_buffer_limit=_PIECE)
-            while piece or not decoder.can_accept_more_data():
-                yield piece
-                if decoder.is_finished():
-                    break
-                piece = decoder.process(b"", output_buffer_limit=_PIECE)
-    except brotli.error:
-        raise DecodeError("The br data is damaged.") from None
-    if not decoder.is_finished():
-        raise _CutShortError("br")
-
-
-def _brotli_feeds(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    """A call that fails takes its output with it, and a stray newline after the end fails it."""
-    for chunk in chunks:
-        yield from _sliced([chunk[:-16]], _PROBE)
-        yield from _sliced([chunk[-16:]], 1)
-
-
-def _unzstd(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    context = zstandard.ZstdDecompressor(max_window_size=MAX_ZSTD_WINDOW)
-    frame = context.decompressobj()
-    try:
-        for data in _sliced(chunks, _ZSTD_FEED):
-            while data:
-                if frame.eof:
-                    frame = context.decompressobj()
-                yield from _sliced([frame.decompress(data)], _PIECE)
-                data = frame.unused_data if frame.eof else b""
-    except zstandard.ZstdError as error:
-        raise DecodeError(f"The zstd data is damaged: {error}") from None
-    if not frame.eof:
-        raise _CutShortError("zstd")
 
 
 _LAYERS: dict[str, _Decoder] = {

@@ -8,8 +8,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from w3lib.encoding import html_encoding, html_to_unicode
 
 from archiver.web import limits
-from archiver.web.coding import GZIP_MAGIC, DecodeError, collect, decode_stream, peek, problem_of
+from archiver.web.coding import DecodeError, collect, decode_stream, peek, problem_of
 from archiver.web.css import css_urls, sheet_text
+from archiver.web.decompress import GZIP_MAGIC
 from archiver.web.found import Document
 from archiver.web.head import Head
 from archiver.web.header_links import read_headers

@@ -4,9 +4,9 @@ import zlib
 
 import brotli
 import pytest
-import zstandard
 
 from archiver.web.coding import DecodeError, decode, decode_stream
+from archiver.web.decompress import zstd
 
 TEXT = b"".join(b"<p>line %d</p>\n" % n for n in range(40_000))
 CODERS = [
@@ -16,7 +16,7 @@ CODERS = [
     ("deflate", lambda data: zlib.compress(data, 1, wbits=-15)),
     ("br", lambda data: brotli.compress(data, quality=1)),
     ("br", lambda data: brotli.compress(data, quality=4) + b"\r\n" * bool(data)),
-    ("zstd", lambda data: zstandard.compress(data[:9]) + zstandard.compress(data[9:])),
+    ("zstd", lambda data: zstd.compress(data[:9]) + zstd.compress(data[9:])),
     ("gzip, identity,br", lambda data: brotli.compress(gzip.compress(data, 1), quality=1)),
 ]
 
@@ -77,3 +77,9 @@ def test_layers_that_decode_to_nothing_are_limited():
     bomb = gzip.compress(gzip.compress(b"") * 20_000)
     assert decode([bomb], "gzip, gzip", 100) == (b"", "decoded-size")
     assert decode([bomb], "gzip," * 5, 100) == (b"", "undecodable")
+
+
+@pytest.mark.parametrize(("window", "expected"), [(24, (b"x", None)), (25, (b"", "undecodable"))])
+def test_a_zstd_frame_cannot_ask_for_much_memory(window, expected):
+    compressor = zstd.ZstdCompressor(options={zstd.CompressionParameter.window_log: window})
+    assert decode([compressor.compress(b"x") + compressor.flush()], "zstd", 100) == expected

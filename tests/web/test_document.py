@@ -2,13 +2,13 @@ import gzip
 
 import brotli
 import pytest
-import zstandard
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from selectolax.lexbor import LexborHTMLParser
 
 from archiver.web import limits
 from archiver.web.css import sheet_text
+from archiver.web.decompress import zstd
 from archiver.web.document import Document, has_links, parse
 from archiver.web.head import Head
 from archiver.web.links import Kind, LinkResolver
@@ -175,7 +175,7 @@ def test_the_text_of_a_style_sheet(sheet, codec, content_type):
     [
         ("gzip", gzip.compress),
         ("br", brotli.compress),
-        ("zstd", zstandard.compress),
+        ("zstd", zstd.compress),
         ("gzip", bytes),
     ],
 )
