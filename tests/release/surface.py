@@ -83,9 +83,9 @@ def commands():
     return re.findall(r"^  ([a-z]+)  ", _help(), re.M)
 
 
-def flags(command):
-    """Those that begin a line of the command's help, with their other spellings."""
-    lines = re.findall(r"^  (-[\w-]+(?:(?:, | / )-[\w-]+)*)", _help(command), re.M)
+def flags(help_text):
+    """Those that begin a line of a command's help, with their other spellings."""
+    lines = re.findall(r"^  (-[\w-]+(?:(?:, | / )-[\w-]+)*)", help_text, re.M)
     return sorted(flag for line in lines for flag in re.split(", | / ", line))
 
 
@@ -94,7 +94,7 @@ if __name__ == "__main__":
         "names": exported_names(),
         "components": components(),
         "settings": setting_defaults(),
-        "flags": {command: flags(command) for command in commands()},
+        "flags": {command: flags(_help(command)) for command in commands()},
     }
     # One entry a line.
     parts = []

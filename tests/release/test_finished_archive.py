@@ -8,9 +8,10 @@ import pytest
 
 import archiver
 from tests.release import origin, questions
+from tests.release.command import call, call_json
 from tests.release.fixture import cut_to, fields_of, json_lines, recorded, sha256, unpack
 from tests.release.origin import DOCS, HIDDEN, NEWS, TINY
-from tests.support.cli import get, ls, run, run_json
+from tests.support.cli import run_json
 from tests.support.serving import Served
 
 EXPECTED = recorded("expected")
@@ -69,21 +70,21 @@ def test_every_payload_is_what_the_site_sent():
 def test_commands_print_what_the_release_printed(command):
     old = EXPECTED["facts"][command]
     assert old
-    assert cut_to(old, json_lines(run(*command.split(), "--json").stdout)) == old
+    assert cut_to(old, json_lines(call(*command.split(), "--json"))) == old
 
 
 def test_get_chooses_by_time_and_withholds_what_is_hidden():
     first = next(row for row in ROWS if row["url"] == NEWS + "today")
-    assert sha256(get(first["url"], "--at", first["time"])) == served_digests(first)[1]
+    assert sha256(call("get", first["url"], "--at", first["time"])) == served_digests(first)[1]
     as_sent, decoded = EXPECTED["served"]["docs-2"][DOCS + "zipped"]
-    assert sha256(get(DOCS + "zipped", "--raw")) == as_sent
-    assert sha256(b64decode(run_json("get", DOCS + "zipped")["base64"])) == decoded
-    assert run("get", HIDDEN, code=1).stdout == ""
+    assert sha256(call("get", DOCS + "zipped", "--raw")) == as_sent
+    assert sha256(b64decode(call_json("get", DOCS + "zipped")["base64"])) == decoded
+    assert call("get", HIDDEN, code=1) == b""
 
 
 @pytest.mark.parametrize("url", questions.WHY)
 def test_why_gives_the_same_answer(url):
-    old, new = EXPECTED["why"][url], run_json("why", url)
+    old, new = EXPECTED["why"][url], call_json("why", url)
     assert fields_of(old) <= fields_of(new)
     old = {name: value for name, value in old.items() if name != "detail"}  # a sentence
     assert cut_to(old, new) == old
@@ -91,7 +92,7 @@ def test_why_gives_the_same_answer(url):
 
 @pytest.mark.parametrize("name", questions.EXPORTS)
 def test_exports_hold_the_same(name):
-    run("export", "-o", name)
+    call("export", "-o", name)
     old = EXPECTED["exports"][name]
     assert cut_to(old, questions.read_export(name)) == old
 
@@ -99,27 +100,27 @@ def test_exports_hold_the_same(name):
 def test_upkeep_keeps_its_fields_and_counts_and_loses_nothing():
     questions.write_foreign_warc(number=2)
     for command in questions.OTHERS:
-        (old,), new = EXPECTED["others"][command], run_json(*command.split())
+        (old,), new = EXPECTED["others"][command], call_json(*command.split())
         assert fields_of(old) - fields_of(new) == set(), command
         if command in COUNTS:
             counts = {name: old[name] for name in COUNTS[command]}
             assert cut_to(counts, new) == counts, command
     assert_whole(moved=True)
-    assert run_json("verify")["ok"]
+    assert call_json("verify")["ok"]
 
 
 def test_a_lost_catalog_is_rebuilt_from_the_old_sidecars():
     Path("archive/catalog").rename("lost")
-    run("reindex")
+    call("reindex")
     assert_whole()
 
 
 def test_an_old_import_is_known_and_old_segments_go_into_dense_packs():
     questions.write_foreign_warc()
-    assert run_json("import", "foreign.warc.gz")["already_held"] == 1
-    run("rearrange", "--all", "--dense", "-s", "ARCHIVER_GRACE=0")
+    assert call_json("import", "foreign.warc.gz")["already_held"] == 1
+    call("rearrange", "--all", "--dense", "-s", "ARCHIVER_GRACE=0")
     assert_whole(moved=True)
-    assert {row["object"].split("/")[0] for row in ls()} == {"packs"}
+    assert {row["object"].split("/")[0] for row in json_lines(call("ls", "--json"))} == {"packs"}
 
 
 def test_routes_answer_as_they_did():

@@ -4,6 +4,7 @@ import pytest
 
 import archiver
 from tests.release import origin
+from tests.release.command import call_json
 from tests.release.fixture import load_killed_in_redis, load_killed_in_sqlite, recorded
 from tests.release.origin import BUSY, COOKIES, DOWN, HANGS, SHOP
 from tests.support.cli import run_json
@@ -22,11 +23,11 @@ def killed(request):
 
 def test_status_and_why_read_the_old_state(killed):
     facts, state = killed
-    (old,), (new,) = facts["status"]["crawls"], run_json("status", *state)["crawls"]
+    (old,), (new,) = facts["status"]["crawls"], call_json("status", *state)["crawls"]
     for name in ("collection", "crawl", "started", "responses", "bytes"):
         assert new[name] == old[name]
     assert new["queued"] + new["leased"] == old["queued"] + old["leased"]
-    retried = run_json("why", BUSY + "later", *state)
+    retried = call_json("why", BUSY + "later", *state)
     assert (retried["state"], retried["referrer"]) == ("queued", BUSY)
 
 
@@ -55,4 +56,4 @@ def test_it_resumes_to_the_end(killed, site):
     for hit in site.hits:
         sent = sorted(filter(None, hit.headers.get("cookie", "").split("; ")))
         assert sent == (COOKIES if hit.target.startswith(SHOP) else []), hit.target
-    assert run_json("verify", *state)["ok"]
+    assert call_json("verify", *state)["ok"]

@@ -9,9 +9,10 @@ import pytest
 
 import archiver
 from tests.release import questions
+from tests.release.command import call, call_json
 from tests.release.fixture import json_lines, recorded, unpack
 from tests.release.origin import HIDDEN, NEWS, TINY, page
-from tests.support.cli import finish, run, run_json, start, wait_for
+from tests.support.cli import finish, run, start, wait_for
 from tests.support.proxy import Proxy
 from tests.support.site import Raw, Reply
 
@@ -70,8 +71,8 @@ def test_errors_and_exit_codes():
     for url in (HIDDEN, NEWS + "never"):
         with pytest.raises(archiver.MissingError):
             reader.capture(url)
-    run("ls", "--no-such-flag", code=2)
-    run("ls", "-s", "ARCHIVER_NO_SUCH_SETTING=1", code=2)
+    call("ls", "--no-such-flag", code=2)
+    call("ls", "-s", "ARCHIVER_NO_SUCH_SETTING=1", code=2)
 
     capture = reader.capture(TINY)
     with Path("archive", capture.object).open("r+b") as file:
@@ -82,19 +83,19 @@ def test_errors_and_exit_codes():
     assert isinstance(caught.value, archiver.ArchiverError)
     assert capture.object in caught.value.source and caught.value.problem
     assert caught.value.offset >= 0
-    assert run_json("verify", code=1)["ok"] is False
+    assert call_json("verify", code=1)["ok"] is False
 
 
 def test_cold_storage_and_its_exit_codes(s3):
     questions.write_foreign_warc()
-    run("import", "foreign.warc.gz")
-    assert run_json("lifecycle").keys() >= {"installed", "rules", "dropped", "others", "warnings"}
+    call("import", "foreign.warc.gz")
+    assert call_json("lifecycle").keys() >= {"installed", "rules", "dropped", "others", "warnings"}
     s3.freeze("web/raw/")
     reader = archiver.open_archive(s3.location)
     with pytest.raises(archiver.ColdError):
         reader.read(reader.capture(questions.IMPORTED))
-    run("export", "-o", "out.warc.gz", "--max-restore", "1", code=3)
-    run("export", "-o", "out.warc.gz", code=4)
+    call("export", "-o", "out.warc.gz", "--max-restore", "1", code=3)
+    call("export", "-o", "out.warc.gz", code=4)
 
 
 def test_the_three_kinds_of_plugin(site):
@@ -208,7 +209,7 @@ def test_tick_runs_a_collection_of_the_configuration_file(site, small_site):
 
 def test_the_status_of_a_running_crawl_and_a_clean_stop(site):
     def running():
-        return [crawl for crawl in run_json("status")["crawls"] if crawl["largest"]]
+        return [crawl for crawl in call_json("status")["crawls"] if crawl["largest"]]
 
     site["/"], site["/slow"] = page("Home", "/slow", "/next"), Raw(3600)
     process = start("crawl", site.url(), "--delay", "0")

@@ -8,6 +8,7 @@ from pkgutil import resolve_name
 import pytest
 
 from tests.release import surface
+from tests.release.command import call
 from tests.release.fixture import unpack
 from tests.support.cli import run
 
@@ -79,9 +80,14 @@ def test_every_setting_is_accepted():
     options = []
     for name, default in RELEASED["settings"].items():
         options += ["-s", f"ARCHIVER_{name.upper()}={default or EXAMPLES[name]}"]
-    assert "http://tiny.test/" in run("ls", *options).stdout
+    assert b"http://tiny.test/" in call("ls", *options)
 
 
 @pytest.mark.parametrize("command", RELEASED["flags"])
 def test_a_command_keeps_its_flags(command):
-    assert set(RELEASED["flags"][command]) - set(surface.flags(command)) == set()
+    if command == "crawl":
+        help_text = run(command, "--help").stdout
+    else:
+        help_text = call(command, "--help").decode()
+    flags = surface.flags(help_text)
+    assert set(RELEASED["flags"][command]) - set(flags) == set()
