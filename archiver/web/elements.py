@@ -1,29 +1,40 @@
-"""What one HTML or SVG start tag points at."""
+"""Which attributes hold URLs, and what one HTML or SVG start tag points at.
 
-import html
+Link finding and replay share these lists, so replay rewrites whatever a crawl fetches.
+"""
+
 import re
-from collections.abc import Iterator
-from html.entities import html5
+from collections.abc import Iterable, Iterator
 
 from archiver.web.css import css_urls
 from archiver.web.header_links import refresh_target, role_of_rel, says_nofollow
-from archiver.web.srcset import srcset_urls
+from archiver.web.srcset import UrlSpan, srcset_urls
 
+# What a lazy loader's script copies into the real attribute. The first that is there counts.
+LAZY_ATTRIBUTES = {
+    "src": ("data-src", "data-lazy-src", "data-original-src", "data-original", "data-lazy"),
+    "srcset": ("data-srcset", "data-lazy-srcset"),
+}
 _SOURCES = ("src", "lowsrc", "poster", "background", "data-src")
-_SOURCE_SETS = ("srcset", "imagesrcset", "data-srcset", "data-lazy-srcset", "data-bgset")
+_SOURCE_SETS = ("srcset", "imagesrcset", "data-bgset", *LAZY_ATTRIBUTES["srcset"])
 # Lazy loaders use these, but so do other scripts, for values that are no URL.
 _GUESSES = (
-    *("data-original", "data-original-src", "data-lazy", "data-lazy-src", "data-poster"),
-    *("data-bg", "data-background", "data-background-image"),
+    *(name for name in LAZY_ATTRIBUTES["src"] if name not in _SOURCES),
+    *("data-poster", "data-bg", "data-background", "data-background-image"),
 )
-_STYLES = ("style", "fill", "stroke", "filter", "mask", "clip-path")
+STYLE_ATTRIBUTES = ("style", "fill", "stroke", "filter", "mask", "clip-path")
+_EMBEDDING = frozenset({*_SOURCES, *_SOURCE_SETS, *_GUESSES, *STYLE_ATTRIBUTES})
+_NEVER_FOLLOWED = ("action", "formaction", "cite", "longdesc")
+_ONE_URL = frozenset({*_SOURCES, *_NEVER_FOLLOWED, "href", "data"})
 _OF_ONE_ELEMENT = ("href", "xlink:href", "data", "code", "srcdoc", "content", "manifest")
 
-# A tag with none of these attributes points at nothing, and the scanner passes over it.
-URL_ATTRIBUTES = (*_SOURCES, *_SOURCE_SETS, *_GUESSES, *_OF_ONE_ELEMENT)
-STYLE_ATTRIBUTES = _STYLES
-_READ = frozenset(
-    {*URL_ATTRIBUTES, *_STYLES, "rel", "name", "property", "http-equiv", "value"}
+# Styles apart, these are the attributes in which `urls_in` can find a URL.
+URL_ATTRIBUTES = (*sorted(_ONE_URL), *_SOURCE_SETS, *_GUESSES)
+# Styles apart, a tag with none of these attributes gives a crawl nothing to fetch.
+FOLLOWED_ATTRIBUTES = (*_SOURCES, *_SOURCE_SETS, *_GUESSES, *_OF_ONE_ELEMENT)
+# All that `findings` looks at.
+READ_ATTRIBUTES = frozenset(
+    {*FOLLOWED_ATTRIBUTES, *STYLE_ATTRIBUTES, "rel", "name", "property", "http-equiv", "value"}
     | {"codebase", "archive"}
 )
 
@@ -33,45 +44,25 @@ _EMBEDS_BY_HREF = frozenset(
 )
 _LONGEST_LIST = 1000  # characters read of a list of keywords
 _PREVIEWS = frozenset({"og:image", "og:image:url", "og:image:secure_url", "twitter:image"})
-_ATTRIBUTE = re.compile(
-    r"([^\t\n\f\r />][^\t\n\f\r />=]*+)(?:[\t\n\f\r ]*+=[\t\n\f\r ]*+"
-    r"""(?:"([^"]*+)"?|'([^']*+)'?|([^\t\n\f\r >]*+)))?"""
-)
-_REFERENCE = re.compile(r"&(?:#[0-9]{1,32};?|#[xX][0-9a-fA-F]{1,32};?|([a-zA-Z0-9]++;?))")
-_STRETCH = re.compile(r".{1,4096}+[^&]*+", re.S)
-_LONG_NUMBER = re.compile(r"&#[0-9]{33,}")
 _LOOKS_LIKE_URL = re.compile(r"(?=[^/.]*+[/.])[^\s{}<>#]++")
 
 
-def attributes_of(text: str, wanted: frozenset[str] = _READ) -> dict[str, str]:
-    """From the text between a tag's name and its `>`. The first of two alike wins."""
-    attributes: dict[str, str] = {}
-    for match in _ATTRIBUTE.finditer(text):
-        name = match[1].lower()
-        if name in wanted and name not in attributes:
-            value = (match[2] or match[3] or match[4] or "").replace("\0", "\ufffd")
-            attributes[name] = _unescape_value(value) if "&" in value else value
-    return attributes
+def urls_in(name: str, value: str) -> Iterable[UrlSpan]:
+    """The URLs in the value of an attribute, and where each is written."""
+    if name in _ONE_URL:
+        return [UrlSpan(value, 0, len(value))]
+    if name in _SOURCE_SETS:
+        return srcset_urls(value)
+    if is_css(name, value):
+        return css_urls(value)
+    if name in _GUESSES and _LOOKS_LIKE_URL.fullmatch(value.strip()):
+        return [UrlSpan(value, 0, len(value))]
+    return []
 
 
-def unescape_text(text: str) -> str:
-    # Python refuses to convert a number with thousands of digits.
-    return html.unescape(_LONG_NUMBER.sub("\ufffd", text)) if "&" in text else text
-
-
-def _unescape_value(value: str) -> str:
-    """In stretches, since `sub` holds an object for each reference until it ends."""
-    return "".join(_REFERENCE.sub(_referenced, part[0]) for part in _STRETCH.finditer(value))
-
-
-def _referenced(match: re.Match[str]) -> str:
-    """Unlike in text, `&copy=1` and `&region` stay as they are in an attribute."""
-    name = match[1]
-    if name is None:
-        return html.unescape(match[0])
-    if not name.endswith(";") and match.string.startswith("=", match.end()):
-        return match[0]
-    return html5.get(name, match[0])
+def is_css(name: str, value: str) -> bool:
+    """Whether the value of an attribute is written in CSS."""
+    return name in STYLE_ATTRIBUTES or (name in _GUESSES and "url(" in value)
 
 
 def findings(name: str, attributes: dict[str, str]) -> Iterator[tuple[str, str]]:
@@ -86,13 +77,9 @@ def findings(name: str, attributes: dict[str, str]) -> Iterator[tuple[str, str]]
         if key in ("href", "xlink:href"):
             if role := _role_of_href(name, attributes.get("rel", "")[:_LONGEST_LIST]):
                 yield role, value
-        elif key in _SOURCES or (key == "manifest" and name == "html"):
-            yield "embed", value
-        elif key in _SOURCE_SETS:
-            yield from (("embed", found.url) for found in srcset_urls(value))
-        elif key in _STYLES or (key in _GUESSES and "url(" in value):
-            yield from (("embed", found.url) for found in css_urls(value))
-        elif key in _GUESSES and _LOOKS_LIKE_URL.fullmatch(value.strip()):
+        elif key in _EMBEDDING:
+            yield from (("embed", found.url) for found in urls_in(key, value))
+        elif key == "manifest" and name == "html":
             yield "embed", value
         elif key == "srcdoc" and name == "iframe":
             yield "srcdoc", value

@@ -21,39 +21,37 @@ from w3lib.encoding import to_unicode
 
 from archiver.web import limits
 from archiver.web.css import css_urls
-from archiver.web.elements import (
-    STYLE_ATTRIBUTES,
-    URL_ATTRIBUTES,
-    attributes_of,
-    findings,
-    unescape_text,
-)
+from archiver.web.elements import FOLLOWED_ATTRIBUTES, READ_ATTRIBUTES, STYLE_ATTRIBUTES, findings
 from archiver.web.found import Document, one_line
 from archiver.web.header_links import target_of
+from archiver.web.tags import (
+    ATTRIBUTE,
+    COMMENT,
+    NAME_ENDS,
+    REST_OF_TAG,
+    SPACE,
+    TOKEN,
+    attributes_of,
+    unescape_text,
+)
 from archiver.web.urls import normalize
 
-# Repeated groups are atomic because possessive ones alone can mismatch before Python 3.11.5.
-_S = r"\t\n\f\r "
-_NAME_ENDS = rf"(?=[{_S}/>])"
-_VALUE = rf"""(?>[{_S}]*+=[{_S}]*+(?:"[^"]*+"?|'[^']*+'?|[^{_S}>]*+)|)"""
-_ATTRIBUTE = rf"[^{_S}/>][^{_S}/>=]*+{_VALUE}"
-_REST_OF_TAG = rf"(?>[{_S}/]*+{_ATTRIBUTE})*+[{_S}/]*+"
+_S = SPACE  # short, for the patterns below
 _STYLE = "|".join(STYLE_ATTRIBUTES)
-_NOTABLE = "|".join((*URL_ATTRIBUTES, _STYLE, "rel", "value", "archive"))
+_NOTABLE = "|".join((*FOLLOWED_ATTRIBUTES, _STYLE, "rel", "value", "archive"))
 # Attributes that point at nothing, the commonest first.
 _PLAIN = (
     r'(?> class="[^"]*+"| id="[^"]*+"| title="[^"]*+"| href="#[^"]*+"'
-    rf"|[{_S}]++(?:(?!(?i:{_NOTABLE})[{_S}/>=]){_ATTRIBUTE}"
+    rf"|[{_S}]++(?:(?!(?i:{_NOTABLE})[{_S}/>=]){ATTRIBUTE}"
     rf'|(?:{_STYLE})="(?>[^"(&]++|(?<=rgb)\()*+"))*+'
 )
 _SPECIAL = r"(?i:s(?:cript|tyle|vg)|t(?:itle|extarea)|xmp|plaintext)"
-_COMMENT = r"!--(?:-?>|.*?(?:--!?>|\Z))"
 _PASSED_OVER = (
     r"/[a-z0-9]++>"  # this line and the next are short cuts for the commonest tags
     r'|span class="[^"]*+">|[abd-or][a-z0-9]*+>|p>|td>|tr>|code>'
-    rf'|(?!a (?:class="[^"]*+" )?+href="[^#]|{_SPECIAL}{_NAME_ENDS})'
+    rf'|(?!a (?:class="[^"]*+" )?+href="[^#]|{_SPECIAL}{NAME_ENDS})'
     rf"[a-zA-Z][^{_S}/>]*+{_PLAIN}[{_S}/]*+>"
-    rf"|/[a-zA-Z][^{_S}/>]*+{_REST_OF_TAG}>?|{_COMMENT}"
+    rf"|/[a-zA-Z][^{_S}/>]*+{REST_OF_TAG}>?|{COMMENT}"
     r"|!\[CDATA\[|(?!\?xml-stylesheet)[!?/][^>]*+>?|(?![a-zA-Z?])"
 )
 _URL_TEXT = r"[!$%(-~]{0,2048}+"  # ASCII with no space, quote, fragment or character reference
@@ -66,16 +64,16 @@ _ANCHOR = (
 
 
 def _raw_text(name: str) -> str:
-    content = rf"(?>[^<]++|<(?!/(?i:{name}){_NAME_ENDS}))*+"
-    return rf"(?i:{name}){_NAME_ENDS}{_REST_OF_TAG}>(?:(?<=/>)|{content})"
+    content = rf"(?>[^<]++|<(?!/(?i:{name}){NAME_ENDS}))*+"
+    return rf"(?i:{name}){NAME_ENDS}{REST_OF_TAG}>(?:(?<=/>)|{content})"
 
 
 _ELEMENT = "|".join(
     [
         *map(_raw_text, ("script", "style", "textarea", "xmp")),
-        rf"(?i:title){_NAME_ENDS}{_REST_OF_TAG}>(?>(?>[^<]++|<(?!/?(?i:title)))*+(?=</)|[^<]*+)",
-        rf"(?i:plaintext){_NAME_ENDS}.*+",
-        rf"[^{_S}/>]++{_REST_OF_TAG}>?",
+        rf"(?i:title){NAME_ENDS}{REST_OF_TAG}>(?>(?>[^<]++|<(?!/?(?i:title)))*+(?=</)|[^<]*+)",
+        rf"(?i:plaintext){NAME_ENDS}.*+",
+        rf"[^{_S}/>]++{REST_OF_TAG}>?",
     ]
 )
 # Gives an ordinary anchor's href, or any other element from its name on, or neither at the end.
@@ -83,9 +81,9 @@ _NEXT = re.compile(
     rf"(?>[^<]*+<(?:{_PASSED_OVER}))*+[^<]*+(?:<(?:{_ANCHOR}|({_ELEMENT}))|\Z)".encode(), re.S
 )
 _ANCHOR_OF, _ELEMENT_OF = itemgetter(0), itemgetter(1)
-_START_TAG = re.compile(rf"([^{_S}/>]++)({_REST_OF_TAG})>".encode())
 _ONE_BATCH = 1 << 19  # bytes whose matches are held at once; a small page is not cut up
 _CACHED = 300  # bytes of the longest element worth remembering
+_NO_BASE = ("data:", "javascript:", "about:")
 _NOT_ASCII_SAFE = ("utf-16-le", "utf-16-be", "iso2022_jp")
 
 
@@ -100,6 +98,8 @@ def read_markup(data: bytes, document: Document, *, is_svg: bool = False) -> Non
 
 
 class _Reader:
+    """Reads one page, or one `srcdoc` frame of it, into a document."""
+
     def __init__(self, document: Document, encoding: str, is_svg: bool, depth: int) -> None:
         self._document = document
         self._encoding = encoding
@@ -120,13 +120,13 @@ class _Reader:
         first = self._first
         if "base" in first:
             base = normalize(first["base"], document.base, document.encoding)
-            usable = base and len(base) <= limits.MAX_URL_LENGTH
-            if base and usable and not base.startswith(("data:", "javascript:", "about:")):
+            if base and len(base) <= limits.MAX_URL_LENGTH and not base.startswith(_NO_BASE):
                 document.base = base
         document.title = one_line(first.get("title", ""), limits.MAX_TITLE)
         description = first.get("description") or first.get("og:description", "")
         document.description = one_line(description, limits.MAX_DESCRIPTION)
-        document.nofollow |= "nofollow" in first
+        if "nofollow" in first:
+            document.nofollow = True
         for frame in self._frames:
             self._read_frame(frame)
 
@@ -147,6 +147,7 @@ class _Reader:
         return self._document.add_all(self._document.links, hrefs)
 
     def _take(self, role: str, value: str) -> bool:
+        """Files one finding. False once the document is full."""
         seen = self._hrefs.get(role)
         if seen is not None:
             if role != "embed" and "#" in value and value.partition("#")[0][-1:] > " ":
@@ -183,6 +184,7 @@ class _Reader:
 
 
 def _batches(data: bytes) -> Iterator[list[tuple[bytes, bytes]]]:
+    """Lists of what `_NEXT` finds. A long page is taken in parts, to bound the memory."""
     if len(data) <= 3 * _ONE_BATCH:
         yield _NEXT.findall(data)
         return
@@ -201,18 +203,18 @@ def _batches(data: bytes) -> Iterator[list[tuple[bytes, bytes]]]:
 
 
 def _findings(element: bytes, encoding: str) -> Iterator[tuple[str, str]]:
-    tag = _START_TAG.match(element)
-    if tag is None:  # the document ends inside it
+    """The roles and values of one element, which is given from its name on."""
+    text = "<" + to_unicode(element, encoding)
+    tag = TOKEN.match(text)
+    if tag is None or not tag["end"]:  # the document ends inside it
         return
-    name = tag[1][:40].lower().decode("latin-1").removeprefix("svg:")
-    if tag[2]:
-        yield from findings(name, attributes_of(to_unicode(tag[2], encoding)))
+    name = tag["name"][:40].lower().removeprefix("svg:")
+    if tag["rest"]:
+        yield from findings(name, attributes_of(tag["rest"], READ_ATTRIBUTES))
     if name == "style":
-        text = to_unicode(element[tag.end() :], encoding)
-        yield from (("embed", found.url) for found in css_urls(text))
+        yield from (("embed", found.url) for found in css_urls(text[tag.end() :]))
     elif name == "title":
-        text = to_unicode(element[tag.end() :][: 64 * limits.MAX_TITLE], encoding)
-        yield "title", unescape_text(text)
+        yield "title", unescape_text(text[tag.end() : tag.end() + 64 * limits.MAX_TITLE])
     elif name == "svg":
         yield "svg", ""
 

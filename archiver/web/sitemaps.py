@@ -8,8 +8,8 @@ import re
 from collections.abc import Iterable, Iterator
 
 from archiver.web import limits
-from archiver.web.elements import attributes_of, unescape_text
 from archiver.web.found import Document, one_line
+from archiver.web.tags import attributes_of, unescape_text
 from archiver.web.urls import normalize
 
 _NAMES = (

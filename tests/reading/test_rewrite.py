@@ -5,6 +5,8 @@ import pytest
 from selectolax.lexbor import LexborHTMLParser
 
 from archiver.server.replay.rewrite import Rewriter
+from archiver.web.document import parse
+from archiver.web.elements import STYLE_ATTRIBUTES, URL_ATTRIBUTES
 
 
 def rewrite(text, encoding="utf-8", **options):
@@ -35,6 +37,9 @@ def rewrite(text, encoding="utf-8", **options):
         ("<link rel=preconnect href=//b.test>", "<link>"),
         ('<meta http-equiv=Content-Security-Policy content="x">', "<meta>"),
         ("<img src=blank data-src=i>", '<img src="@/d/i"  data-src="@/d/i">'),
+        ("<img data-original=i.png>", '<img src="@/d/i.png" data-original="@/d/i.png">'),
+        ("<img src=i data-lazy=true>", '<img src="@/d/i" data-lazy=true>'),
+        ("<p data-bg='url(b.png)'>", '<p data-bg="url(@/d/b.png)">'),
         ('<svg><a xlink:href="/x">', '<svg><a xlink:href="@/x">'),
     ],
 )
@@ -53,6 +58,15 @@ def test_urls_are_rewritten(before, after):
 )
 def test_the_rest_stays_as_written(text):
     assert rewrite(text) == text
+
+
+@pytest.mark.parametrize("name", [*URL_ATTRIBUTES, *STYLE_ATTRIBUTES, "xlink:href"])
+def test_an_attribute_that_a_crawl_follows_is_rewritten(name):
+    tag = f'<object {name}="{"url(x.png)" if name in STYLE_ATTRIBUTES else "x.png"}">'
+    document = parse("http://a.test/d/p", None, "text/html", [tag.encode()])
+    followed = name not in ("action", "formaction", "cite", "longdesc")
+    assert document.links + document.embeds == (["x.png"] if followed else [])
+    assert "http://a.test/d/x.png" in Rewriter(document.base, "1").markup(tag)
 
 
 def test_a_query_is_written_in_the_encoding_of_the_page():

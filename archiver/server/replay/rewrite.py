@@ -11,43 +11,33 @@ from dataclasses import dataclass, replace
 from html import escape
 
 from archiver.web.css import css_urls
-from archiver.web.elements import STYLE_ATTRIBUTES, attributes_of
+from archiver.web.elements import LAZY_ATTRIBUTES, URL_ATTRIBUTES, is_css, urls_in
 from archiver.web.header_links import refresh_target
 from archiver.web.limits import MAX_NESTING
-from archiver.web.srcset import UrlSpan, srcset_urls
+from archiver.web.srcset import UrlSpan
+from archiver.web.tags import NAME_ENDS, TOKEN, attributes_of, each_attribute, value_of
 from archiver.web.urls import normalize
 
 ARCHIVED = ("http://", "https://", "ftp://")
 FRAMED = "if_"  # a page inside another, which gets no banner
 
-_S = r"\t\n\f\r "
-_PAIR = rf"""([^{_S}/>][^{_S}/>=]*+)([{_S}]*+=[{_S}]*+(?:"[^"]*+"?|'[^']*+'?|[^{_S}>]*+)|)"""
-_ATTRIBUTE = re.compile(_PAIR)
-_TOKEN = re.compile(
-    rf"<(?:(?P<name>[^\W\d][^{_S}/>]*+|\?xml-stylesheet)"
-    rf"(?P<rest>(?>[{_S}/]*+{_PAIR})*+[{_S}/]*+)(?P<end>>?)"
-    r"|(?P<comment>!--(?:-?>|.*?(?:--!?>|\Z))))",
-    re.S,
-)
 _OPENS_TAG = re.compile(r"<(?=[a-zA-Z])")
+# Elements whose content is no markup, and how a `<` is escaped in each.
 _RAW_TEXT = {"script": r"\\x3c", "style": r"\\3c ", "textarea": "&lt;", "title": "&lt;"}
-_RAW_END = {name: re.compile(rf"</{name}[{_S}/>]|\Z", re.I) for name in _RAW_TEXT}
+_RAW_END = {name: re.compile(rf"</{name}{NAME_ENDS}|\Z", re.I) for name in _RAW_TEXT}
 _VOID = re.compile("area|base|br|col|embed|hr|img|input|link|meta|param|source|track|wbr|frame")
-_URLS = frozenset(
-    {"href", "src", "lowsrc", "poster", "background", "data", "action", "formaction", "cite"}
-    | {"longdesc", "data-src"}
-)
-_SETS = frozenset({"srcset", "imagesrcset", "data-srcset"})
 # A checksum would fail on a rewritten file, and a sandboxed page passes no CORS check.
 _DROPPED = frozenset({"integrity", "crossorigin", "ping", "manifest", "attributionsrc"})
+_SILENCING = ("http-equiv", "charset", "attributename")
+# Attributes with none of this in them stay as they are, which spares most tags a closer look.
 _NOTABLE = re.compile(
-    "|".join([*_URLS, *_DROPPED, r"url\(|image-set|\\|&|<|http-equiv|charset|attributename"]), re.I
+    "|".join([*URL_ATTRIBUTES, *_DROPPED, *_SILENCING, r"url\(|image-set|\\|&|<"]), re.I
 )
-_ASKED = frozenset({"rel", "href", "http-equiv", "content", "target", "attributename", "charset"})
+_CONSULTED = frozenset({"rel", "href", "content", "target", *_SILENCING}).union(
+    *LAZY_ATTRIBUTES.values()
+)
 _HINTS = re.compile("preconnect|prefetch|prerender|manifest|modulepreload|dictionary", re.I)
 _FRAMES = ("iframe", "frame", "object", "embed")
-_LAZY = (("data-src", "src"), ("data-srcset", "srcset"))
-_LAZY_NAMES = frozenset(name for pair in _LAZY for name in pair)
 _UNSAFE_IN_CSS = re.compile(r"""["'()\\\s<>]""")
 
 
@@ -65,6 +55,7 @@ class Rewriter:
     forwards_to: str | None = None  # where a meta refresh would lead
 
     def url(self, url: str, mode: str = "") -> str:
+        """Where the archive serves a URL. One that leads to no server is left as it is."""
         bare = url.strip()
         if not bare or bare.startswith(("#", "data:")):
             return url
@@ -77,6 +68,8 @@ class Rewriter:
         return f"/web/{self.stamp}{mode}/{target}{mark}{fragment}"
 
     def css(self, text: str) -> str:
+        """A style sheet, or the value of a `style` attribute, with its URLs rewritten."""
+
         def rewritten(url: str) -> str:
             return _UNSAFE_IN_CSS.sub(lambda match: f"\\{ord(match[0]):06x}", self.url(url))
 
@@ -87,7 +80,7 @@ class Rewriter:
         """With `xml` the result is XML again; with `xhtml` it is fit to be read as HTML."""
         self._find_base(text)
         pieces, at = [], 0
-        while token := _TOKEN.search(text, at):
+        while token := TOKEN.search(text, at):
             pieces.append(text[at : token.start()])
             at = token.end()
             if token["comment"]:
@@ -101,92 +94,117 @@ class Rewriter:
                 at = token.start() + 1
                 continue
             local, closed = name.rpartition(":")[2].lower(), rest.endswith("/")
-            self.has_scripts |= local == "script"
+            if local == "script":
+                self.has_scripts = True
             pieces.append(f"<{name}{self._attributes(local, rest)}>")
             if closed and xhtml and not _VOID.fullmatch(local):
                 pieces[-1] = f"{pieces[-1].removesuffix('/>')}></{name}>"
             elif local in _RAW_TEXT and not closed and (local == "style" or not xml):
                 end = _RAW_END[local].search(text, at)
                 stop = end.start() if end else len(text)
-                content = self.css(text[at:stop]) if local == "style" else text[at:stop]
-                runs = self.scripts and local == "script"
-                pieces.append(content if runs else _OPENS_TAG.sub(_RAW_TEXT[local], content))
+                pieces.append(self._raw_text(local, text[at:stop]))
                 at = stop
         else:
             pieces.append(text[at:])
         return "".join(pieces)
 
+    def _raw_text(self, tag: str, content: str) -> str:
+        if tag == "script" and self.scripts:
+            return content
+        if tag == "style":
+            content = self.css(content)
+        return _OPENS_TAG.sub(_RAW_TEXT[tag], content)
+
     def _find_base(self, text: str) -> None:
         if not re.search("<base", text, re.I):
             return
-        for token in _TOKEN.finditer(text):
+        for token in TOKEN.finditer(text):
             if (token["name"] or "").lower() == "base":
-                href = attributes_of(token["rest"], _ASKED).get("href")
+                href = attributes_of(token["rest"], _CONSULTED).get("href")
                 if href is not None:
                     base = normalize(href, self.base, self.encoding) or ""
-                    self.base = base if base.startswith(ARCHIVED) else self.base
+                    if base.startswith(ARCHIVED):
+                        self.base = base
                     return
 
     def _attributes(self, tag: str, rest: str) -> str:
+        """The text between a tag's name and its `>`, rewritten."""
         if not _NOTABLE.search(rest):
             return rest
-        asked = attributes_of(rest, _ASKED)
-        if self._silenced(tag, asked):
+        known = attributes_of(rest, _CONSULTED)
+        if self._silenced(tag, known):
             return " /" if rest.endswith("/") else ""
-        mode = FRAMED if tag in _FRAMES else ""
+        mode = self._mode_of_target(tag, known)
+        added = self._set_by_scripts(tag, rest, known, mode)
+        pieces = [f' {name}="{escape(value)}"' for name, value in added.items()]
+        at = 0
+        for attribute in each_attribute(rest):
+            pieces.append(rest[at : attribute.start()])
+            at = attribute.end()
+            name = attribute["name"].lower()
+            if name in _DROPPED or name in added or (tag == "base" and name == "href"):
+                continue
+            old = value_of(attribute)
+            new = self._value(name, old, mode)
+            if new == old and "<" not in attribute[0]:
+                pieces.append(attribute[0])
+            else:
+                pieces.append(f'{attribute["name"].replace("<", "_")}="{escape(new)}"')
+        return "".join([*pieces, rest[at:]])
+
+    def _mode_of_target(self, tag: str, known: dict[str, str]) -> str:
+        """FRAMED if what the tag points at will show inside a frame."""
+        if tag in _FRAMES:
+            return FRAMED
         if tag in ("a", "area", "form") and self.mode == FRAMED:
-            mode = "" if asked.get("target", "").lower() in ("_top", "_blank") else FRAMED
-        lazy = self._lazy_sources(rest, mode) if tag in ("img", "source", "iframe") else {}
-        if tag == "link" and "this.media" in rest:  # a style sheet that a script would switch on
-            lazy = {"media": "all"}
+            leaves_frame = known.get("target", "").lower() in ("_top", "_blank")
+            return "" if leaves_frame else FRAMED
+        return ""
 
-        def rewritten(pair: re.Match[str]) -> str:
-            name = pair[1].lower()
-            local = name.rpartition(":")[2]
-            if name in _DROPPED or name in lazy or (tag == "base" and name == "href"):
-                return ""
-            old = attributes_of(pair[0], frozenset([name])).get(name, "")
-            new = old if name.startswith("xmlns") else self._value(local, old, mode)
-            if new == old and "<" not in pair[0]:
-                return pair[0]
-            return f'{pair[1].replace("<", "_")}="{escape(new)}"'
-
-        added = "".join(f' {name}="{escape(value)}"' for name, value in lazy.items())
-        return added + _ATTRIBUTE.sub(rewritten, rest)
-
-    def _silenced(self, tag: str, asked: dict[str, str]) -> bool:
+    def _silenced(self, tag: str, known: dict[str, str]) -> bool:
         """Whether all that a tag does is open connections, leave the page or restrict it."""
         if tag == "meta":
-            if asked.get("http-equiv", "").strip().lower() == "refresh":
-                target = refresh_target(asked.get("content", ""))
+            if known.get("http-equiv", "").strip().lower() == "refresh":
+                target = refresh_target(known.get("content", ""))
                 self.forwards_to = self.forwards_to or (target and self.url(target, self.mode))
-            return "http-equiv" in asked or "charset" in asked
+            return "http-equiv" in known or "charset" in known
         if tag == "link":
-            rel = asked.get("rel", "").lower()
+            rel = known.get("rel", "").lower()
             return _HINTS.search(rel) is not None and "stylesheet" not in rel
-        return "href" in asked.get("attributename", "")  # an SVG animation that sets a link
+        return "href" in known.get("attributename", "")  # an SVG animation that sets a link
 
-    def _lazy_sources(self, rest: str, mode: str) -> dict[str, str]:
-        """What a lazy loader's script would have set."""
-        found = attributes_of(rest, _LAZY_NAMES) if "data-src" in rest else {}
-        return {real: self._value(real, found[key], mode) for key, real in _LAZY if found.get(key)}
+    def _set_by_scripts(
+        self, tag: str, rest: str, known: dict[str, str], mode: str
+    ) -> dict[str, str]:
+        """The attributes that a lazy loader would have set, had it run."""
+        if tag == "link" and "this.media" in rest:  # a style sheet that `onload` switches on
+            return {"media": "all"}
+        added = {}
+        if tag in ("img", "source", "iframe"):
+            for real, stand_ins in LAZY_ATTRIBUTES.items():
+                for name in stand_ins:
+                    value = known.get(name)
+                    if value and not is_css(name, value) and any(urls_in(name, value)):
+                        added[real] = self._value(real, value, mode)
+                        break
+        return added
 
     def _value(self, name: str, value: str, mode: str) -> str:
-        if name in _URLS:
-            return self.url(value, mode)
+        if name.startswith("xmlns"):  # a namespace only looks like a URL
+            return value
+        name = name.rpartition(":")[2]
         if name == "rel":
             return _HINTS.sub("", value)
-        if name in _SETS:
-            return _spliced(value, srcset_urls(value), self.url)
-        if name in STYLE_ATTRIBUTES:
+        if is_css(name, value):
             return self.css(value)
         if name == "srcdoc":
             inner = replace(self, mode=FRAMED, encoding="utf-8", depth=self.depth + 1)
             return inner.markup(value) if self.depth < MAX_NESTING else ""
-        return value
+        return _spliced(value, urls_in(name, value), lambda url: self.url(url, mode))
 
 
 def _spliced(text: str, spans: Iterable[UrlSpan], change: Callable[[str], str]) -> str:
+    """The text, with each span replaced by what `change` makes of its URL."""
     pieces, at = [], 0
     for span in spans:
         pieces += [text[at : span.start], change(span.url)]
