@@ -1,25 +1,17 @@
 """Reads an archive from Python. Nothing here writes to it, or starts a restore."""
 
 import os
-import re
 from collections.abc import Iterator
 from datetime import date, datetime
 from typing import Any
 
-from deltalake import QueryBuilder
-
-from archiver.archive.blocks import Blocks
 from archiver.archive.core import Archive
-from archiver.archive.payloads import Payload, nearest, open_payload, own_head
+from archiver.archive.reader import ArchiveReader
 from archiver.capture import Capture
-from archiver.catalog.captures import Query
 from archiver.catalog.filters import build_query
-from archiver.catalog.text import TextTable
-from archiver.errors import MissingError, UsageError
+from archiver.errors import MissingError
 from archiver.times import parse_time
 from archiver.web.seeds import parse_seed
-
-_READS = re.compile(r"(?>\s|\(|--.*)*+(?:SELECT|WITH|SHOW|DESCRIBE)\b", re.I)
 
 Time = str | date | datetime | None
 
@@ -41,6 +33,7 @@ class Reader:
 
     def __init__(self, archive: Archive) -> None:
         self._archive = archive
+        self._reader = ArchiveReader(archive)
 
     def __repr__(self) -> str:
         return f"<archiver.Reader {self._archive.store.location!r}>"
@@ -59,19 +52,15 @@ class Reader:
     ) -> Iterator[Capture]:
         """The captures that pass every filter, by URL and then time, as in `archiver ls`."""
         query = build_query(url, domain, _text(start), _text(end), match, collection, crawl, mime)
-        hides = Blocks.load(self._archive.store).hides
-        return (row for row in self._archive.catalog.find(query) if not hides(row.url))
+        return self._current().find(query)
 
     def capture(self, url: str, at: Time = None) -> Capture:
         """The capture of a URL that is nearest to `at`, or the newest. Raises MissingError."""
         url, when = parse_seed(url), _text(at)
-        found = [*self._archive.catalog.find(Query(url))]
-        if url.endswith("*"):  # part of the URL here, and no wildcard
-            found = [row for row in found if row.url == url]
-        capture = nearest(found, parse_time(when) if when else None)
-        if capture is None:
+        choice = self._current().choose(url, parse_time(when) if when else None)
+        if choice is None:
             raise MissingError(f"There is no capture of {url}")
-        return self._shown(capture)
+        return choice.capture
 
     def read(self, capture: Capture, *, raw: bool = False) -> bytes:
         """The payload, with its content coding removed unless `raw`."""
@@ -79,37 +68,23 @@ class Reader:
 
     def stream(self, capture: Capture, *, raw: bool = False) -> Iterator[bytes]:
         """As `read`, in pieces of bounded size."""
-        payload = self._open(capture)
+        payload = self._current().open(capture)
         return payload.raw() if raw else payload.decoded()
 
     def headers(self, capture: Capture) -> list[tuple[str, str]]:
         """The HTTP response headers, in the order and case in which they were sent."""
-        head = own_head(self._archive, self._open(capture))
-        return head.fields if head else []
+        reader = self._current()
+        head = reader.head(reader.open(capture))
+        return [*head.fields] if head else []
 
     def sql(self, query: str) -> Any:
         """Runs a SELECT over `captures`, `log` and `text`, and gives a `pyarrow.Table`.
 
         The tables hold hidden captures too. One that was never written to does not exist.
         """
-        import pyarrow
+        return ArchiveReader(self._archive, include_hidden=True).sql(query)
 
-        if not _READS.match(query):
-            raise UsageError("Only a SELECT can be run on an archive.")
-        archive, builder = self._archive, QueryBuilder()
-        tables = {"captures": archive.catalog, "log": archive.log, "text": TextTable(archive.store)}
-        for name, table in tables.items():
-            if (delta := table.delta()) is not None:
-                builder = builder.register(name, delta)
-        try:
-            return pyarrow.table(builder.execute(query).read_all())
-        except Exception as error:  # deltalake has no one type for them
-            raise UsageError(f"The query failed: {error}") from None
-
-    def _shown(self, capture: Capture) -> Capture:
-        if Blocks.load(self._archive.store).hides(capture.url):
-            raise MissingError(f"{capture.url} is hidden by a block")
-        return capture
-
-    def _open(self, capture: Capture) -> Payload:
-        return open_payload(self._archive, self._shown(capture))
+    def _current(self) -> ArchiveReader:
+        """The reader, which will obey even a block that was made a moment ago."""
+        self._reader.reload_blocks()
+        return self._reader

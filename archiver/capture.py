@@ -9,6 +9,7 @@ from archiver.times import from_iso, iso
 
 # Imported files also bring rows of other record types, which are kept but are no captures.
 CAPTURE_TYPES = ("response", "revisit", "resource")
+WHOLE_TYPES = ("response", "resource")  # those that hold a payload of their own
 
 
 @dataclass(slots=True)

@@ -37,6 +37,17 @@ class MissingError(ArchiverError):
     """An object or a capture does not exist."""
 
 
+class HiddenError(MissingError):
+    """A block hides the URL, or the only originals of its revisits."""
+
+    def __init__(self, url: str) -> None:
+        super().__init__(url)
+        self.url = url
+
+    def __str__(self) -> str:
+        return f"{self.url} is hidden by a block: see `archiver block --list`"
+
+
 class DamageError(ArchiverError):
     """Stored bytes are not what was written."""
 

@@ -10,6 +10,7 @@ from archiver.capture import Capture
 from archiver.catalog.captures import Catalog
 from archiver.catalog.crawl_log import CrawlLog
 from archiver.catalog.sidecar import Sidecar, sidecar_key, write_sidecar
+from archiver.catalog.text import TextTable
 from archiver.errors import NoArchiveError, UsageError
 from archiver.store.base import Store
 from archiver.store.documents import read_document, update_document
@@ -22,14 +23,18 @@ MARKER = "archive.json"
 
 
 class Archive:
+    """A store and its tables. `ArchiveReader` finds and reads the captures in it."""
+
     def __init__(self, store: Store, archive_id: str) -> None:
         self.store = store
         self.id = archive_id
         self.catalog = Catalog(store)
         self.log = CrawlLog(store)
+        self.text = TextTable(store)
 
     @classmethod
     def open(cls, location: str, *, create: bool = False) -> "Archive":
+        """Raises NoArchiveError if there is none, and UsageError if it cannot be used."""
         try:
             store = open_store(location)
             marker = read_document(store, MARKER)
@@ -69,10 +74,14 @@ class Archive:
         mark_pending(self.store, key)
         self.store.put_file(key, path, sha256)
         # A sidecar from an earlier try has the titles of revisits, which a repair cannot find.
-        if self.store.stat(sidecar_key(key)) is None:
+        had_sidecar = self.store.stat(sidecar_key(key)) is not None
+        if not had_sidecar:
             write_sidecar(self.store, Sidecar(key, path.stat().st_size, sha256, rows))
         confirm()  # that the caller still holds its lock, if it needs one
-        self.catalog.append_once(segment, rows)
+        if had_sidecar:  # `reindex` may have adopted the earlier try since the check above
+            self.catalog.append_once(segment, rows)
+        elif rows:
+            self.catalog.append(rows)
         clear_pending(self.store, key)
 
 

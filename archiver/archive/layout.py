@@ -3,3 +3,4 @@
 RAW = "raw/"  # segments, in the order in which they were written
 STAGING = "staging/"  # regrouped records that wait to fill a pack
 PACKS = "packs/"  # records by domain, which may go to cold storage
+DATA_PREFIXES = (PACKS, RAW, STAGING)

@@ -1,15 +1,21 @@
 """The catalog: a row for each capture, and the filters that commands share."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import islice
 
-from archiver.capture import CAPTURE_TYPES, COLUMNS, Capture
+from archiver.capture import CAPTURE_TYPES, COLUMNS, WHOLE_TYPES, Capture
+from archiver.catalog.references import named_second
 from archiver.catalog.table import FLAG, INTEGER, TEXT, TIME, Table, literal, one_of
 from archiver.store.base import Store
+from archiver.warc.describe import HTML
 from archiver.web.urls import surt_of
 
+IS_CAPTURE = one_of("type", CAPTURE_TYPES)
+IS_WHOLE = one_of("type", WHOLE_TYPES)
+_VALUES_IN_A_QUERY = 20_000
 _INTEGERS = ("offset", "length", "span_offset", "span_length", "inner_offset", "inner_length")
 _TYPES = dict.fromkeys((*_INTEGERS, "status", "size", "depth"), INTEGER)
 _TYPES |= {"time": TIME, "refers_to_time": TIME, "reconstructed": FLAG}
@@ -17,6 +23,8 @@ _TYPES |= {"time": TIME, "refers_to_time": TIME, "reconstructed": FLAG}
 
 @dataclass(frozen=True)
 class Query:
+    """Filters on captures. A capture must pass all that are given."""
+
     url: str | None = None  # normalised; with a closing *, a prefix
     domain: str | None = None  # registered
     start: datetime | None = None
@@ -29,7 +37,7 @@ class Query:
 
     def where(self) -> str:
         """SQL for all but `match`, whose dialect is Python's."""
-        terms = [one_of("type", CAPTURE_TYPES)]
+        terms = [IS_CAPTURE]
         if self.url and self.url.endswith("*"):
             terms.append(f"starts_with(url, {literal(self.url[:-1])})")
         elif self.url:
@@ -52,6 +60,8 @@ class Query:
 
 
 class Catalog(Table):
+    """It hides nothing. To show captures to anybody, use `ArchiveReader`."""
+
     def __init__(self, store: Store) -> None:
         super().__init__(store, "catalog", {name: _TYPES.get(name, TEXT) for name in COLUMNS})
 
@@ -59,16 +69,12 @@ class Catalog(Table):
         """Rows of any type, in no order unless `where` ends in one."""
         return (Capture(*values) for values in self.select(COLUMNS, where))
 
-    def records(self, ids: Iterable[str], days: Iterable[str]) -> Iterator[Capture]:
-        """The rows with these record ids on these days (as `Capture.day`), in no order."""
-        ids = set(ids)
-        if not ids:
-            return iter(())
-        return self.rows(f"{one_of('day', set(days))} AND {one_of('record_id', ids)}")
-
     def find(self, query: Query, *, ordered: bool = True) -> Iterator[Capture]:
-        """Captures, by SURT and then time."""
-        found = self.rows(query.where() + ' ORDER BY surt, "time"' * ordered)
+        """The captures that match, by SURT and then time unless `ordered` is false."""
+        where = query.where()
+        if ordered:
+            where += ' ORDER BY surt, "time"'
+        found = self.rows(where)
         if query.match is not None:
             search = re.compile(query.match).search
             found = (row for row in found if search(row.url))
@@ -77,3 +83,61 @@ class Catalog(Table):
             alike = list(found)
             return iter([row for row in alike if row.url == query.url] or alike)
         return found
+
+    def between(self, low: str, high: str, *, reverse: bool = False) -> Iterator[Capture]:
+        """The captures with `low <= surt < high`, by SURT and then time."""
+        if high == low + "\0":
+            keys = f"surt = {literal(low)}"
+        else:
+            keys = f"surt >= {literal(low)} AND surt < {literal(high)}"
+        order = 'surt DESC, "time" DESC' if reverse else 'surt, "time"'
+        return self.rows(f"{IS_CAPTURE} AND {keys} ORDER BY {order}")
+
+    def of_urls(self, urls: Iterable[str]) -> Iterator[Capture]:
+        """The captures of exactly these URLs, in no order."""
+        return self.rows(f"{IS_CAPTURE} AND {one_of('url', urls)}")
+
+    def of_day(self, day: str) -> Iterator[Capture]:
+        """One day's rows of any type, in no order."""
+        return self.rows(f'"day" = {literal(day)}')
+
+    def newest_pages(self, day: str, most: int) -> list[Capture]:
+        """A day's last pages that were no errors, with the seeds first."""
+        pages = f"{IS_CAPTURE} AND {one_of('mime', HTML)} AND status IN (200, 304)"
+        order = f"ORDER BY coalesce(kind, '') <> 'seed', \"time\" DESC LIMIT {most}"
+        return [*self.rows(f"{pages} AND day = {literal(day)} {order}")]
+
+    def records(self, ids: Iterable[str], days: Iterable[str] | None) -> Iterator[Capture]:
+        """The rows with these record ids on these days (None for any day), in no order."""
+        on_days = "true" if days is None else one_of("day", set(days))
+        return self._rows_with("record_id", ids, on_days)
+
+    def _rows_with(self, column: str, values: Iterable[str], where: str) -> Iterator[Capture]:
+        rest = iter(set(values))
+        while some := [*islice(rest, _VALUES_IN_A_QUERY)]:
+            yield from self.rows(f"{where} AND {one_of(column, some)}")
+
+    def possibly_named(self, revisits: Sequence[Capture]) -> Iterator[Capture]:
+        """All rows that these revisits name as their originals, and perhaps some others."""
+        by_id = [revisit for revisit in revisits if revisit.refers_to]
+        times = [revisit.refers_to_time for revisit in by_id]
+        days = {time.date().isoformat() for time in times if time} if all(times) else None
+        yield from self.records((revisit.refers_to or "" for revisit in by_id), days)
+        names = {named_second(revisit) for revisit in revisits if not revisit.refers_to}
+        seconds = {name for name in names if name}
+        if seconds:
+            on_days = one_of("day", {second.date().isoformat() for _, second in seconds})
+            surts = one_of("surt", {surt for surt, _ in seconds})
+            yield from self.rows(f"{IS_WHOLE} AND {on_days} AND {surts}")
+
+    def with_digests(self, digests: Collection[str]) -> Iterator[Capture]:
+        """The rows whose own records hold a complete payload with one of these digests."""
+        return self._rows_with("digest", digests, f"{IS_WHOLE} AND truncated IS NULL")
+
+    def points_at(self, key: str) -> bool:
+        """Whether any row lies in this object."""
+        return any(self.select("1", f'"object" = {literal(key)} LIMIT 1'))
+
+    def knows_segment(self, segment: str) -> bool:
+        """Whether any row arrived in this segment. Unlike `has_segment`, it searches all days."""
+        return any(self.select("1", f"segment = {literal(segment)} LIMIT 1"))

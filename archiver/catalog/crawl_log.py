@@ -1,10 +1,10 @@
 """The crawl log: why each URL that was not captured was left out."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields
 from datetime import datetime
 
-from archiver.catalog.table import TEXT, TIME, Table, literal
+from archiver.catalog.table import TEXT, TIME, Table, literal, one_of
 from archiver.store.base import Store
 
 
@@ -34,13 +34,44 @@ class CrawlLog(Table):
         super().__init__(store, "log", dict.fromkeys(_COLUMNS, TEXT) | {"time": TIME})
 
     def rows(self, where: str = "true") -> Iterator[LogEntry]:
+        """Entries, in no order unless `where` ends in one."""
         return (LogEntry(*values) for values in self.select(_COLUMNS, where))
 
     def of_crawl(
         self, collection: str, crawl: str, outcome: str | None = None
     ) -> Iterator[LogEntry]:
         """A crawl's entries, or those with one outcome, in no order."""
-        where = f"collection = {literal(collection)} AND crawl = {literal(crawl)}"
+        where = _in_crawl(collection, crawl)
         if outcome is not None:
             where += f" AND outcome = {literal(outcome)}"
         return self.rows(where)
+
+    def of_urls(self, urls: Iterable[str]) -> Iterator[LogEntry]:
+        """The entries of exactly these URLs, in no order."""
+        return self.rows(one_of("url", urls))
+
+    def last_of(self, url: str) -> LogEntry | None:
+        """A URL's newest entry."""
+        return next(self.rows(f'url = {literal(url)} ORDER BY "time" DESC LIMIT 1'), None)
+
+    def with_reason(
+        self, collection: str, crawl: str, reason: str, skip: int, most: int
+    ) -> list[LogEntry]:
+        """A part of a crawl's entries with one reason, by URL."""
+        where = f"{_in_crawl(collection, crawl)} AND reason = {literal(reason)}"
+        return [*self.rows(f"{where} ORDER BY url LIMIT {most} OFFSET {skip}")]
+
+    def count_reasons(self, collection: str, crawl: str) -> list[tuple[str, str, int]]:
+        """Each outcome and reason of a crawl, with its number of entries, the commonest first."""
+        grouped = f"{_in_crawl(collection, crawl)} GROUP BY 1, 2 ORDER BY 3 DESC, 2"
+        return [*self.select("outcome, reason, count(*)", grouped)]
+
+    def count_outcomes(self, crawls: Iterable[str]) -> dict[tuple[str, str, str], int]:
+        """The number of entries of the crawls with these ids, by collection, crawl and outcome."""
+        grouped = f"{one_of('crawl', crawls)} GROUP BY 1, 2, 3"
+        found = self.select("collection, crawl, outcome, count(*)", grouped)
+        return {(collection, crawl, outcome): count for collection, crawl, outcome, count in found}
+
+
+def _in_crawl(collection: str, crawl: str) -> str:
+    return f"collection = {literal(collection)} AND crawl = {literal(crawl)}"

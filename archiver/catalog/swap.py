@@ -9,7 +9,7 @@ version. Jobs that swap hold the store's `catalog` lock, which makes that rare.
 import json
 import time
 import uuid
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import pyarrow as pa
@@ -18,7 +18,8 @@ import pyarrow.parquet as pq
 from deltalake.exceptions import CommitFailedError
 from deltalake.transaction import AddAction
 
-from archiver.catalog.table import Table, literal
+from archiver.capture import Capture
+from archiver.catalog.table import Table, literal, one_of
 from archiver.errors import StoreError
 
 T = TypeVar("T", bound=Table)
@@ -66,7 +67,16 @@ def replace_days(
     raise StoreError(f"The {table.name} of {table.store.location} keeps changing: try again")
 
 
+def drop_other_copies(table: Table, rows: Sequence[Capture], confirm: Callable[[], None]) -> None:
+    """Leaves these rows, all of one object, as the only ones with their ids on their days."""
+    ids = one_of("record_id", (row.record_id for row in rows))
+    kept = f'NOT ({ids}) OR "object" = {literal(rows[0].object)}'
+    days = (row.day for row in rows)
+    replace_days(table, days, lambda old, day: rows_of_day(old, day, kept), confirm)
+
+
 def rows_of_day(table: Table, day: str, where: str = "true") -> Iterator[Any]:
+    """One day's rows as Arrow batches, as `replace_days` takes them."""
     columns = ", ".join(f'"{column}"' for column in table.columns)
     return table.batches(f'SELECT {columns} FROM t WHERE "day" = {literal(day)} AND ({where})')
 

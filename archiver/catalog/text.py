@@ -1,11 +1,33 @@
 """The text table: a row for each distinct HTML payload. It stays hot when the payloads go cold."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from datetime import datetime
+from typing import NamedTuple
 
-from archiver.capture import Capture
-from archiver.catalog.table import TEXT, TIME, Table
+from archiver.capture import COLUMNS, Capture
+from archiver.catalog.captures import IS_WHOLE, Catalog
+from archiver.catalog.table import TEXT, TIME, WRITER, Table, literal, one_of
 from archiver.store.base import Store
+from archiver.warc.describe import HTML
+
+_KEY = "coalesce(t.digest, t.record_id)"
+# The catalog is `t`, and the text table is `x`.
+_UNEXTRACTED = (
+    f"FROM t LEFT ANTI JOIN x ON {_KEY} = x.digest "
+    f"WHERE t.size > 0 AND {IS_WHOLE} AND {one_of('mime', HTML)}"
+)
+_FILES_A_DAY = 16
+
+
+class PageText(NamedTuple):
+    """What a row says of the payload itself. It names no capture, since that may be hidden."""
+
+    title: str | None
+    description: str | None
+    language: str | None
+    text: str | None
+    problem: str | None
 
 
 @dataclass(slots=True)
@@ -26,6 +48,7 @@ class TextRow:
 
 
 def text_key(capture: Capture) -> str:
+    """The `digest` under which the text of a capture's payload is kept."""
     return capture.digest or capture.refers_to or capture.record_id
 
 
@@ -33,3 +56,38 @@ class TextTable(Table):
     def __init__(self, store: Store) -> None:
         columns = {field.name: TEXT for field in fields(TextRow)}
         super().__init__(store, "text", columns | {"time": TIME})
+
+    def get(self, key: str) -> PageText | None:
+        """The text with this key, if it was extracted."""
+        found = self.select(PageText._fields, f"digest = {literal(key)} LIMIT 1")
+        return next((PageText(*values) for values in found), None)
+
+    def all_keys(self) -> Iterator[str]:
+        """The key of every text."""
+        return (key for (key,) in self.select("digest", "true"))
+
+    def unextracted_days(self, catalog: Catalog) -> list[str]:
+        """The days that have a page with no text here, in order. It creates this table."""
+        found = catalog.query(f"SELECT DISTINCT t.day {_UNEXTRACTED}", x=self.create())
+        return sorted(day for (day,) in found)
+
+    def unextracted_on(self, catalog: Catalog, day: str) -> Iterator[Capture]:
+        """A day's pages with no text here. The copies of a payload come together, oldest first.
+
+        Payloads come as their oldest copies are stored, so that a dense frame is decoded once.
+        """
+        columns = ", ".join(f't."{column}"' for column in COLUMNS)
+        oldest = f'OVER (PARTITION BY {_KEY} ORDER BY t."time")'
+        place = f'first_value(t."object") {oldest} AS a, first_value(t."offset") {oldest} AS b'
+        where = f"{_UNEXTRACTED} AND t.day = {literal(day)}"
+        sql = f'SELECT {columns}, {place} {where} ORDER BY a, b, {_KEY}, t."time"'
+        return (Capture(*values[:-2]) for values in catalog.query(sql, x=self.create()))
+
+    def compact_day(self, day: str) -> None:
+        """Joins a day's files if there are many, as `tick` leaves a small one for each segment."""
+        delta = self.create()
+        with self.errors():
+            if sum(f"/day={day}/" in uri for uri in delta.file_uris()) > _FILES_A_DAY:
+                delta.optimize.compact([("day", "=", day)], writer_properties=WRITER)
+                self.store.sync_table(self.name)
+                delta.vacuum(dry_run=False)

@@ -1,7 +1,7 @@
-from contextlib import closing
 from pathlib import Path
 from typing import Annotated, Any
 
+from archiver.archive.reader import ArchiveReader
 from archiver.catalog.filters import build_query
 from archiver.cli import filters
 from archiver.cli.options import Context, option
@@ -17,31 +17,38 @@ from archiver.transfer.export.plan import Plan, price
 Text = str | None
 
 
-def _describe(plan: Plan, cold_class: str) -> list[str]:
+def _cost(plan: Plan) -> str:
     cost = plan.cost
+    if not cost.total:
+        return dollars(cost.total)
+    return (
+        f"{dollars(cost.total)} (retrieval {dollars(cost.retrieval)}, requests "
+        f"{dollars(cost.requests)}, temporary copy {dollars(cost.temporary_copy)}, egress "
+        f"{dollars(cost.egress)}; prices of {plan.prices_date})"
+    )
+
+
+def _describe(plan: Plan, cold_class: str) -> list[str]:
+    lines = {"Captures": f"{plan.captures:,}"}
+    if plan.originals:
+        lines["Captures"] += f", with {plural(plan.originals, 'original')} for revisits"
+    lines["Wanted"] = f"{human_size(plan.bytes_wanted)} in {plural(plan.objects, 'object')}"
     restores = plural(len(plan.restores), "object")
-    originals = f", with {plural(plan.originals, 'original')} for revisits" * bool(plan.originals)
-    lines = {
-        "Captures": f"{plan.captures:,}{originals}",
-        "Wanted": f"{human_size(plan.bytes_wanted)} in {plural(plan.objects, 'object')}",
-        "To restore": f"{human_size(plan.bytes_restored)} in {restores}",
-        "Under way": plan.pending and plural(len(plan.pending), "restore"),
-        "Time": plan.hours and f"up to {plan.hours:g} hours ({plan.tier})",
-        "Cost": dollars(cost.total)
-        + bool(cost.total)
-        * (
-            f" (retrieval {dollars(cost.retrieval)}, requests {dollars(cost.requests)}, temporary "
-            f"copy {dollars(cost.temporary_copy)}, egress {dollars(cost.egress)}; prices of "
-            f"{plan.prices_date})"
-        ),
-        "If cold": not plan.hours
-        and plan.objects
-        and f"{dollars(plan.cost_if_cold_usd)} from {cold_class}",
-        "Withheld": plan.hidden and f"{plural(plan.hidden, 'capture')}, hidden by a block",
-        "Unresolved": plan.unresolved and f"{plural(plan.unresolved, 'revisit')} with no original",
-        "Lost": plan.lost and f"{plural(plan.lost, 'capture')}, in objects that are missing",
-    }
-    return [f"{name:<12}{text}" for name, text in lines.items() if text]
+    lines["To restore"] = f"{human_size(plan.bytes_restored)} in {restores}"
+    if plan.pending:
+        lines["Under way"] = plural(len(plan.pending), "restore")
+    if plan.hours:
+        lines["Time"] = f"up to {plan.hours:g} hours ({plan.tier})"
+    lines["Cost"] = _cost(plan)
+    if plan.objects and not plan.hours:
+        lines["If cold"] = f"{dollars(plan.cost_if_cold_usd)} from {cold_class}"
+    if plan.hidden:
+        lines["Withheld"] = f"{plural(plan.hidden, 'capture')}, hidden by a block"
+    if plan.unresolved:
+        lines["Unresolved"] = f"{plural(plan.unresolved, 'revisit')} with no original"
+    if plan.lost:
+        lines["Lost"] = f"{plural(plan.lost, 'capture')}, in objects that are missing"
+    return [f"{name:<12}{text}" for name, text in lines.items()]
 
 
 def command(
@@ -83,8 +90,9 @@ def command(
 
     try:
         if dry_run:
-            with closing(form.select(archive, query)) as selection:
-                show(plan := price(archive, settings, selection))
+            with form.select(ArchiveReader(archive), query) as selection:
+                plan = price(archive, settings, selection)
+            show(plan)
             guard.check(archive.store, settings, plan)
             result["state"] = "planned"
         else:

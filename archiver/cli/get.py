@@ -4,10 +4,9 @@ from typing import Annotated
 
 import typer
 
-from archiver.archive.blocks import Blocks
-from archiver.archive.payloads import ColdCaptureError, nearest, open_payload
+from archiver.archive.payloads import ColdCaptureError
+from archiver.archive.reader import ArchiveReader
 from archiver.capture import Capture
-from archiver.catalog.captures import Query
 from archiver.cli.options import Context, option
 from archiver.cli.output import note, say_json
 from archiver.errors import ArchiverError, ColdError, MissingError
@@ -36,17 +35,13 @@ def command(
 ) -> None:
     """The newest capture unless --at is given. It never starts a restore."""
     url, when = parse_seed(url), None if at is None else parse_time(at)
-    archive = context.archive()
-    found = [*archive.catalog.find(Query(url))]
-    if url.endswith("*"):  # part of the URL here, and no wildcard
-        found = [capture for capture in found if capture.url == url]
-    capture = nearest(found, when)
-    if capture is None:
+    reader = ArchiveReader(context.archive())
+    choice = reader.choose(url, when)
+    if choice is None:
         raise MissingError(f"There is no capture of {url}: `archiver why URL` may know the reason")
-    if Blocks.load(archive.store).hides(capture.url):
-        raise ArchiverError(f"{url} is hidden by a block: see `archiver block --list`")
+    capture = choice.capture
     try:
-        payload = open_payload(archive, capture)
+        payload = reader.open(capture)
     except ColdCaptureError as error:
         raise ColdError(f"{error}. {_way_out(context, capture)}") from None
     if capture.url != url:

@@ -1,3 +1,4 @@
+from archiver.archive.reader import ArchiveReader
 from archiver.catalog.filters import build_query
 from archiver.cli import filters
 from archiver.cli.options import Context
@@ -19,7 +20,9 @@ def command(
     """Each line has the time, status, record type, media type, size, URL and title."""
     query = build_query(url, domain, start, end, match, in_collection, in_crawl, mime)
     as_json, found = context.settings.json, False
-    for capture in context.archive().catalog.find(query):
+    # Whoever keeps the archive must be able to see what a block hides.
+    reader = ArchiveReader(context.archive(), include_hidden=True)
+    for capture in reader.find(query):
         found = True
         if as_json:
             say_json(capture.to_json())

@@ -1,13 +1,14 @@
 from typing import Annotated
 
 from archiver.catalog.filters import build_query
+from archiver.catalog.sums import Repeat
 from archiver.cli import filters
 from archiver.cli.options import Context, option
 from archiver.cli.output import say, say_json, say_table
 from archiver.display import human_size, plural
 from archiver.errors import UsageError
 from archiver.store.prices import dollars
-from archiver.upkeep.report import Repeat, Report, Sizes, build_report
+from archiver.upkeep.report import Report, Sizes, build_report
 
 _MOST = 1000
 

@@ -8,10 +8,10 @@ from typing import Any
 
 from archiver.archive.blocks import Blocks
 from archiver.archive.core import Archive
+from archiver.archive.reader import ArchiveReader
 from archiver.capture import Capture
 from archiver.catalog.captures import Query
 from archiver.catalog.crawl_log import LogEntry
-from archiver.catalog.table import literal
 from archiver.config.settings import Settings
 from archiver.frontier.visit import Target
 from archiver.recording.journal import SUFFIX, read_journal
@@ -91,12 +91,12 @@ def _log(archive: Archive, settings: Settings, url: str, typed: str) -> Iterator
     """With what this machine's workers have not committed yet."""
     for journal in settings.work_folder.glob(f"open/{archive.id}/*/*{SUFFIX}"):
         yield from (e for e in read_journal(journal, math.inf).log if e.url in (url, typed))
-    yield from archive.log.rows(f"url IN ({literal(url)}, {literal(typed[:500])})")
+    yield from archive.log.of_urls([url, typed[:500]])
 
 
-def _twin(archive: Archive, url: str) -> Capture | None:
+def _twin(reader: ArchiveReader, url: str) -> Capture | None:
     stem = url.partition("?")[0].partition(";")[0].partition("/(")[0]
-    found = archive.catalog.find(Query(stem + "*", domain_of(url)), ordered=False)
+    found = reader.find(Query(stem + "*", domain_of(url)), ordered=False)
     key = seen_key(url)
     return (
         next((row for row in found if seen_key(row.url) == key), None) if origin_of(url) else None
@@ -106,7 +106,8 @@ def _twin(archive: Archive, url: str) -> Capture | None:
 def why(archive: Archive, settings: Settings, url: str, typed: str) -> Answer:
     """`url` is normalised. `typed` is as the user gave it, since the log has bad links too."""
     answer = _queued(archive, settings, url)
-    captures = [row for row in archive.catalog.find(Query(url)) if row.url == url]
+    reader = ArchiveReader(archive, include_hidden=True)  # as in `ls`
+    captures = [row for row in reader.find(Query(url)) if row.url == url]
     last = captures[-1] if captures else None
     # A URL that one link could not reach may have been captured through another.
     entries = [
@@ -123,7 +124,7 @@ def why(archive: Archive, settings: Settings, url: str, typed: str) -> Answer:
         answer = Answer(url, state, *(facts[name] for name in names))
     elif answer is None and last:
         answer = Answer(url, "captured", None, None, None, last.collection, last.crawl, last.time)
-    elif answer is None and (twin := _twin(archive, url)):
+    elif answer is None and (twin := _twin(reader, url)):
         answer = Answer(url, "skipped", "session-id", f"It was captured as {twin.url}")
     elif answer is None and (block := Blocks.load(archive.store).blocking(url)):
         answer = Answer(url, "skipped", "blocked", f"By the block {block.pattern}")

@@ -15,10 +15,10 @@ from pathlib import Path
 from w3lib.encoding import html_to_unicode
 
 from archiver.archive.core import Archive
-from archiver.archive.payloads import Payload, open_payload
-from archiver.capture import COLUMNS, Capture
-from archiver.catalog.table import WRITER, literal, one_of
-from archiver.catalog.text import TextRow, TextTable, text_key
+from archiver.archive.payloads import Payload
+from archiver.archive.reader import ArchiveReader
+from archiver.capture import Capture
+from archiver.catalog.text import TextRow, text_key
 from archiver.config.settings import Settings
 from archiver.display import plural
 from archiver.errors import ColdError, DamageError, MissingError
@@ -30,14 +30,9 @@ from archiver.web.document import parse
 from archiver.web.limits import MAX_DECODED_SIZE
 
 _MARK = "extract.json"
-_NEW = (
-    "FROM t LEFT ANTI JOIN x ON coalesce(t.digest, t.record_id) = x.digest WHERE t.size > 0 "
-    f"AND {one_of('type', ('response', 'resource'))} AND {one_of('mime', HTML)}"
-)
 _TASK_ROWS = 100
 _COPIES = 4  # records of one payload that are tried
 _COMMIT_CHARACTERS = 64 << 20
-_FILES_A_DAY = 16
 
 
 @dataclass
@@ -56,6 +51,7 @@ class Outcome:
 
 
 def read_text(payload: Payload, *, main: bool = True) -> TextRow:
+    """A page's main text, or with `main` false all of its text."""
     from archiver.search.text import page_text
 
     row, head = payload.capture, payload.head
@@ -75,12 +71,14 @@ def _archive_at(location: str) -> Archive:
 
 def _task(location: str, copies: list[list[Capture]]) -> tuple[list[TextRow], Outcome]:
     """Each entry holds the records of one payload, of which any will do."""
-    archive, texts, outcome = _archive_at(location), [], Outcome()
+    # Hidden pages are read too, so that their text is there if the block is lifted.
+    reader = ArchiveReader(_archive_at(location), include_hidden=True)
+    texts, outcome = [], Outcome()
     for rows in copies:
         key, cold, cause = text_key(rows[0]), False, ""
         for row in rows:
             try:
-                texts.append(read_text(open_payload(archive, row)))
+                texts.append(read_text(reader.open(row)))
                 break
             except ColdError:
                 cold = True
@@ -99,7 +97,7 @@ class _Job:
         self, archive: Archive, pool: Executor, ahead: int, held: Callable[[], None]
     ) -> None:
         self._archive, self._pool, self._ahead, self._held = archive, pool, ahead, held
-        self._table = TextTable(archive.store)
+        self._table = archive.text
         place = archive.store.location
         self._location = place if "://" in place else str(Path(place).absolute())
         self._stat = cache(archive.store.stat)
@@ -109,8 +107,7 @@ class _Job:
 
     def run(self) -> None:
         """A day at a time, which bounds memory and dates each text by its first capture."""
-        query = self._archive.catalog.query
-        for (day,) in sorted(query(f"SELECT DISTINCT t.day {_NEW}", x=self._table.create())):
+        for day in self._table.unextracted_days(self._archive.catalog):
             waiting: deque[Future[tuple[list[TextRow], Outcome]]] = deque()
             payloads = self._new_on(day)
             while copies := [*islice(payloads, _TASK_ROWS)]:
@@ -120,14 +117,11 @@ class _Job:
             for future in waiting:
                 self._take(*future.result())
             self._commit()
-            self._compact(day)
+            self._table.compact_day(day)
 
     def _new_on(self, day: str) -> Iterator[list[Capture]]:
-        columns = ", ".join(f't."{column}"' for column in COLUMNS)
-        order = "coalesce(t.digest, t.record_id), t.time"
-        sql = f"SELECT {columns} {_NEW} AND t.day = {literal(day)} ORDER BY {order}"
-        found = self._archive.catalog.query(sql, x=self._table.create())
-        for key, rows in groupby((Capture(*values) for values in found), text_key):
+        found = self._table.unextracted_on(self._archive.catalog, day)
+        for key, rows in groupby(found, text_key):
             if copies := [*islice(filter(self._is_hot, rows), _COPIES)]:
                 yield copies
             else:
@@ -156,18 +150,9 @@ class _Job:
             self.outcome.extracted += len(self._texts)
             self._texts, self._characters = [], 0
 
-    def _compact(self, day: str) -> None:
-        """`tick` leaves a small file for each segment."""
-        delta = self._table.create()
-        with self._table.errors():
-            if sum(f"/day={day}/" in uri for uri in delta.file_uris()) > _FILES_A_DAY:
-                delta.optimize.compact([("day", "=", day)], writer_properties=WRITER)
-                self._archive.store.sync_table(self._table.name)
-                delta.vacuum(dry_run=False)
-
 
 def _versions(archive: Archive) -> list[int | None]:
-    tables = (archive.catalog.delta(), TextTable(archive.store).delta())
+    tables = (archive.catalog.delta(), archive.text.delta())
     return [None if table is None else table.version() for table in tables]
 
 
@@ -183,6 +168,7 @@ def extract(archive: Archive, settings: Settings) -> Outcome:
 
 
 def upkeep(archive: Archive, settings: Settings) -> str | None:
+    """Extracts for `tick` if anything is new. Gives a line to print, if there is news."""
     if not settings.extract_text:
         return None
     catalog, text = _versions(archive)

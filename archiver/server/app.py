@@ -12,17 +12,18 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from archiver.archive.core import Archive
+from archiver.archive.lookup import Lookup
+from archiver.archive.reader import ArchiveReader
 from archiver.config.load import Configuration
-from archiver.errors import ArchiverError, ColdError, MissingError, UsageError
+from archiver.errors import ArchiverError, ColdError, HiddenError, MissingError, UsageError
 from archiver.server.background import Refreshed
 from archiver.server.context import Shared, notice
 from archiver.server.dashboard import overview, search, timeline
 from archiver.server.dashboard.activity import read_activity
 from archiver.server.dashboard.figures import count_totals
 from archiver.server.guard import Guard
-from archiver.server.lookup import Lookup
 from archiver.server.protocols import cdx, objects
-from archiver.server.replay import page
+from archiver.server.replay import page, refusals
 from archiver.server.replay.content import Contents
 
 _HEAD_START = 3  # seconds for the figures, so that the first visitor finds them ready
@@ -35,6 +36,8 @@ _ERRORS = {
 
 
 def _failed(request: Request, error: Exception) -> Response:
+    if isinstance(error, HiddenError):
+        return refusals.hidden(request)
     known = (answer for kind, answer in _ERRORS.items() if isinstance(error, kind))
     status, heading = next(known, (500, "The archive could not be read"))
     text = str(error)
@@ -59,6 +62,7 @@ def _static(request: Request) -> Response:
 
 
 def make_app(archive: Archive, configuration: Configuration) -> Starlette:
+    """The application. It starts to index the catalog and to count the overview's figures."""
     settings = configuration.settings
     routes = {
         "/web/{rest:path}": page.replay,
@@ -82,10 +86,11 @@ def make_app(archive: Archive, configuration: Configuration) -> Starlette:
     )
     lookup = Lookup(archive, settings)
     lookup.refresh()
+    reader = ArchiveReader(archive, lookup=lookup)
     # Objects change their storage class without a commit, so totals also grow old.
     totals = Refreshed(lambda: count_totals(lookup, settings), life=300)
     activity = Refreshed(lambda: read_activity(archive, configuration), life=1)
-    app.state.shared = Shared(archive, configuration, settings, lookup, totals, activity)
-    app.state.contents = Contents(lookup)
+    app.state.shared = Shared(archive, configuration, settings, reader, lookup, totals, activity)
+    app.state.contents = Contents(reader)
     wait([totals.start(lookup.edition)], _HEAD_START)
     return app

@@ -12,6 +12,8 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse
 
 from archiver.archive.core import Archive
+from archiver.archive.lookup import Lookup
+from archiver.archive.reader import ArchiveReader
 from archiver.capture import Capture
 from archiver.config.load import Configuration
 from archiver.config.settings import Settings
@@ -20,7 +22,6 @@ from archiver.errors import UsageError
 from archiver.server.background import Refreshed
 from archiver.server.dashboard.activity import Activity
 from archiver.server.dashboard.figures import Totals
-from archiver.server.lookup import Lookup
 from archiver.server.replay.rewrite import ARCHIVED
 from archiver.store.prices import dollars
 from archiver.times import from_iso, timestamp
@@ -35,7 +36,8 @@ class Shared:
     archive: Archive
     configuration: Configuration
     settings: Settings
-    lookup: Lookup
+    reader: ArchiveReader
+    lookup: Lookup  # the reader's, for the state of the index
     totals: Refreshed[Totals]
     activity: Refreshed[Activity]
 
@@ -83,7 +85,8 @@ def link(path: str, **query: Any) -> str:
 
 def _when(time: datetime | str, seconds: bool = False) -> str:
     time = from_iso(time) if isinstance(time, str) else time
-    return f"{time.day} {time:%b %Y, %H:%M}" + f"{time::%S}" * seconds
+    clock = f"{time:%H:%M:%S}" if seconds else f"{time:%H:%M}"
+    return f"{time.day} {time:%b %Y}, {clock}"
 
 
 def _shown(value: Any) -> Any:

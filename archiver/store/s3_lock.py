@@ -15,16 +15,25 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from archiver.errors import StoreError
 from archiver.files import try_lock
 from archiver.store.base import BusyError
 
-if TYPE_CHECKING:
-    from archiver.store.s3 import S3Store
-
 LEASE_SECONDS = 120.0
+
+
+class Documents(Protocol):
+    """What a lease needs of the store that keeps it."""
+
+    location: str
+
+    def load(self, key: str) -> tuple[bytes, str] | None: ...
+
+    def load_aged(self, key: str) -> tuple[bytes, str, float] | None: ...
+
+    def swap(self, key: str, data: bytes, tag: str | None) -> bool: ...
 
 
 def _witness(token: str) -> Path:
@@ -49,7 +58,7 @@ def _holder(data: bytes) -> dict[str, Any]:
 
 
 class _Lease:
-    def __init__(self, store: "S3Store", name: str) -> None:
+    def __init__(self, store: Documents, name: str) -> None:
         self.token = uuid.uuid4().hex
         self._store = store
         self._name = name
@@ -97,7 +106,8 @@ class _Lease:
 
 
 @contextmanager
-def hold(store: "S3Store", name: str) -> Iterator[Callable[[], None]]:
+def hold(store: Documents, name: str) -> Iterator[Callable[[], None]]:
+    """As `Store.lock`."""
     lease, stop = _Lease(store, name), threading.Event()
     witness = _witness(lease.token)
     # If S3 fails while the lock may be ours, the file stays, and tells the next process so.

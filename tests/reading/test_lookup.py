@@ -4,9 +4,10 @@ from contextlib import closing
 from datetime import UTC, datetime
 
 from archiver.archive.blocks import add_block, lift_block
+from archiver.archive.lookup import LAST, Lookup, index_path
+from archiver.archive.reader import ArchiveReader
 from archiver.catalog.captures import Query
 from archiver.config.settings import Settings
-from archiver.server.lookup import LAST, Lookup, index_path
 from tests.support.archives import Page, add_segment
 from tests.support.cli import run, wait_for
 from tests.support.serving import Served
@@ -40,7 +41,9 @@ def test_the_index_and_the_catalog_give_the_same_rows(archive):
     ):
         assert everything(lookup) == rows
         assert everything(lookup, reverse=True) == rows[::-1]
-        assert lookup.history(f"{URL}a") == [row for row in rows if row.url == f"{URL}a"]
+        assert ArchiveReader(archive, lookup=lookup).history(f"{URL}a") == [
+            row for row in rows if row.url == f"{URL}a"
+        ]
 
 
 def test_a_rearrange_replaces_the_rows_of_the_index(archive):

@@ -124,7 +124,7 @@ def test_hidden_captures_are_withheld_everywhere(library):
     assert url not in [line["url"] for line in server.cdx(f"{SITE}/*")]
     for path in ("/", "/search", "/search?q=classified&kind=all"):
         assert "Classified" not in server.get(path).text
-    assert server.get(f"/web/2026id_/{SITE}/copy").body == b"<p>classified</p>"
+    assert server.get(f"/web/2026id_/{SITE}/copy").status == 451
 
 
 def test_objects_give_one_visible_record_and_nothing_else(library):

@@ -7,6 +7,7 @@ import pytest
 
 from archiver.archive.blocks import Blocks, add_block
 from archiver.archive.payloads import open_payload
+from archiver.archive.reader import ArchiveReader
 from archiver.catalog.captures import Query
 from archiver.config.settings import Settings
 from archiver.errors import BudgetError, ColdError, MissingError
@@ -58,7 +59,9 @@ def test_a_reused_id_misleads_nobody(archive):
     )
     assert verify(archive, Settings()).unresolved_revisits == 1
     take(archive, response("http://b.test/", BODY, Record_ID="1"))
-    assert b"".join(open_payload(archive, revisit, [other]).raw()) == BODY
+    assert b"".join(open_payload(archive, revisit).raw()) == BODY
+    (found,) = ArchiveReader(archive).originals([revisit], known=[other])
+    assert found.original.url == "http://b.test/"
     export(archive, Settings(), Query(revisit.url), OUT)
     assert urls() == {"http://b.test/", revisit.url}
 

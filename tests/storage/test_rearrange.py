@@ -165,7 +165,7 @@ def test_committing_a_rearranged_segment_again_adds_nothing(archive):
 def test_a_segment_whose_rows_are_still_to_come_is_left_alone(archive, monkeypatch):
     add_day(archive, 0)
     with monkeypatch.context() as patch:
-        patch.setattr(archive.catalog, "append_once", lambda *_: None)
+        patch.setattr(archive.catalog, "append", lambda *_: None)
         key = add_day(archive, 1)[0].object
     rearrange(archive, small_sizes(grace=0), flush=True)
     assert keys(archive, "raw/", "index/raw/") == [key, sidecar_key(key)]

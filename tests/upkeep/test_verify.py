@@ -172,7 +172,7 @@ def test_a_commit_under_way_is_no_damage(archive, monkeypatch, step):
 
 @pytest.mark.parametrize("moment", ["list_store", "load_catalog"])
 def test_a_commit_in_the_middle_of_verify_is_no_damage(archive, monkeypatch, moment):
-    from archiver.upkeep.inventory import Inventory
+    from archiver.catalog.scratch.inventory import Inventory
 
     first, real = three_crawls(archive).first[0], getattr(Inventory, moment)
 

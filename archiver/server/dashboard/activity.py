@@ -9,7 +9,6 @@ from cronsim import CronSim
 
 from archiver.archive.core import Archive
 from archiver.archive.crawls import CrawlRecord, read_crawl
-from archiver.catalog.table import literal
 from archiver.config.load import Configuration
 from archiver.config.settings import Settings
 from archiver.control.schedule import next_run
@@ -57,9 +56,7 @@ class Shelf:
 
 def reasons_of(archive: Archive, collection: str, crawl: str) -> Reasons:
     found: Reasons = {outcome: [] for outcome in _OUTCOMES}
-    where = f"collection = {literal(collection)} AND crawl = {literal(crawl)}"
-    counted = f"{where} GROUP BY 1, 2 ORDER BY 3 DESC, 2"
-    for outcome, reason, count in archive.log.select("outcome, reason, count(*)", counted):
+    for outcome, reason, count in archive.log.count_reasons(collection, crawl):
         found.setdefault(outcome, []).append((reason, count))
     return found
 

@@ -3,16 +3,17 @@
 from dataclasses import dataclass
 from datetime import date, datetime
 
+from archiver.archive.lookup import Lookup
 from archiver.capture import Capture
 from archiver.catalog.captures import Query
-from archiver.catalog.table import literal, one_of
+from archiver.catalog.sums import CaptureSums
 from archiver.config.settings import Settings
-from archiver.server.lookup import CAPTURES, Lookup
 from archiver.times import now
-from archiver.upkeep.report import Chosen, Report, build_report
-from archiver.warc.describe import HTML
+from archiver.upkeep.report import Report, build_report
 
-_SUMS = "count(*), sum(fetched), sum(stored)"
+# More than the overview lists, since some may be hidden.
+_DOMAINS = 30
+_RECENT = 500
 
 
 @dataclass
@@ -39,17 +40,15 @@ class Totals:
 
 
 def count_totals(lookup: Lookup, settings: Settings) -> Totals:
+    """Counts every capture, hidden or not."""
     archive, edition = lookup.archive, lookup.edition
     totals = Totals(edition, now(), build_report(archive, settings, Query(), 0), {}, {}, {}, [])
-    chosen = Chosen(archive.catalog, Query())
-    for day, name, *sums in chosen.query(f"SELECT day, collection, {_SUMS} FROM c GROUP BY 1, 2"):
+    captures = CaptureSums(archive.catalog, Query())
+    for day, name, sums in captures.by_day_and_collection():
         totals.days.setdefault(date.fromisoformat(day), Amount()).add(*sums)
         totals.collections.setdefault(name, Amount()).add(*sums)
     if totals.days:
-        largest = f"SELECT domain, {_SUMS} FROM c GROUP BY 1 ORDER BY 4 DESC, 1 LIMIT 30"
-        totals.domains.update({name: Amount(*sums) for name, *sums in chosen.query(largest)})
-        pages = f"{CAPTURES} AND {one_of('mime', HTML)} AND status IN (200, 304)"
-        last = f"day = {literal(max(totals.days).isoformat())}"
-        order = "ORDER BY coalesce(kind, '') <> 'seed', \"time\" DESC LIMIT 500"
-        totals.recent.extend(archive.catalog.rows(f"{pages} AND {last} {order}"))
+        for domain, sums in captures.largest_domains(_DOMAINS).items():
+            totals.domains[domain] = Amount(*sums)
+        totals.recent.extend(archive.catalog.newest_pages(max(totals.days).isoformat(), _RECENT))
     return totals

@@ -8,21 +8,19 @@ from starlette.responses import Response
 
 from archiver.archive.crawls import CrawlRecord, list_crawls, read_crawl
 from archiver.capture import Capture
+from archiver.catalog.answers import count_answers, count_captures, with_answer
 from archiver.catalog.captures import Query
-from archiver.catalog.table import literal, one_of
 from archiver.config.values import name as parse_name
 from archiver.errors import MissingError
 from archiver.server.context import Shared, page, page_number, shared
 from archiver.server.dashboard import charts
 from archiver.server.dashboard.activity import Activity, reasons_of, shelves
 from archiver.server.dashboard.figures import Amount
-from archiver.server.lookup import CAPTURES
 from archiver.store.prices import load_prices
 from archiver.times import from_iso
 
 _LISTED = 6
 _EXAMPLES = 50
-_ANSWER = "coalesce('HTTP ' || CAST(status AS VARCHAR), 'File')"
 
 
 def _activity(own: Shared, patience: float = 0.25) -> Activity:
@@ -43,7 +41,7 @@ def overview(request: Request) -> Response:
     own = shared(request)
     own.lookup.refresh()
     own.activity.start()
-    totals, hides = own.totals.get(0.4, own.lookup.edition), own.lookup.blocks.hides
+    totals, hides = own.totals.get(0.4, own.lookup.edition), own.reader.hides
     activity, drawn = _activity(own, 0.15), {}
     amounts = {crawl.collection: Amount() for crawl in activity.running}
     amounts |= totals.collections if totals else {}
@@ -56,7 +54,7 @@ def overview(request: Request) -> Response:
                 totals.report, load_prices(own.settings), own.settings.cold_class
             ),
             "domains": domains[:_LISTED],
-            "recent": _varied([row for row in totals.recent if not hides(row.url)]),
+            "recent": _varied([*own.reader.visible(totals.recent)]),
         }
     start = ["archiver", "crawl", "https://example.org/", "--archive", own.archive.store.location]
     return page(
@@ -85,17 +83,10 @@ def _took(record: CrawlRecord) -> float:
 def crawls(request: Request) -> Response:
     own = shared(request)
     records = list_crawls(own.archive.store)
-    counts: Counter[tuple[str, str, str]] = Counter()
-    theirs = one_of("crawl", {record.id for record in records})
-    for table, outcome, where in (
-        (own.archive.catalog, "'captured'", CAPTURES),
-        (own.archive.log, "outcome", "true"),
-    ):
-        columns = f"collection, crawl, {outcome} AS result, count(*)"
-        for name, crawl, result, count in table.select(
-            columns, f"{where} AND {theirs} GROUP BY 1, 2, 3"
-        ):
-            counts[name, crawl, result] = count
+    ids = {record.id for record in records}
+    counts = Counter(own.archive.log.count_outcomes(ids))
+    for (name, crawl), count in count_captures(own.archive.catalog, ids).items():
+        counts[name, crawl, "captured"] = count
     activity = _activity(own)
     return page(
         request, "crawls.html", records=records, counts=counts, took=_took, activity=activity
@@ -112,32 +103,38 @@ def _record(own: Shared, collection: str, crawl: str) -> CrawlRecord:
     return record
 
 
+def _examples(
+    own: Shared, record: CrawlRecord, reason: str, number: int
+) -> tuple[list[tuple[str, str | None, str | None]], bool]:
+    """A page of URLs, each with a detail and a referrer, and whether more follow.
+
+    `reason` is one of the crawl log's, or an answer such as `HTTP 404`.
+    """
+    skip, most = (number - 1) * _EXAMPLES, _EXAMPLES + 1
+    logged = own.archive.log.with_reason(record.collection, record.id, reason, skip, most)
+    if logged:
+        entries = own.reader.visible_entries(logged[:_EXAMPLES])
+        return [(e.url, e.detail, e.referrer) for e in entries], len(logged) > _EXAMPLES
+    query = Query(collection=record.collection, crawl=record.id)
+    captured = with_answer(own.archive.catalog, query, reason, skip, most)
+    rows = own.reader.visible(captured[:_EXAMPLES])
+    return [(row.url, row.title, None) for row in rows], len(captured) > _EXAMPLES
+
+
 def crawl(request: Request) -> Response:
+    """One crawl's answers, skips and errors, with the URLs of the one that `reason` names."""
     own, given = shared(request), request.query_params
     record = _record(own, given.get("collection", ""), given.get("id", ""))
-    catalog, log = own.archive.catalog, own.archive.log
-    where = Query(collection=record.collection, crawl=record.id).where()
+    query = Query(collection=record.collection, crawl=record.id)
     amount, statuses = Amount(), []
-    sums = f"{_ANSWER}, count(*), sum(size)"
-    for answer, count, size in catalog.select(sums, f"{where} GROUP BY 1 ORDER BY 2 DESC, 1"):
+    for answer, count, size in count_answers(own.archive.catalog, query):
         amount.add(count, size, 0)
         statuses.append((answer, count))
-    reason, number, examples = given.get("reason"), page_number(request), []
-    if reason:
-        part = f"ORDER BY url LIMIT {_EXAMPLES + 1} OFFSET {(number - 1) * _EXAMPLES}"
-        logged = f"collection = {literal(record.collection)} AND crawl = {literal(record.id)}"
-        examples = [
-            *log.select("url, detail, referrer", f"{logged} AND reason = {literal(reason)} {part}")
-        ] or [
-            *catalog.select(
-                "url, title, CAST(NULL AS VARCHAR)",
-                f"{where} AND {_ANSWER} = {literal(reason)} {part}",
-            )
-        ]
+    reason, number = given.get("reason"), page_number(request)
+    examples, more = _examples(own, record, reason, number) if reason else ([], False)
     # A running crawl has counted more than it has committed to the log.
     running = {(c.collection, c.id): c.reasons for c in _activity(own).running}
     counted = running.get((record.collection, record.id))
-    hides = own.lookup.hides
     return page(
         request,
         "crawl.html",
@@ -147,11 +144,7 @@ def crawl(request: Request) -> Response:
         statuses=statuses,
         by_outcome=counted or reasons_of(own.archive, record.collection, record.id),
         reason=reason,
-        examples=[
-            (url, detail, None if referrer and hides(referrer) else referrer)
-            for url, detail, referrer in examples[:_EXAMPLES]
-            if not hides(url)
-        ],
+        examples=examples,
         number=number,
-        more=len(examples) > _EXAMPLES,
+        more=more,
     )

@@ -9,8 +9,6 @@ from w3lib.encoding import html_to_unicode
 
 from archiver.archive.payloads import ColdCaptureError
 from archiver.capture import Capture
-from archiver.catalog.table import literal
-from archiver.catalog.text import TextTable, text_key
 from archiver.errors import MissingError, UsageError
 from archiver.search.extract import read_text
 from archiver.server.context import Shared, page, page_number, shared, url_named
@@ -57,10 +55,9 @@ def entries(history: Sequence[Capture]) -> list[Entry]:
 
 
 def timeline(request: Request) -> Response:
-    lookup, url = shared(request).lookup, url_named(request.query_params.get("url", ""))
-    if lookup.hides(url):
-        return refusals.hidden(request, url)
-    history = lookup.history(url)
+    """A URL's captures, newest first, with those that changed marked."""
+    url = url_named(request.query_params.get("url", ""))
+    history = shared(request).reader.history(url)
     if not history:
         return refusals.not_captured(request, url)
     if all(row.url != url for row in history):
@@ -90,7 +87,7 @@ def timeline(request: Request) -> Response:
 
 def _text_of(own: Shared, row: Capture, source: bool) -> str | None:
     """None for a payload that is not text."""
-    payload = own.lookup.open(row)
+    payload = own.reader.open(row)
     if row.mime in HTML and not source:
         text = read_text(payload, main=False)
         return f"{text.title or ''}\n{text.text}"
@@ -103,20 +100,16 @@ def _text_of(own: Shared, row: Capture, source: bool) -> str | None:
 
 
 def _extracted(own: Shared, row: Capture) -> str | None:
-    where = f"digest = {literal(text_key(row))} LIMIT 1"
-    for title, text in TextTable(own.archive.store).select(("title", "text"), where):
-        return f"{title or ''}\n{text}"
-    return None
+    found = own.reader.text(row)
+    return f"{found.title or ''}\n{found.text}" if found else None
 
 
 def diff(request: Request) -> Response:
     own, given = shared(request), request.query_params
     url = url_named(given.get("url", ""))
-    if own.lookup.hides(url):
-        return refusals.hidden(request, url)
+    history = {row.record_id: row for row in own.reader.history(url)}
     if not (given.get("a") and given.get("b")):
         raise UsageError("Choose two captures on the address's timeline to compare them.")
-    history = {row.record_id: row for row in own.lookup.history(url)}
     if given["a"] not in history or given["b"] not in history:
         raise MissingError(f"{url} has no such capture.")
     pair = sorted((history[given["a"]], history[given["b"]]), key=lambda row: row.time)

@@ -10,11 +10,12 @@ from starlette.datastructures import QueryParams
 from starlette.requests import Request
 from starlette.responses import Response
 
+from archiver.archive.lookup import LAST
+from archiver.archive.reader import ArchiveReader
 from archiver.capture import Capture
 from archiver.catalog.cdx import cdx_fields, cdxj_line
-from archiver.errors import MissingError, UsageError
+from archiver.errors import HiddenError, MissingError, UsageError
 from archiver.server.context import rest_of, shared, url_named
-from archiver.server.lookup import LAST, Lookup
 from archiver.server.protocols import memento
 from archiver.times import parse_time
 from archiver.web.urls import surt_of
@@ -33,7 +34,8 @@ def key_ranges(url: str, match_type: str) -> list[tuple[str, str]]:
         return [(key, key + "\0")]
     if match_type == "prefix":
         # A key has no closing slash or question mark, but a prefix with one is narrower.
-        key += url[-1] if url[-1] in "/?" and not key.endswith(url[-1]) else ""
+        if url[-1] in "/?" and not key.endswith(url[-1]):
+            key += url[-1]
         return [(key, key + LAST)]
     if match_type == "host":
         return [(f"{host})", f"{host}){LAST}")]
@@ -82,7 +84,7 @@ def _limit(text: str | None) -> int:
     return min(int(text or MAX_LINES), MAX_LINES)
 
 
-def _find(lookup: Lookup, url: str, match_type: str, query: QueryParams) -> list[Capture]:
+def _find(reader: ArchiveReader, url: str, match_type: str, query: QueryParams) -> list[Capture]:
     limit, tests = _limit(query.get("limit")), [*map(_filter, query.getlist("filter"))]
     if query.get("from"):
         start = parse_time(query["from"])
@@ -95,7 +97,7 @@ def _find(lookup: Lookup, url: str, match_type: str, query: QueryParams) -> list
     reverse = reverse or closest == "now"  # pywb's word for the newest
     spans = sorted(key_ranges(url, match_type), reverse=reverse)
     rows: Iterator[Capture] = chain.from_iterable(
-        lookup.between(low, high, reverse=reverse) for low, high in spans
+        reader.between(low, high, reverse=reverse) for low, high in spans
     )
     rows = (row for row in rows if all(test(row) for test in tests))
     if not closest or closest == "now":
@@ -131,7 +133,7 @@ def _answer(request: Request, url: str, rows: list[Capture], output: str, fl: st
 def cdx(request: Request) -> Response:
     query = request.query_params
     url, match_type = _target(query.get("url", ""), query.get("matchType"))
-    rows = _find(shared(request).lookup, url, match_type, query)
+    rows = _find(shared(request).reader, url, match_type, query)
     fl = query.get("fl") or query.get("fields", "")
     return _answer(request, url, rows, query.get("output") or "cdxj", fl)
 
@@ -139,7 +141,10 @@ def cdx(request: Request) -> Response:
 def timemap(request: Request) -> Response:
     output, _, rest = (whole := rest_of(request, "/timemap/")).partition("/")
     output, url = (output, url_named(rest)) if output in _OUTPUTS else ("link", url_named(whole))
-    rows = shared(request).lookup.history(url)
+    try:
+        rows = shared(request).reader.history(url)
+    except HiddenError:  # as `/cdx` does, it tells a program only that there is nothing
+        rows = []
     if not rows:
         raise MissingError(f"There is no capture of {url}")
     return _answer(request, url, rows, output, "")

@@ -9,10 +9,9 @@ from collections import OrderedDict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from archiver.archive.payloads import own_head
+from archiver.archive.reader import ArchiveReader
 from archiver.capture import Capture
 from archiver.exchange import Body
-from archiver.server.lookup import Lookup
 from archiver.web.coding import DecodeError, decode_stream, problem_of
 from archiver.web.head import Head
 
@@ -47,19 +46,20 @@ def _decoded(content: Content) -> Content:
 
 
 class Contents:
-    def __init__(self, lookup: Lookup) -> None:
-        self._lookup = lookup
+    def __init__(self, reader: ArchiveReader) -> None:
+        self._reader = reader
         self._kept: OrderedDict[tuple[str, str, bool], Content] = OrderedDict()
         self._lock = threading.Lock()
 
     def get(self, capture: Capture, *, decoded: bool) -> Content:
+        """The content of a capture that the reader has just chosen, and so is not hidden."""
         key = (capture.url, capture.record_id, decoded)
         with self._lock:
             if key in self._kept:
                 self._kept.move_to_end(key)
                 return self._kept[key]
-        payload = self._lookup.open(capture)
-        head = own_head(self._lookup.archive, payload)
+        payload = self._reader.open(capture)
+        head = self._reader.head(payload)
         content = Content(head, _spool(payload.raw()), payload.content_encoding)
         if decoded and content.coding:
             content = _decoded(content)

@@ -10,7 +10,8 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from w3lib.encoding import html_to_unicode
 
-from archiver.archive.payloads import ColdCaptureError, nearest
+from archiver.archive.choice import SelfRedirects, redirect_target
+from archiver.archive.payloads import ColdCaptureError
 from archiver.capture import Capture
 from archiver.exchange import Body
 from archiver.server.context import link, replay_path, rest_of, shared, templates, url_named
@@ -48,16 +49,11 @@ def replay(request: Request) -> Response:
         return RedirectResponse(link("/url", url=url), 302)
     if stamp is None:
         return timegate(request, url)
-    lookup, at = shared(request).lookup, memento.moment(stamp)
-    if lookup.hides(url):
-        return refusals.hidden(request, url)
-    history = lookup.history(url)
-    found = memento.versions(history, url)
-    if mode == RAW:  # a client that names a redirect wants it, wherever it leads
-        found = [capture for capture in history if capture.url == url] or found
-    capture = nearest(found, at)
-    if capture is None:
+    redirects = SelfRedirects.OWN if mode == RAW else SelfRedirects.NONE
+    choice = shared(request).reader.choose(url, memento.moment(stamp), redirects)
+    if choice is None:
         return refusals.not_captured(request, url)
+    capture, found = choice
     if mode != RAW and _bare(capture.url) != _bare(url):  # relative links need the real address
         return RedirectResponse(replay_path(capture, mode), 302)
     contents: Contents = request.app.state.contents
@@ -74,11 +70,13 @@ def _bare(url: str) -> str:
 
 
 def timegate(request: Request, url: str | None = None) -> Response:
-    url, lookup = url or url_named(rest_of(request, "/timegate/")), shared(request).lookup
-    if lookup.hides(url):
-        return refusals.hidden(request, url)
-    answer = memento.timegate(request, memento.versions(lookup.history(url), url))
-    return answer or refusals.not_captured(request, url)
+    """Redirects to the capture nearest to `Accept-Datetime`, or to the newest."""
+    url = url or url_named(rest_of(request, "/timegate/"))
+    at = memento.accepted_time(request)
+    choice = shared(request).reader.choose(url, at, SelfRedirects.NONE)
+    if choice is None:
+        return refusals.not_captured(request, url)
+    return memento.timegate(request, choice.capture)
 
 
 def _answer(
@@ -101,7 +99,7 @@ def _answer(
     }
     rewriter = Rewriter(capture.url, timestamp(capture.time), mode, scripts=scripts)
     if head and 300 <= status < 400 and (location := head.get("location")):
-        target = memento.redirect_target(capture.url, location)
+        target = redirect_target(capture.url, location)
         if target and target.startswith(ARCHIVED):
             fragment = re.sub(r"[^!-~]", "", "".join(location.partition("#")[1:]))
             headers["Location"] = rewriter.url(target, mode) + fragment

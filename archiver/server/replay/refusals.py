@@ -4,22 +4,21 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from archiver.archive.payloads import ColdCaptureError
-from archiver.catalog.table import literal
 from archiver.server.context import notice, page, shared
 from archiver.transfer.export.command import export_command, query_of
 from archiver.web.urls import domain_of
 
 
-def hidden(request: Request, url: str) -> Response:
+def hidden(request: Request) -> Response:
     return notice(request, 451, "Withheld", "The archive's keepers have withheld this address.")
 
 
 def not_captured(request: Request, url: str) -> Response:
-    reason = None
+    own, reason = shared(request), None
     # The log is not indexed, and a page can lack hundreds of images that nobody would read about.
-    if "text/html" in request.headers.get("accept", ""):
-        last = f'url = {literal(url)} ORDER BY "time" DESC LIMIT 1'
-        reason = next(shared(request).archive.log.rows(last), None)
+    for_a_person = "text/html" in request.headers.get("accept", "")
+    if for_a_person and (last := own.archive.log.last_of(url)):
+        reason = next(own.reader.visible_entries([last]), None)
     return page(request, "missing.html", 404, url=url, domain=domain_of(url), entry=reason)
 
 

@@ -1,23 +1,24 @@
 """The formats of an export, by the ending of the output's name.
 
-A writer is `write(archive, rows: Iterable[Capture], path: Path) -> None`. The rows are readable
+A writer is `write(reader, rows: Iterable[Capture], path: Path) -> None`. The rows are readable
 by then and can be walked more than once. They include the originals of revisits, and nothing that
 is hidden. They come in the order in which they are stored. `path` is a temporary name.
 """
 
 from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 
-from archiver.archive.core import Archive
+from archiver.archive.reader import ArchiveReader
 from archiver.capture import Capture
 from archiver.catalog.captures import Query
 from archiver.errors import UsageError
 from archiver.transfer.export.selection import Selection
 from archiver.transfer.export.text_selection import TextSelection
 
-Writer = Callable[[Archive, Iterable[Capture], Path], None]
+Writer = Callable[[ArchiveReader, Iterable[Capture], Path], None]
 
 
 @dataclass(frozen=True)
@@ -26,12 +27,13 @@ class Format:
     needs_objects: bool  # if not, it never needs a restore
     text: bool = False  # revisits then bring no originals, and pages with no text yet are read
 
-    def select(self, archive: Archive, query: Query) -> Selection:
-        if self.text:
-            return TextSelection(archive, query)
-        return Selection(archive, query, needs_objects=self.needs_objects)
+    def select(self, reader: ArchiveReader, query: Query) -> AbstractContextManager[Selection]:
+        """The rows that an export in this format holds."""
+        kind = TextSelection if self.text else Selection
+        return kind.open(reader, query, needs_objects=self.needs_objects)
 
     def load(self) -> Writer:
+        """Imports the format's writer."""
         module, _, name = self.writer.rpartition(".")
         write: Writer = getattr(import_module(module), name)
         return write
@@ -49,6 +51,7 @@ FORMATS = {
 
 
 def format_of(path: Path) -> Format:
+    """The format that a name asks for. Raises UsageError if it asks for none."""
     for suffix, found in FORMATS.items():
         if path.name.lower().endswith(suffix):
             return found

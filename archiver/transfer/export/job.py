@@ -4,12 +4,12 @@ import os
 import tempfile
 import time
 from collections.abc import Callable
-from contextlib import closing
 from pathlib import Path
 
 from archiver.archive import ledger
 from archiver.archive.core import Archive
 from archiver.archive.layout import RAW
+from archiver.archive.reader import ArchiveReader
 from archiver.catalog.captures import Query
 from archiver.config.storage import StorageSettings
 from archiver.display import plural
@@ -22,7 +22,8 @@ from archiver.transfer.export.plan import Plan, price
 from archiver.transfer.export.restore import request_restores
 from archiver.transfer.export.selection import Selection
 
-# Between the plan and the reading, `rearrange` may delete an object, or a lifecycle freeze one.
+# Between the plan and the reading, `rearrange` may delete an object, a lifecycle freeze one, or a
+# block hide a capture.
 _REPLANS = 3
 
 
@@ -38,10 +39,10 @@ def check_output(path: Path) -> Format:
     return found
 
 
-def _write(archive: Archive, selection: Selection, path: Path, form: Format) -> None:
+def _write(reader: ArchiveReader, selection: Selection, path: Path, form: Format) -> None:
     with tempfile.TemporaryDirectory(prefix=".export-", dir=path.parent) as folder:
         draft = Path(folder, path.name)
-        form.load()(archive, selection, draft)
+        form.load()(reader, selection, draft)
         with draft.open("rb") as file:
             os.fsync(file.fileno())
         draft.replace(path)
@@ -93,20 +94,23 @@ def export(
     form, spent, replans = check_output(path), Spent(), _REPLANS
     form.load()
     while True:
-        with closing(form.select(archive, query)) as selection:
+        reader = ArchiveReader(archive)
+        with form.select(reader, query) as selection:
             if selection.lost and replans:
                 replans = 0  # look once more: they may only have moved
                 continue
             _check_selection(selection, partial)
-            planned(plan := price(archive, settings, selection))
+            plan = price(archive, settings, selection)
+            planned(plan)
             approved = approve(archive.store, settings, plan, spent)
             spent = approved.spent
             request_restores(archive.store, approved)
             cold = len(plan.restores) + len(plan.pending)
             if not cold:
-                ledger.mark_spent(archive.store, [reading_claim(plan)] * bool(plan.reading.total))
+                if plan.reading.total:
+                    ledger.mark_spent(archive.store, [reading_claim(plan)])
                 try:
-                    _write(archive, selection, path, form)
+                    _write(reader, selection, path, form)
                 except (MissingError, ColdError):
                     if not replans:
                         raise

@@ -1,12 +1,12 @@
 """What an export would read and restore, and what that would cost. Planning spends nothing."""
 
 from collections.abc import Mapping
-from contextlib import closing
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
 from archiver.archive.core import Archive
+from archiver.archive.reader import ArchiveReader
 from archiver.catalog.captures import Query
 from archiver.config.storage import StorageSettings
 from archiver.store.base import NEEDS_RESTORE, ObjectInfo
@@ -119,6 +119,7 @@ def _reads(selection: Selection) -> tuple[int, dict[str, tuple[int, int]]]:
 
 
 def price(archive: Archive, settings: StorageSettings, selection: Selection) -> Plan:
+    """What reading the selection takes, as its objects stand now."""
     prices, tier, days = load_prices(settings), settings.tier, settings.restore_days
     objects: Mapping[str, ObjectInfo] = selection.objects
     wanted, reads = _reads(selection)
@@ -158,5 +159,6 @@ def price(archive: Archive, settings: StorageSettings, selection: Selection) -> 
 
 
 def make_plan(archive: Archive, settings: StorageSettings, query: Query) -> Plan:
-    with closing(Selection(archive, query)) as selection:
+    """The plan for exporting these captures as WARC."""
+    with Selection.open(ArchiveReader(archive), query) as selection:
         return price(archive, settings, selection)

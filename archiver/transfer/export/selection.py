@@ -1,201 +1,117 @@
-"""The rows of an export: what the filters match and the originals of its revisits, less what is
-hidden. They wait in a temporary database, so that memory does not grow with the export."""
+"""The rows of an export: the visible captures that match, and the originals of their revisits."""
 
-import json
-import sqlite3
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import islice
+from typing import Self
 
 from archiver.archive import ledger
-from archiver.archive.blocks import Blocks
-from archiver.archive.core import Archive
 from archiver.archive.damage import damaged_records
-from archiver.archive.payloads import contradicts, originals
+from archiver.archive.reader import ArchiveReader
+from archiver.archive.revisits import BATCH, Usable
 from archiver.capture import Capture
 from archiver.catalog.captures import Query
-from archiver.catalog.table import one_of
-from archiver.errors import ArchiverError
+from archiver.catalog.scratch.database import scratch_database
+from archiver.catalog.scratch.export_list import ExportList, Span
 from archiver.store.base import ObjectInfo
 from archiver.store.survey import survey
-from archiver.times import now, timestamp
-
-_TABLE = """CREATE TABLE rows (
-    id TEXT PRIMARY KEY, revisit INT, object TEXT, start INT, length INT, inner INT,
-    original TEXT, named TEXT, digest TEXT, matched INT, json TEXT)"""
-_ORDER = "ORDER BY object, start, inner"
-_ORPHANS = """CREATE TABLE orphans AS SELECT original, json FROM rows r WHERE revisit
-    AND NOT EXISTS (SELECT 1 FROM rows o
-        WHERE o.id = r.named AND NOT o.revisit AND NOT contradicts(r.digest, o.digest))
-    GROUP BY original"""
+from archiver.times import now
 
 
 class Selection:
+    """The rows wait in a temporary database, so that memory does not grow with the export."""
+
     reads_singly = False  # whether each span takes a request of its own
 
-    def __init__(self, archive: Archive, query: Query, *, needs_objects: bool = True) -> None:
+    def __init__(
+        self, reader: ArchiveReader, query: Query, rows: ExportList, needs_objects: bool
+    ) -> None:
         self.query = query
         self.made = now()
-        self.needs_objects = needs_objects
         self.objects: dict[str, ObjectInfo] = {}  # empty if no object is needed
         self.missing: set[str] = set()  # objects that are gone
         self.lost = 0  # captures left out, since they or their originals are gone or damaged
         self.hidden = 0  # captures left out, since they or their originals are hidden
         self.unresolved = 0  # revisits that go without an original, since none is catalogued
-        self._archive = archive
-        self._damaged = damaged_records(archive.store) if needs_objects else set()
-        self._hides = Blocks.load(archive.store).hides
-        self._db = sqlite3.connect("", check_same_thread=False)
-        self._db.execute(_TABLE)
-        self._db.create_function("contradicts", 2, contradicts, deterministic=True)
-        try:
-            self._add(self._visible(archive.catalog.find(query, ordered=False)), matched=True)
-            self._complete()
-        except sqlite3.OperationalError as error:
-            raise ArchiverError(
-                f"The export's list of captures failed ({error}): set TMPDIR to a folder with room"
-            ) from None
+        self._reader = reader
+        self._store = reader.archive.store
+        self._rows = rows
+        self._needs_objects = needs_objects
 
-    def _complete(self) -> None:
-        self._add_named_originals()
-        if self.needs_objects:
-            self._drop_missing()
-        self._add_other_originals()
-        if self.needs_objects:
-            self.objects = {key: self.objects[key] for key in self._keys()}
-
-    def close(self) -> None:
-        self._db.close()
+    @classmethod
+    @contextmanager
+    def open(
+        cls, reader: ArchiveReader, query: Query, *, needs_objects: bool = True
+    ) -> Iterator[Self]:
+        """Selects. If `needs_objects`, what is missing or damaged is left out and counted."""
+        with scratch_database() as db:
+            selection = cls(reader, query, ExportList(db), needs_objects)
+            selection._fill()
+            yield selection
 
     def __len__(self) -> int:
-        return self._count("true")
+        return len(self._rows)
 
     def __iter__(self) -> Iterator[Capture]:
         """In the order in which they are stored, so that each byte is fetched once."""
-        return self._rows(f"SELECT json FROM rows {_ORDER}")
+        return iter(self._rows)
 
     @property
     def originals(self) -> int:
         """How many are there only because a revisit needs them."""
-        return self._count("NOT matched")
+        return self._rows.count_unmatched()
 
-    def spans(self) -> Iterator[tuple[str, int, int]]:
+    def spans(self) -> Iterator[Span]:
         """The object, offset and length of all that will be read, in the same order."""
-        if not self.needs_objects:
-            return iter(())
-        return self._db.execute(f"SELECT object, start, length FROM rows {_ORDER}")
+        return self._rows.spans() if self._needs_objects else iter(())
 
-    def _count(self, where: str, *values: str) -> int:
-        sql = f"SELECT count(*) FROM rows WHERE {where}"
-        return int(self._db.execute(sql, values).fetchone()[0])
+    def _fill(self) -> None:
+        found = self._reader.find(self.query, ordered=False, on_hidden=self._count_hidden)
+        self._rows.add(found, matched=True)
+        # A revisit is refused here only if a block was made a moment ago.
+        self.hidden += self._link_revisits(lambda row: True)
+        if self._needs_objects:
+            self._drop_lost()
+        self.unresolved = self._rows.count_without_original()
 
-    def _rows(self, sql: str) -> Iterator[Capture]:
-        return (Capture.from_json(json.loads(text)) for (text,) in self._db.execute(sql))
+    def _count_hidden(self, row: Capture) -> None:
+        self.hidden += 1
 
-    def _keys(self) -> list[str]:
-        return [key for (key,) in self._db.execute("SELECT DISTINCT object FROM rows")]
-
-    def _visible(self, rows: Iterable[Capture]) -> Iterator[Capture]:
-        for row in rows:
-            if self._hides(row.url):
-                self.hidden += 1
-            else:
-                yield row
-
-    def _add(self, rows: Iterable[Capture], *, matched: bool = False) -> None:
-        self._db.executemany(
-            "INSERT OR IGNORE INTO rows VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            (
-                (
-                    row.record_id or f"{row.object} {row.offset} {row.inner_offset}",
-                    row.type == "revisit",
-                    *(row.object, row.span_offset, row.span_length, row.inner_offset),
-                    _reference(row) if row.type == "revisit" else None,
-                    *(row.refers_to, row.digest, matched),
-                    json.dumps(row.to_json()),
-                )
-                for row in rows
-            ),
-        )
-
-    def _orphans(self) -> Iterator[Capture]:
-        """A revisit for each original that is not here yet."""
-        self._db.execute("DROP TABLE IF EXISTS orphans")
-        self._db.execute(_ORPHANS)
-        return self._rows("SELECT json FROM orphans")
-
-    def _add_named_originals(self) -> None:
-        revisits = (row for row in self._orphans() if row.refers_to)
-        while some := [*islice(revisits, 2000)]:
-            where = one_of("record_id", (row.refers_to or "" for row in some))
-            times = [row.refers_to_time for row in some]
-            if all(times):
-                where += " AND " + one_of("day", {t.date().isoformat() for t in times if t})
-            found = self._archive.catalog.rows(f"{where} AND \"type\" IN ('response', 'resource')")
-            digests = defaultdict(set)
-            for revisit in some:
-                digests[revisit.refers_to].add(revisit.digest)
-            self._add(
-                row
-                for row in found
-                if not self._hides(row.url)
-                and not all(contradicts(digest, row.digest) for digest in digests[row.record_id])
-            )
+    def _link_revisits(self, usable: Usable) -> int:
+        """Brings in the originals that are lacking. Gives how many revisits had to be removed."""
+        removed = 0
+        unlinked = self._rows.unlinked_revisits()
+        while revisits := [*islice(unlinked, BATCH)]:
+            known = self._rows.with_ids(row.refers_to for row in revisits if row.refers_to)
+            found = self._reader.originals(revisits, known=known, usable=usable)
+            for revisit, (original, catalogued) in zip(revisits, found, strict=True):
+                if original is None and catalogued:
+                    removed += self._rows.remove_revisits(revisit)
+                else:
+                    self._rows.link(revisit, original)
+        return removed
 
     def _survey(self, keys: list[str]) -> dict[str, ObjectInfo]:
-        store = self._archive.store
-        return survey(store, keys, lambda: ledger.claimed(store, ""))
+        return survey(self._store, keys, lambda: ledger.claimed(self._store, ""))
 
-    def _drop_missing(self) -> None:
-        keys = self._keys()
+    def _drop_lost(self) -> None:
+        """Removes what cannot be read, and finds other originals for the revisits that lose one."""
+        keys, damaged = self._rows.objects(), damaged_records(self._store)
         self.objects = self._survey(keys)
         self.missing = set(keys) - set(self.objects)
-        for column, values in (("object", self.missing), ("id", self._damaged)):
-            if values:
-                gone, listed = (
-                    f"{column} IN (SELECT value FROM json_each(?))",
-                    json.dumps([*values]),
-                )
-                self.lost += self._count(f"matched AND {gone}", listed)
-                self._db.execute(f"DELETE FROM rows WHERE {gone}", [listed])
+        if not self.missing and not damaged:
+            return
+        self.lost += self._rows.remove_objects(self.missing)
+        self.lost += self._rows.remove_records(damaged)
+        self.lost += self._link_revisits(
+            lambda row: row.record_id not in damaged and self._exists(row.object)
+        )
+        self.objects = {key: self.objects[key] for key in self._rows.objects()}
 
     def _exists(self, key: str) -> bool:
-        if self.needs_objects and key not in self.objects and key not in self.missing:
-            if info := self._archive.store.stat(key):
+        if key not in self.objects and key not in self.missing:
+            if info := self._store.stat(key):
                 self.objects[key] = info
             else:
                 self.missing.add(key)
         return key not in self.missing
-
-    def _add_other_originals(self) -> None:
-        """For revisits that name no record, or one that is gone, damaged or hidden."""
-        self._db.execute("CREATE INDEX by_original ON rows (original)")
-        for revisit in self._orphans():
-            known = sorted(originals(self._archive, revisit), key=lambda r: not _named(revisit, r))
-            visible = [row for row in known if not self._hides(row.url)]
-            sound = (row for row in visible if row.record_id not in self._damaged)
-            if found := next((row for row in sound if self._exists(row.object)), None):
-                self._add([found])
-                continue
-            count = self._count("original = ?", _reference(revisit))
-            if not known:
-                self.unresolved += count
-                continue
-            self._db.execute("DELETE FROM rows WHERE original = ?", [_reference(revisit)])
-            if visible:
-                self.lost += count
-            else:
-                self.hidden += count
-
-
-def _reference(revisit: Capture) -> str:
-    url = revisit.refers_to_url or revisit.url
-    named = revisit.refers_to or f"{url} {revisit.refers_to_time}"
-    return f"{named} {revisit.digest}"
-
-
-def _named(revisit: Capture, row: Capture) -> bool:
-    """Replay tools look an original up by URL and time, so that one is the best to bring."""
-    when = revisit.refers_to_time
-    same_time = when is None or timestamp(when) == timestamp(row.time)
-    return same_time and row.url == (revisit.refers_to_url or revisit.url)

@@ -11,7 +11,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from archiver.archive.core import Archive
+from archiver.archive.reader import ArchiveReader
 from archiver.capture import Capture
 from archiver.times import iso, now
 from archiver.transfer.export import warc
@@ -73,13 +73,14 @@ def _add(package: zipfile.ZipFile, name: str, pieces: Iterable[bytes]) -> dict[s
     return {"name": name.rpartition("/")[2], "path": name, **facts}
 
 
-def write(archive: Archive, rows: Iterable[Capture], path: Path) -> None:
+def write(reader: ArchiveReader, rows: Iterable[Capture], path: Path) -> None:
+    """Writes the package. It needs room beside `path` for a second copy of the records."""
     with (
         tempfile.TemporaryDirectory(dir=path.parent, prefix=f"{path.name}.") as folder,
         zipfile.ZipFile(path, "w") as package,
     ):
         records = Path(folder) / _WARC
-        warc.write(archive, rows, records)
+        warc.write(reader, rows, records)
         contents: list[bytes] = []
         resources = [
             _add(package, f"archive/{_WARC}", file_chunks(records)),

@@ -3,12 +3,10 @@
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from itertools import islice
 from pathlib import Path
 
 from archiver.archive.core import Archive
 from archiver.capture import Capture
-from archiver.catalog.table import one_of
 from archiver.transfer.importing.lost import drop_older, lost_among
 from archiver.transfer.importing.plain import Span
 from archiver.transfer.importing.rows import row_of
@@ -20,7 +18,6 @@ from archiver.warc.record import Record
 from archiver.warc.segment import SUFFIX, WarcFile, new_object_id, segment_key
 
 _WHOLE_IN_MEMORY = 8 << 20
-_IN_ONE_QUERY = 20_000
 
 
 @dataclass(slots=True)
@@ -70,22 +67,18 @@ class Batch:
         self._sources[Path(source).name] = None
         return self.groups[-1][0].row
 
-    def _rows_with(self, column: str, values: set[str], where: str = "true") -> Iterator[Capture]:
-        left = iter(values)
-        while some := [*islice(left, _IN_ONE_QUERY)]:
-            yield from self._archive.catalog.rows(f"{one_of(column, some)} AND {where}")
-
     def _load_held(self) -> None:
         """Ids are sought on all days, since a tool that repeats one may do so at any time."""
+        catalog = self._archive.catalog
         parts = [part for _, group in self.groups for part in group]
         ids = {part.row.record_id for part in parts}
-        self._held = {row.record_id: row for row in self._rows_with("record_id", ids)}
+        self._held = {row.record_id: row for row in catalog.records(ids, None)}
         taken = {
             part.content_id
             for part in parts
             if (held := self._held.get(part.row.record_id)) and not same_record(held, part.row)
         }
-        self._held |= {row.record_id: row for row in self._rows_with("record_id", taken)}
+        self._held |= {row.record_id: row for row in catalog.records(taken, None)}
 
     def _find(self, part: _Part) -> Capture | None:
         held = self._held.get(part.row.record_id)
@@ -117,8 +110,7 @@ class Batch:
         """Other tools' revisits do not say how large their payload is, or what it is called."""
         bare = [row for row in rows if row.type == "revisit" and row.digest]
         digests = {row.digest for row in bare if row.digest}
-        whole = "\"type\" IN ('response', 'resource') AND truncated IS NULL"
-        originals = {row.digest: row for row in self._rows_with("digest", digests, whole)}
+        originals = {row.digest: row for row in self._archive.catalog.with_digests(digests)}
         originals |= {row.digest: row for row in rows if row.type in ("response", "resource")}
         for row in bare:
             if original := originals.get(row.digest):

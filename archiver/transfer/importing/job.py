@@ -16,7 +16,6 @@ from archiver.archive.core import Archive
 from archiver.archive.pending import clear_pending, pending_objects
 from archiver.capture import CAPTURE_TYPES
 from archiver.catalog.sidecar import read_sidecar
-from archiver.catalog.table import literal, one_of
 from archiver.config.settings import Settings
 from archiver.errors import DamageError, MissingError
 from archiver.store.base import BusyError
@@ -72,12 +71,11 @@ def _settle(archive: Archive) -> None:
             rows = read_sidecar(archive.store, key).rows
             # An import that lost its lock was overtaken by one that may have had the same records.
             days, ids = {row.day for row in rows}, (row.record_id for row in rows)
-            where = f"{one_of('day', days)} AND {one_of('record_id', ids)}"
-            held = {record_id for (record_id,) in archive.catalog.select("record_id", where)}
+            held = {row.record_id for row in archive.catalog.records(ids, days)}
             archive.catalog.append_once(segment, [r for r in rows if r.record_id not in held])
             archive.store.sync_table(archive.catalog.name)
         except MissingError:
-            if not any(archive.catalog.select("1", f"segment = {literal(segment)} LIMIT 1")):
+            if not archive.catalog.knows_segment(segment):
                 archive.store.delete([key])
         clear_pending(archive.store, key)
 

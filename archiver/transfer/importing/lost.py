@@ -4,16 +4,15 @@ from collections.abc import Callable, Collection, Iterable
 
 from archiver.archive.core import Archive
 from archiver.archive.damage import damaged_records, mark_sound
-from archiver.archive.payloads import read_record
+from archiver.archive.records import Records
 from archiver.capture import Capture
-from archiver.catalog.table import literal, one_of
 from archiver.errors import ColdError, DamageError, MissingError
 from archiver.store.survey import stat_each
 
 
 def _fails(archive: Archive, row: Capture) -> bool:
     try:
-        read_record(archive, row)
+        Records(archive).main(row)
     except (MissingError, DamageError):
         return True
     except ColdError:
@@ -40,11 +39,8 @@ def lost_among(archive: Archive, rows: Collection[Capture]) -> set[str]:
 
 def drop_older(archive: Archive, rows: Iterable[Capture], confirm: Callable[[], None]) -> None:
     """Leaves these rows, all of one new segment, as the only ones with their ids."""
-    from archiver.catalog.swap import replace_days, rows_of_day  # pyarrow is slow to load
+    from archiver.catalog.swap import drop_other_copies  # pyarrow is slow to load
 
     new = [*rows]
-    ids = [row.record_id for row in new]
-    kept = f'NOT ({one_of("record_id", ids)}) OR "object" = {literal(new[0].object)}'
-    days = (row.day for row in new)
-    replace_days(archive.catalog, days, lambda old, day: rows_of_day(old, day, kept), confirm)
-    mark_sound(archive.store, ids)
+    drop_other_copies(archive.catalog, new, confirm)
+    mark_sound(archive.store, (row.record_id for row in new))

@@ -10,6 +10,7 @@ from functools import cached_property
 from archiver.archive.core import Archive
 from archiver.archive.layout import RAW, STAGING
 from archiver.catalog.compact import compact, vacuum
+from archiver.catalog.regrouping import Source, under
 from archiver.catalog.sidecar import PREFIX as INDEX
 from archiver.config.settings import Settings
 from archiver.display import human_size, plural
@@ -19,14 +20,7 @@ from archiver.upkeep.rearrange import scratch
 from archiver.upkeep.rearrange.journal import Journal
 from archiver.upkeep.rearrange.retire import delete_due, settle
 from archiver.upkeep.rearrange.round import Round
-from archiver.upkeep.rearrange.sources import (
-    Source,
-    batches,
-    find_sources,
-    staging_is_due,
-    states,
-    under,
-)
+from archiver.upkeep.rearrange.sources import batches, find_sources, staging_is_due, states
 
 
 @dataclass
@@ -156,7 +150,7 @@ class _Job:
 
     def regroup(self, flush: bool, only_restored: bool) -> None:
         started = iso(now())
-        sources = find_sources(self._archive, self._settings, f"{under(RAW)} OR {under(STAGING)}")
+        sources = find_sources(self._archive, self._settings, under(RAW) | under(STAGING))
         found, new, staged = states(self._archive, sources), [], []
         for source in sources:
             info = found.get(source.key)

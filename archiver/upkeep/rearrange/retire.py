@@ -5,19 +5,18 @@ is whole. Its sidecar goes first: `reindex` believes sidecars, and must never fi
 pack that is gone.
 """
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from itertools import islice
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from archiver.archive.core import Archive
 from archiver.archive.damage import damaged_records, has_checksum
+from archiver.catalog.regrouping import holders_between, objects_in_use
 from archiver.catalog.sidecar import read_facts, sidecar_key
 from archiver.catalog.sidecar_columns import read_columns
-from archiver.catalog.table import literal, one_of
 from archiver.errors import ColdError, DamageError, MissingError
 from archiver.store.base import ObjectInfo
 from archiver.store.survey import stat_each
@@ -29,18 +28,10 @@ _STRAYS_WATCHED = timedelta(days=1)  # a cluster's task can outlive its job, and
 _MOST_IDS = 100_000
 
 
-def _in_use(archive: Archive, keys: Collection[str]) -> set[str]:
-    rest, found = iter(keys), set[str]()
-    while some := [*islice(rest, 5000)]:
-        rows = archive.catalog.select('DISTINCT "object"', one_of("object", some))
-        found.update(key for (key,) in rows)
-    return found
-
-
 def settle(archive: Archive, journal: Journal) -> None:
     """Ends the journal's round. The catalog tells how far it came, also after a `reindex`."""
     if journal.outputs:
-        used, time = _in_use(archive, journal.sources + journal.outputs), iso(now())
+        used, time = objects_in_use(archive.catalog, journal.sources + journal.outputs), iso(now())
         journal.retired |= {key: time for key in journal.sources if key not in used}
         journal.strays |= {key: time for key in journal.outputs if key not in used}
         journal.sources, journal.outputs = [], []
@@ -80,11 +71,8 @@ class _Check:
             return
         pa.default_memory_pool().release_unused()  # what the sidecars took
         holders: dict[str, str | None] = {i: None for ids in self.records.values() for i in ids}
-        first, last = min(self.times), max(self.times)
-        days = " AND ".join(literal(time.date().isoformat()) for time in (first, last))
-        where = f'"day" BETWEEN {days} AND "time" BETWEEN {literal(first)} AND {literal(last)}'
         keys: dict[str, str] = {}
-        for record_id, key in archive.catalog.select(["record_id", "object"], where):
+        for record_id, key in holders_between(archive.catalog, min(self.times), max(self.times)):
             if record_id in holders and key not in self.records:
                 holders[record_id] = keys.setdefault(key, key)
         suspect = {holders.get(record_id) for record_id in damaged_records(archive.store)}
@@ -135,7 +123,7 @@ def delete_due(
     if not (due or journal.strays or journal.deleting):
         return 0, {}
     candidates = {*due, *journal.strays, *journal.deleting}
-    used = _in_use(archive, candidates)  # `reindex` may have gone back to them
+    used = objects_in_use(archive.catalog, candidates)  # `reindex` may have gone back to them
     objects = stat_each(store, candidates - used)
     sidecars = stat_each(store, [sidecar_key(key) for key in candidates - used])
     described = {key for key in candidates if sidecar_key(key) in sidecars}

@@ -9,23 +9,17 @@ from typing import Any
 
 from archiver.archive.core import Archive
 from archiver.archive.layout import STAGING
+from archiver.catalog import regrouping
 from archiver.catalog.captures import Catalog
-from archiver.catalog.swap import replace_days, rows_of_day
-from archiver.catalog.table import literal, one_of
+from archiver.catalog.regrouping import Rows, Source, in_objects, in_sources, of_domains, under
+from archiver.catalog.swap import replace_days
 from archiver.config.storage import StorageSettings
 from archiver.errors import ArchiverError
 from archiver.upkeep.rearrange.layout import Layout, Waiting, lay_out
 from archiver.upkeep.rearrange.packing import Bucket, Packed, pack_bucket
 from archiver.upkeep.rearrange.scatter import scatter
 from archiver.upkeep.rearrange.scratch import Block, Scratch
-from archiver.upkeep.rearrange.sources import (
-    Source,
-    batches,
-    find_sources,
-    rows_in,
-    under,
-    weight_sql,
-)
+from archiver.upkeep.rearrange.sources import batches, find_sources, least_weight
 from archiver.warc.segment import new_object_id
 
 _TASK = 256 << 20  # the weight of a task, which bounds its memory
@@ -46,49 +40,44 @@ class Round:
     ) -> None:
         self._catalog = archive.catalog
         self._settings = settings
-        staging = f"({under(STAGING)} AND NOT {one_of('object', avoid)})"
-        self.layout = lay_out(self._waiting(rows_in(new), staging), settings, flush=flush)
+        self._least_weight = least_weight(settings)
+        staging = under(STAGING) & ~in_objects(avoid)
+        self.layout = lay_out(self._waiting(in_sources(new) | staging), settings, flush=flush)
         # Of a staging file, only the rows of some domains may move.
-        leaving = one_of("domain", self.layout.promoted)
+        leaving = of_domains(self.layout.promoted)
         if self.layout.flushed_to is not None:
-            leaving += f' OR "domain" <= {literal(self.layout.flushed_to)}'
-        self._moving = f"(NOT {under(STAGING)} OR {leaving})"
-        self.sources = new + find_sources(archive, settings, f"{staging} AND ({leaving})")
+            leaving |= regrouping.of_domains_up_to(self.layout.flushed_to)
+        self._moving = ~under(STAGING) | leaving
+        self.sources = new + find_sources(archive, settings, staging & leaving)
         self._cut(self.layout)
         run, outputs = new_object_id(), enumerate(self.layout.outputs)
         self.keys = [output.key(run, number, settings.dense) for number, output in outputs]
         self.failed: dict[str, str] = {}
         self.packed: list[Packed] = []
 
-    def _waiting(self, new: str, staging: str) -> Iterator[Waiting]:
-        sums = (
-            f"sum(CASE WHEN {sign}{under(STAGING)} THEN {figure} ELSE 0 END)"
-            for sign in ("NOT ", "")
-            for figure in ("span_length", weight_sql(self._settings))
-        )
-        columns = ", ".join(f"{total} AS total{number}" for number, total in enumerate(sums))
-        sql = f'SELECT "domain", {columns} FROM t WHERE {new} OR {staging} GROUP BY 1 ORDER BY 1'
-        return (Waiting(*values) for values in self._catalog.query(sql))
+    def _waiting(self, rows: Rows) -> Iterator[Waiting]:
+        sizes = regrouping.domain_sizes(self._catalog, rows, under(STAGING), self._least_weight)
+        return (Waiting(*values) for values in sizes)
 
-    def _where(self, sources: list[Source]) -> str:
-        return f"({rows_in(sources)} AND {self._moving})"
+    def _moving_from(self, sources: list[Source]) -> Rows:
+        return in_sources(sources) & self._moving
 
     def _cut(self, layout: Layout) -> None:
         if large := [domain for domain, numbers in layout.own.items() if len(numbers) > 1]:
-            columns = f'"domain", surt, arrow_cast("time", \'Int64\'), {weight_sql(self._settings)}'
-            where = f"{self._where(self.sources)} AND {one_of('domain', large)}"
-            layout.cut(self._catalog.select(columns, where))
+            rows = self._moving_from(self.sources) & of_domains(large)
+            layout.cut(regrouping.sort_keys(self._catalog, rows, self._least_weight))
 
-    def _tasks(self, weight: int) -> Iterator[list[str]]:
-        """The SQL of each task's passes. Only a source of very many rows needs more than one."""
+    def _tasks(self, weight: int) -> Iterator[list[Rows]]:
+        """The rows of each task's passes. Only a source of very many rows needs more than one."""
         for some in batches((s for s in self.sources if s.rows <= _ROWS), weight, _ROWS):
-            yield [self._where(some)]
+            yield [self._moving_from(some)]
         for source in self.sources:
             if (passes := math.ceil(source.rows / _ROWS)) > 1:
-                where = f"{self._where([source])} AND span_offset % {passes}"
-                yield [f"{where} = {number}" for number in range(passes)]
+                rows = self._moving_from([source])
+                yield [rows & regrouping.share(number, passes) for number in range(passes)]
 
     def shuffle(self, pool: Executor, scratch: Scratch) -> None:
+        """Writes the new objects and their sidecars. The catalog does not know them yet."""
         weight = min(_TASK, sum(source.weight for source in self.sources) // _LEAST_TASKS)
         bucket_of, bucket, held = [], 0, 0
         for output in self.layout.outputs:
@@ -119,22 +108,22 @@ class Round:
         return counts
 
     def swap(self, scratch: Scratch, confirm: Callable[[], None]) -> None:
+        """Points the catalog at the new objects, in one commit."""
         counts = self.counts
-        moved = self._where([source for source in self.sources if source.key not in self.failed])
+        moved = self._moving_from([s for s in self.sources if s.key not in self.failed])
         # With the new rows counted as replaced too, a commit whose reply was lost can be redone.
-        replaced = f"({moved} OR {one_of('object', self.keys)})"
+        replaced = moved | in_objects(self.keys)
         checked = None
 
         def rewrite(old: Catalog, day: str) -> Iterator[Any]:
             nonlocal checked
             if old is not checked:
-                sql = f'SELECT "day", count(*) FROM t WHERE {replaced} GROUP BY "day"'
-                if sorted(old.query(sql)) != sorted(counts.items()):
+                if regrouping.count_by_day(old, replaced) != dict(counts):
                     raise ArchiverError(
                         "The catalog changed under rearrange, which left it as it is: run it again"
                     )
                 checked = old
-            yield from rows_of_day(old, day, f"NOT {replaced}")
+            yield from regrouping.batches_of_day(old, day, ~replaced)
             for packed in self.packed:
                 if day in packed.days:
                     yield from scratch.rows(packed.days[day][0]).to_batches()

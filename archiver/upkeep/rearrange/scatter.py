@@ -16,8 +16,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from archiver.catalog.regrouping import Rows, arrow_batches
 from archiver.catalog.sidecar import read_facts
-from archiver.catalog.swap import conform
 from archiver.errors import ColdError, DamageError, MissingError
 from archiver.store.base import Store
 from archiver.store.ranges import ranges
@@ -135,11 +135,10 @@ def _taken(batches: list[Any], numbers: list[int]) -> Iterator[Any]:
 
 
 def _pass(
-    scratch: Scratch, layout: Layout, bucket_of: list[int], where: str, passes: int
+    scratch: Scratch, layout: Layout, bucket_of: list[int], chosen: Rows, passes: int
 ) -> Scattered:
     catalog, result = scratch.archive.catalog, Scattered()
-    found = (conform(catalog, batch) for batch in catalog.batches(f"SELECT * FROM t WHERE {where}"))
-    rows = pa.Table.from_batches(found, pa.schema(catalog.schema))
+    rows = pa.Table.from_batches(arrow_batches(catalog, chosen), pa.schema(catalog.schema))
     outputs = _route(rows, layout)
     buckets = [bucket_of[output] for output in outputs]
     members: dict[int, list[int]] = defaultdict(list)
@@ -164,11 +163,13 @@ def _pass(
     return result
 
 
-def scatter(scratch: Scratch, layout: Layout, bucket_of: list[int], passes: list[str]) -> Scattered:
+def scatter(
+    scratch: Scratch, layout: Layout, bucket_of: list[int], passes: list[Rows]
+) -> Scattered:
     """Several passes share the rows of a single source, which moves whole or not at all."""
     result = Scattered()
-    for where in passes:
-        done = _pass(scratch, layout, bucket_of, where, len(passes))
+    for chosen in passes:
+        done = _pass(scratch, layout, bucket_of, chosen, len(passes))
         pa.default_memory_pool().release_unused()
         if done.failed and len(passes) > 1:
             return Scattered(failed=done.failed)

@@ -1,55 +1,30 @@
 """Selects what is to be regrouped: objects outside packs/ that the catalog still points at."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from math import inf
 
 from archiver.archive import ledger
 from archiver.archive.core import Archive
 from archiver.archive.layout import RAW
-from archiver.catalog.table import literal, one_of
+from archiver.catalog.regrouping import Rows, Source, sources_of
 from archiver.config.storage import StorageSettings
 from archiver.store.base import ObjectInfo
 from archiver.store.survey import survey
 from archiver.times import now, parse_time
 
 
-@dataclass(frozen=True, slots=True)
-class Source:
-    key: str
-    size: int  # of the spans that are selected
-    weight: int
-    rows: int
-    first_day: str
-    last_day: str
+def least_weight(settings: StorageSettings) -> int:
+    """What the smallest record counts for when work is cut up, which bounds a task's rows."""
+    return min(2048, settings.pack_size >> 17)
 
 
-def weight_sql(settings: StorageSettings) -> str:
-    """Work is cut by weight, not by bytes: tiny records count for more, which bounds the rows."""
-    return f"greatest(span_length, {min(2048, settings.pack_size >> 17)})"
-
-
-def under(prefix: str) -> str:
-    """As a range, so that the statistics of files rule most of the catalog out."""
-    return f'("object" >= {literal(prefix)} AND "object" < {literal(prefix[:-1] + "0")})'
-
-
-def rows_in(sources: Iterable[Source]) -> str:
-    listed = [*sources]
-    if not listed:
-        return "false"
-    first, last = min(s.first_day for s in listed), max(s.last_day for s in listed)
-    keys = one_of("object", (source.key for source in listed))
-    return f'("day" >= {literal(first)} AND "day" <= {literal(last)} AND {keys})'
-
-
-def find_sources(archive: Archive, settings: StorageSettings, where: str) -> list[Source]:
-    figures = f'sum(span_length), sum({weight_sql(settings)}), count(*), min("day"), max("day")'
-    sql = f'SELECT "object", {figures} FROM t WHERE {where} GROUP BY "object" ORDER BY "object"'
-    return [Source(*values) for values in archive.catalog.query(sql)]
+def find_sources(archive: Archive, settings: StorageSettings, rows: Rows) -> list[Source]:
+    """The objects that hold these rows, by key."""
+    return sources_of(archive.catalog, rows, least_weight(settings))
 
 
 def states(archive: Archive, sources: list[Source]) -> dict[str, ObjectInfo]:
+    """The storage class and restore of each source that still exists."""
     keys = [source.key for source in sources]
     return survey(archive.store, keys, lambda: ledger.claimed(archive.store, RAW))
 

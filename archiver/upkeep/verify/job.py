@@ -5,31 +5,29 @@ runs: an object that it was about to read is rearranged away. Then it takes a ne
 catalog, and reads only what it has not read yet.
 """
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Container, Iterator
+from dataclasses import dataclass, field, replace
 from itertools import chain
 
 from archiver.archive.core import Archive
 from archiver.archive.damage import mark_damaged, mark_sound
 from archiver.capture import CAPTURE_TYPES, Capture
+from archiver.catalog.scratch.findings import Findings
+from archiver.catalog.scratch.inventory import Inventory, ListedObject, open_inventory
 from archiver.catalog.sidecar import Sidecar, read_sidecar
-from archiver.catalog.table import literal
 from archiver.config.settings import Settings
 from archiver.display import plural
 from archiver.errors import ArchiverError, ColdError, DamageError, MissingError, StoreError
 from archiver.state.history import History
 from archiver.state.locate import open_state
 from archiver.transfer.export.command import export_command
-from archiver.upkeep.inventory import Held, Inventory, open_inventory
+from archiver.upkeep.inventory import list_objects
 from archiver.upkeep.rederive import rederive
 from archiver.upkeep.verify import revisits
 from archiver.upkeep.verify.objects import Reading, read_object
 from archiver.upkeep.verify.verdict import MOST_NAMED, Damage, Unread, Verdict
 
-_SOUND = """SELECT record_id FROM rows WHERE "object" IN (SELECT key FROM read)
-    AND record_id NOT IN (SELECT id FROM lost)"""
 _ROUNDS = 10
-_IS_CAPTURE = f"type IN {CAPTURE_TYPES}"
 
 
 def _place(row: Capture) -> tuple[object, ...]:
@@ -42,23 +40,24 @@ def _place(row: Capture) -> tuple[object, ...]:
 class _Round:
     archive: Archive
     inventory: Inventory
+    findings: Findings
+    pending: Container[str]  # objects whose commit has not ended
     quick: bool
-    faulty: dict[str, Reading]  # from all rounds; the table `read` has the objects that were sound
+    faulty: dict[str, Reading]  # from all rounds
     verdict: Verdict = field(default_factory=Verdict)
     damage: dict[str, Damage] = field(default_factory=dict)
     stale: bool = False
 
     def blame(self, key: str, problem: str | None, *, reindex: bool = False) -> Damage:
         damage = self.damage.setdefault(key, Damage(key, []))
-        damage.problems += [problem] if problem else []
-        damage.reindex_helps |= reindex
+        if problem:
+            damage.problems.append(problem)
+        if reindex:
+            damage.reindex_helps = True
         return damage
 
-    def lose(self, key: str, ids: set[str]) -> None:
-        self.inventory.db.executemany("INSERT INTO lost VALUES (?, ?)", ((key, i) for i in ids))
-
-    def check(self, held: Held) -> None:
-        rows = [*self.inventory.select('rows WHERE "object" = ?', held.key)]
+    def check(self, held: ListedObject) -> None:
+        rows = self.inventory.rows_in(held.key)
         sidecar: Sidecar | ArchiverError
         try:
             sidecar = read_sidecar(self.archive.store, held.key)
@@ -66,18 +65,19 @@ class _Round:
             sidecar = error
         if rows:
             self._catalogued(held, rows, sidecar)
-        elif held.key in self.inventory.pending:
+        elif held.key in self.pending:
             self.verdict.uncommitted_objects += 1
         else:
             self._uncatalogued(held, sidecar)
 
     def _moved(self, key: str) -> bool:
         if not self.stale:
-            still = f'"object" = {literal(key)} LIMIT 1'
-            self.stale = not any(self.archive.catalog.select("1", still))
+            self.stale = not self.archive.catalog.points_at(key)
         return self.stale
 
-    def _catalogued(self, held: Held, rows: list[Capture], sidecar: Sidecar | Exception) -> None:
+    def _catalogued(
+        self, held: ListedObject, rows: list[Capture], sidecar: Sidecar | Exception
+    ) -> None:
         key = held.key
         self.verdict.objects += 1
         if isinstance(sidecar, Sidecar):
@@ -94,11 +94,11 @@ class _Round:
         except MissingError:
             if not self._moved(key):
                 self.blame(key, "it is missing")
-                self.lose(key, {row.record_id for row in rows})
+                self.findings.add_lost(key, {row.record_id for row in rows})
         except ColdError:
             self._leave_cold(key, rows)
 
-    def _read(self, held: Held, rows: list[Capture], sidecar: Sidecar | None) -> None:
+    def _read(self, held: ListedObject, rows: list[Capture], sidecar: Sidecar | None) -> None:
         key, size, readable = held.key, held.size, held.readable
         # It may be newer than the listing, and not every store lists its restores.
         if size is None or not readable:
@@ -108,25 +108,25 @@ class _Round:
         if sidecar and size != sidecar.size:
             self.blame(key, f"it has {size:,} bytes, and was stored with {sidecar.size:,}")
         if not readable or self.quick:
-            self.lose(key, {row.record_id for row in rows if row.offset + row.length > size})
+            self.findings.add_lost(
+                key, {row.record_id for row in rows if row.offset + row.length > size}
+            )
             if not readable:
                 raise ColdError(key)
             return
         reading = self.faulty.get(key)
-        if reading is None and not self.inventory.value("SELECT 1 FROM read WHERE key = ?", key):
+        if reading is None and not self.findings.was_read(key):
             reading = read_object(self.archive.store, key, size, rows)
             if reading.misplaced:
                 problem = f"the records of {plural(len(reading.lost), 'row')} are not in place"
                 reading.problems.append(problem)
             if sidecar and size == sidecar.size and reading.sha256 not in (None, sidecar.sha256):
                 reading.problems.append("its SHA-256 is not the one that it was stored with")
-            self.inventory.db.execute(
-                "INSERT INTO read VALUES (?, ?, ?)", (key, size, reading.foreign_digests)
-            )
+            self.findings.add_read(key, size, reading.foreign_digests)
         if reading and reading.problems:
             self.faulty[key] = reading
             self.blame(key, None).problems += reading.problems
-            self.lose(key, reading.lost)
+            self.findings.add_lost(key, reading.lost)
 
     def _leave_cold(self, key: str, rows: list[Capture]) -> None:
         captures = [row for row in rows if row.type in CAPTURE_TYPES]
@@ -140,15 +140,14 @@ class _Round:
 
     def _find_rows(self, key: str, stored: list[Capture]) -> bool:
         """Whether the catalog has each of these records, here or in another object."""
-        find = "SELECT 1 FROM rows WHERE record_id = ?"
-        absent = [r.record_id for r in stored if not self.inventory.value(find, r.record_id)]
+        absent = [row.record_id for row in stored if not self.inventory.has_record(row.record_id)]
         if absent:
-            self.inventory.db.executemany("INSERT OR IGNORE INTO absent VALUES (?)", zip(absent))
+            self.findings.add_uncatalogued(absent)
             problem = f"the catalog lacks {plural(len(absent), 'record')} of it"
             self.blame(key, problem, reindex=True)
         return not absent
 
-    def _uncatalogued(self, held: Held, sidecar: Sidecar | Exception) -> None:
+    def _uncatalogued(self, held: ListedObject, sidecar: Sidecar | Exception) -> None:
         """It is spare if every record in it is catalogued elsewhere."""
         if isinstance(sidecar, Sidecar):
             rows = sidecar.rows
@@ -169,50 +168,35 @@ class _Round:
                 self.blame(held.key, "nothing in it can be read, and no row or sidecar tells of it")
                 return
         if self._find_rows(held.key, rows):
-            self.verdict.spare_objects += held.size is not None
+            if held.size is not None:
+                self.verdict.spare_objects += 1
         elif held.size is None:
             self.blame(held.key, "it is missing")
 
     def conclude(self) -> Verdict:
-        inventory, verdict = self.inventory, self.verdict
-        repeated = "SELECT max(object) AS key FROM rows GROUP BY record_id HAVING count(*) > 1"
-        for key, count in inventory.db.execute(
-            f"SELECT key, count(*) FROM ({repeated}) GROUP BY 1"
-        ):
+        findings, verdict = self.findings, self.verdict
+        for key, count in findings.doubled_by_object():
             problem = f"the catalog has {plural(count, 'record')} of it more than once"
             self.blame(key, problem, reindex=True)
-        for key, count in inventory.db.execute(
-            f'SELECT key, count(*) FROM lost JOIN rows ON id = record_id AND key = +"object" '
-            f"WHERE {_IS_CAPTURE} GROUP BY 1"
-        ):
+        for key, count in findings.lost_by_object():
             self.blame(key, None).loss.captures = count
-        revisits.link_revisits(inventory)
-        for key, flaw, loss in revisits.dependent_losses(inventory):
+        harm = revisits.check_revisits(self.inventory, findings)
+        for (key, flaw), loss in harm.losses.items():
             self.blame(key, flaw).loss.add(loss)
         for damage in sorted(self.damage.values(), key=lambda d: (-d.loss.unreadable, d.object)):
             verdict.name(damage)
-        verdict.captures = inventory.value(f"SELECT count(*) FROM rows WHERE {_IS_CAPTURE}")
-        verdict.revisits = inventory.value("SELECT count(*) FROM rows WHERE type = 'revisit'")
-        verdict.missing_rows = inventory.value("SELECT count(*) FROM absent")
-        verdict.unresolved_revisits = revisits.count_unresolved(inventory)
-        verdict.objects_read, verdict.bytes_read, verdict.foreign_digests = inventory.db.execute(
-            "SELECT count(*), coalesce(sum(size), 0), coalesce(sum(foreign_digests), 0) "
-            'FROM read WHERE key IN (SELECT "object" FROM rows)'
-        ).fetchone()
-        return verdict
+        return replace(verdict, unresolved_revisits=harm.unresolved, **findings.counts()._asdict())
 
 
-def _repair(archive: Archive, settings: Settings, inventory: Inventory) -> int:
+def _repair(archive: Archive, settings: Settings, findings: Findings) -> int:
     def lost() -> Iterator[Capture]:
-        gone = 'EXISTS (SELECT 1 FROM lost WHERE key = "object" AND id = record_id)'
-        own = inventory.select(f"rows WHERE {_IS_CAPTURE} AND {gone}")
-        return chain(own, revisits.absent_originals(inventory))
+        return chain(findings.lost_captures(), revisits.absent_originals(findings))
 
     originals = {row.record_id for row in lost() if row.type != "revisit"}
     if originals:
         mark_damaged(archive.store, originals)
     with open_state(settings, archive.id) as state:
-        History(state).forget(chain(lost(), revisits.harmed_revisits(inventory)))
+        History(state).forget(chain(lost(), findings.harmed_revisits()))
     return len(originals)
 
 
@@ -227,21 +211,18 @@ def verify(
     """If `quick`, it reads no catalogued object. It never starts a restore."""
     faulty: dict[str, Reading] = {}
     with open_inventory() as inventory:
-        inventory.db.execute("CREATE TABLE read (key PRIMARY KEY, size, foreign_digests)")
+        findings = Findings(inventory)
         for _ in range(_ROUNDS):
-            inventory.db.executescript(
-                "DROP TABLE IF EXISTS lost; CREATE TABLE lost (key, id, PRIMARY KEY (key, id));"
-                "DROP TABLE IF EXISTS absent; CREATE TABLE absent (id PRIMARY KEY)"
-            )
-            inventory.list_store(archive.store)
+            findings.start_round()
+            pending = list_objects(inventory, archive.store)
             try:
                 inventory.load_catalog(archive.store)
             except StoreError as error:
                 verdict = Verdict()
                 verdict.name(Damage("catalog/", [str(error)], reindex_helps=True))
                 return verdict
-            look = _Round(archive, inventory, quick, faulty)
-            total = inventory.value("SELECT count(*) FROM objects")
+            look = _Round(archive, inventory, findings, pending, quick, faulty)
+            total = inventory.count_objects()
             for done, held in enumerate(inventory.objects()):
                 progress(done, total)
                 look.check(held)
@@ -251,6 +232,6 @@ def verify(
             raise ArchiverError("The archive keeps being rearranged: verify it when that is over")
         verdict = look.conclude()
         if repair:
-            mark_sound(archive.store, (found for (found,) in inventory.db.execute(_SOUND)))
-            verdict.repaired = 0 if verdict.whole else _repair(archive, settings, inventory)
+            mark_sound(archive.store, findings.sound_ids())
+            verdict.repaired = 0 if verdict.whole else _repair(archive, settings, findings)
     return verdict

@@ -1,103 +1,97 @@
-"""Finds every revisit's original in one pass, by the rules that readers use one at a time."""
+"""Checks that every revisit has its original, by the rules that readers use."""
 
+from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from itertools import islice
 
-from archiver.archive.payloads import contradicts
+from archiver.archive.revisits import BATCH, agreeing, named_records, stand_ins
 from archiver.capture import Capture
-from archiver.upkeep.inventory import Inventory
+from archiver.catalog.scratch.findings import Findings
+from archiver.catalog.scratch.inventory import Inventory
 from archiver.upkeep.verify.verdict import Loss
 from archiver.warc.describe import IMPORTED
 from archiver.warc.foreign import ID_ENDING
-from archiver.web.urls import surt_of
 
-# `whole` has the records that can give a payload. For each revisit that is not itself lost,
-# `links` has the original that it names, and whether any other can stand in.
-_LINK = f"""
-CREATE TABLE whole AS
-    SELECT record_id, "object", url, surt, "time", digest, truncated,
-        EXISTS (SELECT 1 FROM lost WHERE key = "object" AND id = record_id) AS gone
-    FROM rows WHERE type IN ('response', 'resource');
-CREATE INDEX whole_id ON whole (record_id);
-CREATE INDEX whole_digest ON whole (digest, gone) WHERE truncated IS NULL;
-CREATE INDEX whole_surt ON whole (surt, "time");
-
-CREATE TABLE sought AS
-    SELECT rowid AS revisit, "object" AS holder, digest AS wanted,
-        refers_to, refers_to_url, refers_to_time,
-        crawl = '{IMPORTED}' OR coalesce(segment LIKE '%{ID_ENDING}', 1) AS imported,
-        iif(refers_to IS NULL AND refers_to_time IS NOT NULL,
-            surt_of(coalesce(refers_to_url, url)), NULL) AS sought_surt,
-        refers_to_time - (refers_to_time % 1000000 + 1000000) % 1000000 AS second
-    FROM rows
-    WHERE type = 'revisit'
-        AND NOT EXISTS (SELECT 1 FROM lost WHERE key = "object" AND id = record_id);
-
-CREATE TABLE found AS
-    SELECT *,
-        coalesce(
-            (SELECT rowid FROM whole WHERE record_id = refers_to AND (refers_to_time IS NULL
-                OR day_of("time") = day_of(refers_to_time))
-                AND NOT (imported AND contradicts(wanted, digest)) ORDER BY gone LIMIT 1),
-            (SELECT rowid FROM whole WHERE surt = sought_surt AND NOT contradicts(wanted, digest)
-                AND "time" BETWEEN second AND second + 999999 ORDER BY gone LIMIT 1)
-        ) AS named,
-        (SELECT rowid FROM whole WHERE digest = wanted AND truncated IS NULL
-            ORDER BY gone LIMIT 1) AS alike
-    FROM sought;
-
-CREATE TABLE links AS
-    SELECT revisit, holder, coalesce(n."object", a."object") AS original_object,
-        CASE
-            WHEN NOT imported AND named IS NULL THEN 'absent'
-            WHEN NOT imported AND (n.digest IS NOT wanted OR n.url IS NOT refers_to_url
-                OR n."time" IS NOT refers_to_time OR n.truncated IS NOT NULL) THEN 'mismatched'
-            WHEN named IS NULL AND alike IS NULL THEN 'unresolved'
-            WHEN coalesce(n.gone, a.gone) THEN 'lost'
-            ELSE 'sound'
-        END AS state,
-        coalesce(NOT a.gone, 0) AS stand_in
-    FROM found LEFT JOIN whole n ON n.rowid = named LEFT JOIN whole a ON a.rowid = alike;
-DELETE FROM links WHERE state = 'sound';
-"""
-_MICROS_A_DAY = 86400 * 10**6
-_PROBLEMS = {
-    "absent": "revisits in it name originals that the catalog does not have",
-    "mismatched": "revisits in it disagree with their originals",
-}
+_ABSENT = "revisits in it name originals that the catalog does not have"
+_MISMATCHED = "revisits in it disagree with their originals"
 
 
-def link_revisits(inventory: Inventory) -> None:
-    """Needs the tables `rows` and `lost`."""
-    inventory.db.create_function("surt_of", 1, surt_of, deterministic=True)
-    inventory.db.create_function("day_of", 1, lambda t: t and t // _MICROS_A_DAY)
-    inventory.db.create_function("contradicts", 2, contradicts, deterministic=True)
-    inventory.db.executescript(_LINK)
+@dataclass
+class RevisitHarm:
+    unresolved: int = 0  # imported revisits that came without an original, which is no damage
+    # By the object to blame, and its problem if that is not known from reading it.
+    losses: dict[tuple[str, str | None], Loss] = field(default_factory=lambda: defaultdict(Loss))
 
 
-def count_unresolved(inventory: Inventory) -> int:
-    return int(inventory.value("SELECT count(*) FROM links WHERE state = 'unresolved'"))
+def _is_imported(row: Capture) -> bool:
+    return row.crawl == IMPORTED or row.segment is None or row.segment.endswith(ID_ENDING)
 
 
-def dependent_losses(inventory: Inventory) -> Iterator[tuple[str, str | None, Loss]]:
-    """The object to blame, a problem if it is not known yet, and the revisits that suffer."""
-    for key, state, count, stand_ins in inventory.db.execute(
-        "SELECT iif(state = 'lost', original_object, holder), state, count(*), "
-        "sum(stand_in AND state <> 'mismatched') FROM links WHERE state <> 'unresolved' "
-        "GROUP BY 1, 2"
-    ):
-        yield key, _PROBLEMS.get(state), Loss(0, count, stand_ins)
+def _is_as_named(revisit: Capture, original: Capture) -> bool:
+    """Our own revisits repeat these facts exactly, and never name a truncated record."""
+    named = revisit.digest, revisit.refers_to_url, revisit.refers_to_time
+    return named == (original.digest, original.url, original.time) and original.truncated is None
 
 
-def harmed_revisits(
-    inventory: Inventory, states: str = "state <> 'unresolved'"
-) -> Iterator[Capture]:
-    return inventory.select(f"rows WHERE rowid IN (SELECT revisit FROM links WHERE {states})")
+class _Check:
+    def __init__(self, inventory: Inventory, findings: Findings) -> None:
+        self.harm = RevisitHarm()
+        self._inventory = inventory
+        self._findings = findings
+
+    def _is_readable(self, row: Capture) -> bool:
+        return not self._findings.is_lost(row)
+
+    def _blame(self, revisit: Capture, key: str, problem: str | None, has_stand_in: bool) -> None:
+        self.harm.losses[key, problem].add(Loss(0, 1, int(has_stand_in)))
+        self._findings.add_harmed(revisit, original_is_absent=problem is not None)
+
+    def check(self, revisits: list[Capture]) -> None:
+        in_need: list[tuple[Capture, Capture | None]] = []  # each with its lost original, if any
+        all_named = named_records(revisits, self._inventory.possibly_named(revisits))
+        for revisit, named in zip(revisits, all_named, strict=True):
+            imported = _is_imported(revisit)
+            if imported:  # another tool may have given two records one id
+                named = agreeing(revisit, named)
+            readable = next(filter(self._is_readable, named), None)
+            original = readable or next(iter(named), None)
+            if original and not imported and not _is_as_named(revisit, original):
+                self._blame(revisit, revisit.object, _MISMATCHED, False)
+            elif readable is None:
+                in_need.append((revisit, original))
+        if in_need:
+            self._seek_stand_ins(in_need)
+
+    def _seek_stand_ins(self, in_need: list[tuple[Capture, Capture | None]]) -> None:
+        revisits = [revisit for revisit, _ in in_need]
+        readable = stand_ins(self._inventory, revisits, self._is_readable)
+        lost = stand_ins(self._inventory, revisits, self._findings.is_lost)
+        for (revisit, named), sound, gone in zip(in_need, readable, lost, strict=True):
+            has_stand_in = sound.original is not None
+            if named:
+                self._blame(revisit, named.object, None, has_stand_in)
+            elif not _is_imported(revisit):
+                self._blame(revisit, revisit.object, _ABSENT, has_stand_in)
+            elif has_stand_in:
+                continue
+            elif gone.original:
+                self._blame(revisit, gone.original.object, None, False)
+            else:
+                self.harm.unresolved += 1
 
 
-def absent_originals(inventory: Inventory) -> Iterator[Capture]:
+def check_revisits(inventory: Inventory, findings: Findings) -> RevisitHarm:
+    """Counts the revisits that suffer, and notes them in `findings`, which knows what is lost."""
+    check, rest = _Check(inventory, findings), findings.readable_revisits()
+    while revisits := [*islice(rest, BATCH)]:
+        check.check(revisits)
+    return check.harm
+
+
+def absent_originals(findings: Findings) -> Iterator[Capture]:
     """Rows for originals that only their revisits still tell of."""
-    for row in harmed_revisits(inventory, "state IN ('absent', 'mismatched')"):
+    for row in findings.revisits_of_absent_originals():
         if row.refers_to:
             url = row.refers_to_url or row.url
             yield replace(row, type="response", record_id=row.refers_to, url=url)

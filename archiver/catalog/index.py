@@ -11,6 +11,7 @@ import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import closing
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ import pyarrow.parquet
 
 from archiver.capture import CAPTURE_TYPES, COLUMNS, Capture
 from archiver.store.base import Store
-from archiver.times import from_micros
+from archiver.times import from_micros, micros
 
 _LISTED = ", ".join(f'"{column}"' for column in COLUMNS)
 _SCHEMA = f"""
@@ -62,14 +63,25 @@ class Index:
         return db
 
     def edition(self) -> str | None:
+        """The `edition_of` the files that it holds, or None before its first update."""
         found = self._reader().execute("SELECT name FROM edition").fetchall()
         return str(found[0][0]) if found else None
 
     def between(self, low: str, high: str, *, reverse: bool = False) -> Iterator[Capture]:
         """Captures with `low <= surt < high`, by SURT and time. Read them in this thread."""
         order = "surt DESC, time DESC" if reverse else "surt, time"
-        sql = f"{_SELECT} WHERE surt >= ? AND surt < ? AND live ORDER BY {order}"
-        with closing(self._reader().execute(sql, (low, high))) as cursor:
+        return self._select(f"surt >= ? AND surt < ? AND live ORDER BY {order}", low, high)
+
+    def originals_at(self, surt: str, second: datetime | None) -> Iterator[Capture]:
+        """A SURT's captures that are no revisits: those in one second, or else all."""
+        where = "surt = ? AND type <> 'revisit' AND live"
+        if second is None:
+            return self._select(where, surt)
+        start = micros(second)
+        return self._select(f"{where} AND time BETWEEN ? AND ?", surt, start, start + 999_999)
+
+    def _select(self, where: str, *parameters: object) -> Iterator[Capture]:
+        with closing(self._reader().execute(f"{_SELECT} WHERE {where}", parameters)) as cursor:
             for values in cursor:
                 row = Capture(*values)
                 row.time = from_micros(row.time)  # type: ignore[arg-type]

@@ -1,4 +1,4 @@
-"""Finds captures by URL, as the catalog and the blocks stand now.
+"""Keeps an index of the catalog up to date, with which a reader finds captures by URL.
 
 The index answers when it holds the catalog's newest version. While it catches up, or if it cannot
 be kept, the catalog itself answers: more slowly, and with the same rows.
@@ -9,32 +9,30 @@ import logging
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from archiver.archive.blocks import Blocks
 from archiver.archive.core import Archive
-from archiver.archive.payloads import Payload, open_payload
-from archiver.capture import CAPTURE_TYPES, Capture
+from archiver.archive.hiding import next_check
+from archiver.capture import Capture
 from archiver.catalog.captures import Catalog
-from archiver.catalog.table import literal, one_of
+from archiver.catalog.index import LAYOUT, Index, edition_of
+from archiver.catalog.references import named_second, named_surt
 from archiver.config.settings import Settings
 from archiver.errors import ArchiverError, StoreError
 from archiver.files import try_lock
-from archiver.server.index import LAYOUT, Index, edition_of
-from archiver.web.urls import surt_of
 
 logger = logging.getLogger(__name__)
 
 LAST = "\U0010ffff"  # sorts after anything that can follow a prefix
-CAPTURES = one_of("type", CAPTURE_TYPES)
 _PATIENCE = 0.2  # a small commit is indexed sooner than the catalog would answer
 _RETRY = 5.0
 
 
 def index_path(archive: Archive, settings: Settings) -> Path:
+    """The file in which this machine keeps the archive's index."""
     folder = Path(settings.lookup_folder or user_cache_path("scrapy-archiver")).expanduser()
     # A copy of an archive has the same id.
     place = f"{archive.id} {archive.store.table('catalog')[0]}"
@@ -42,9 +40,10 @@ def index_path(archive: Archive, settings: Settings) -> Path:
 
 
 class Lookup:
+    """It hides nothing: give it to an `ArchiveReader`, and ask that for captures."""
+
     def __init__(self, archive: Archive, settings: Settings) -> None:
         self.archive = archive
-        self.blocks = Blocks([])
         self.edition = ""  # changes whenever the catalog does
         self._catalog = Catalog(archive.store)  # its own, so that nobody else moves its version
         self._version: object = None
@@ -55,16 +54,14 @@ class Lookup:
         self._index = _open(index_path(archive, settings)) if settings.lookup_index else None
 
     def refresh(self) -> None:
-        """Notices commits and blocks: at once in a folder, and within a second on S3."""
+        """Notices commits: at once in a folder, and within a second on S3."""
         with self._lock:
             if (started := time.monotonic()) < self._next_check:
                 return
-            self.blocks = Blocks.load(self.archive.store)
             before = self.edition
             self._read_catalog()
             if self.edition == before:
-                longest = 1.0 if self.archive.store.billed else 0.02
-                self._next_check = started + min(10 * (time.monotonic() - started), longest)
+                self._next_check = next_check(self.archive.store, started)
             if self._start_update() and self._updater:
                 self._updater.join(_PATIENCE)
 
@@ -78,6 +75,7 @@ class Lookup:
 
     @property
     def indexed(self) -> bool:
+        """Whether the index holds the catalog as `refresh` last saw it."""
         try:
             return self._index is not None and self._index.edition() == self.edition
         except sqlite3.Error as error:
@@ -86,6 +84,7 @@ class Lookup:
 
     @property
     def indexing(self) -> bool:
+        """Whether there is an index, and it is still catching up."""
         return self._index is not None and not self.indexed
 
     def _start_update(self) -> bool:
@@ -114,43 +113,27 @@ class Lookup:
             logger.warning("The lookup index failed (%s): lookups are slow until a restart", error)
             _delete(index.path)
 
+    def _from_index(self, rows: Iterator[Capture]) -> Iterator[Capture]:
+        try:
+            yield from rows
+        except sqlite3.Error as error:
+            self._discard(error)
+            raise StoreError(f"The lookup index failed ({error}): try again") from None
+
     def between(self, low: str, high: str, *, reverse: bool = False) -> Iterator[Capture]:
-        """Captures that are not hidden, with `low <= surt < high`, by SURT and then time."""
+        """As `Catalog.between`. Read the rows in this thread."""
         self.refresh()
-        hides = self.blocks.hides
-        return (row for row in self._between(low, high, reverse) if not hides(row.url))
+        index = self._index
+        if index and self.indexed:
+            return self._from_index(index.between(low, high, reverse=reverse))
+        return self.archive.catalog.between(low, high, reverse=reverse)
 
-    def _between(self, low: str, high: str, reverse: bool) -> Iterator[Capture]:
-        if (index := self._index) and self.indexed:
-            try:
-                yield from index.between(low, high, reverse=reverse)
-            except sqlite3.Error as error:
-                self._discard(error)
-                raise StoreError(f"The lookup index failed ({error}): try again") from None
-            return
-        keys = f"surt >= {literal(low)} AND surt < {literal(high)}"
-        if high == low + "\0":
-            keys = f"surt = {literal(low)}"
-        order = 'surt DESC, "time" DESC' if reverse else 'surt, "time"'
-        yield from self.archive.catalog.rows(f"{CAPTURES} AND {keys} ORDER BY {order}")
-
-    def history(self, url: str) -> list[Capture]:
-        """The captures of a URL and of its other forms, oldest first."""
-        key = surt_of(url)
-        return [*self.between(key, key + "\0")]
-
-    def hides(self, url: str) -> bool:
-        self.refresh()
-        return self.blocks.hides(url)
-
-    def open(self, capture: Capture) -> Payload:
-        known = []
-        if capture.refers_to and self.indexed:
-            # The original may be hidden. Its bytes are this capture's too, and this one is not.
-            key = surt_of(capture.refers_to_url or capture.url)
-            rows = self._between(key, key + "\0", False)
-            known = [r for r in rows if r.record_id == capture.refers_to and r.type != "revisit"]
-        return open_payload(self.archive, capture, known)
+    def possibly_named(self, revisits: Sequence[Capture]) -> Iterator[Capture]:
+        """The rows at the URLs and times that these revisits give, if the index is up to date."""
+        index = self._index
+        if index and self.indexed:
+            for surt, second in {named_second(r) or (named_surt(r), None) for r in revisits}:
+                yield from self._from_index(index.originals_at(surt, second))
 
 
 def _open(path: Path) -> Index | None:

@@ -1,0 +1,55 @@
+"""Chooses among the captures of a URL."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from enum import Enum, auto
+from typing import NamedTuple
+from urllib.parse import quote
+
+from archiver.capture import Capture
+from archiver.web.urls import normalize
+
+
+class SelfRedirects(Enum):
+    """Which redirects to the URL that was asked for may be chosen. Following one never ends."""
+
+    ANY = auto()  # for a caller that follows no redirect
+    OWN = auto()  # only the URL's own: a client that names a redirect wants it
+    NONE = auto()
+
+
+class Choice(NamedTuple):
+    capture: Capture
+    versions: list[Capture]  # all that it was chosen from, oldest first
+
+
+def redirect_target(url: str, location: str) -> str | None:
+    """Where a browser goes from `url`. `location` is Latin-1, as heads are."""
+    # Browsers escape its other bytes one by one.
+    escaped = "".join(c if c.isascii() else quote(c, encoding="latin-1") for c in location)
+    return normalize(escaped, url)
+
+
+def versions(history: Sequence[Capture], url: str, redirects: SelfRedirects) -> list[Capture]:
+    """The captures that can stand for a URL: its own, or else those of its other forms."""
+
+    def may_stand(capture: Capture) -> bool:
+        if redirects is SelfRedirects.ANY or not capture.location:
+            return True
+        if redirects is SelfRedirects.OWN and capture.url == url:
+            return True
+        return redirect_target(capture.url, capture.location) != url
+
+    allowed = [capture for capture in history if may_stand(capture)]
+    return [capture for capture in allowed if capture.url == url] or allowed
+
+
+def nearest(captures: Sequence[Capture], at: datetime | None) -> Capture | None:
+    """The capture closest to `at`, or the newest. A GET wins over other methods."""
+    useful = [c for c in captures if c.method in (None, "GET")] or captures
+    if at is None:
+        return max(useful, key=lambda capture: capture.time, default=None)
+    # A time in whole seconds, as `ls` and replay show it, names the last capture in that second.
+    if named := [c for c in useful if c.time.replace(microsecond=0) == at]:
+        return nearest(named, None)
+    return min(useful, key=lambda capture: abs(capture.time - at), default=None)

@@ -1,0 +1,226 @@
+"""The one way in which commands, routes and the Python API find and read captures.
+
+A reader leaves out what is hidden (see `hiding`), unless it was made with `include_hidden=True`.
+It follows commits and blocks by itself, never writes to the archive, and never starts a restore.
+Sums over the catalog count hidden captures too, but whatever names a capture passes through here.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+from archiver.archive import revisits
+from archiver.archive.blocks import Blocks
+from archiver.archive.choice import Choice, SelfRedirects, nearest, versions
+from archiver.archive.core import Archive
+from archiver.archive.hiding import Hiding, WatchedBlocks
+from archiver.archive.payloads import Payload, read_payload, updated_head
+from archiver.archive.records import Records
+from archiver.capture import Capture
+from archiver.catalog import addresses
+from archiver.catalog.captures import Query
+from archiver.catalog.crawl_log import LogEntry
+from archiver.catalog.text import PageText, text_key
+from archiver.catalog.user_sql import run_select
+from archiver.errors import DamageError, HiddenError, UsageError
+from archiver.warc.reader import read_records
+from archiver.warc.record import Record
+from archiver.web.head import Head
+from archiver.web.urls import surt_of
+
+if TYPE_CHECKING:  # they load pyarrow and SQLite, which `ls` and `get` do without
+    from archiver.archive.lookup import Lookup
+    from archiver.catalog.scratch.texts import TextCopy
+
+
+class ArchiveReader:
+    """Any thread may use it. A `lookup` makes finding by URL fast, and changes no answer."""
+
+    def __init__(
+        self, archive: Archive, *, include_hidden: bool = False, lookup: "Lookup | None" = None
+    ) -> None:
+        self.archive = archive
+        self._lookup = lookup
+        self._blocks = None if include_hidden else WatchedBlocks(archive.store)
+        self._records = Records(archive)
+        self._shortcuts: list[revisits.Search] = [lookup.possibly_named] if lookup else []
+        self._last_hiding: tuple[str, Hiding] | None = None
+
+    # Hiding
+
+    def reload_blocks(self) -> None:
+        """Makes the next call obey the newest blocks. Otherwise that can take a second."""
+        if self._blocks:
+            self._blocks.expire()
+
+    def _hiding(self) -> Hiding:
+        blocks = self._blocks.current() if self._blocks else Blocks([])
+        if self._lookup is None or not blocks.hiding:
+            return Hiding(self.archive, blocks, self._shortcuts)
+        # A lookup knows when the catalog changes, so verdicts can be kept until then.
+        self._lookup.refresh()
+        edition, last = self._lookup.edition, self._last_hiding
+        if last is None or last[0] != edition or last[1].blocks is not blocks:
+            self._last_hiding = last = edition, Hiding(self.archive, blocks, self._shortcuts)
+        return last[1]
+
+    @property
+    def hides_any(self) -> bool:
+        """False if every capture is sure to be visible."""
+        return self._hiding().blocks.hiding
+
+    def hides(self, url: str) -> bool:
+        """Whether a block hides the URL, whether or not it was captured."""
+        return self._hiding().blocks.hides(url)
+
+    def visible(self, rows: Iterable[Capture]) -> Iterator[Capture]:
+        """Those of the rows that may be shown, in their order."""
+        return self._hiding().visible(rows)
+
+    def visible_entries(self, entries: Iterable[LogEntry]) -> Iterator[LogEntry]:
+        """Entries of the crawl log, less those of hidden URLs, and less hidden referrers."""
+        hides = self._hiding().blocks.hides
+        for entry in entries:
+            if hides(entry.url):
+                continue
+            if entry.referrer and hides(entry.referrer):
+                yield replace(entry, referrer=None)
+            else:
+                yield entry
+
+    def _require_visible(self, capture: Capture) -> Hiding:
+        hiding = self._hiding()
+        if not any(hiding.visible([capture])):
+            raise HiddenError(capture.url)
+        return hiding
+
+    # Finding
+
+    def find(
+        self,
+        query: Query,
+        *,
+        ordered: bool = True,
+        on_hidden: Callable[[Capture], None] | None = None,
+    ) -> Iterator[Capture]:
+        """The captures that match, by SURT and time. `on_hidden` is given those left out."""
+        return self._hiding().visible(self.archive.catalog.find(query, ordered=ordered), on_hidden)
+
+    def _between(self, low: str, high: str, reverse: bool = False) -> Iterator[Capture]:
+        return (self._lookup or self.archive.catalog).between(low, high, reverse=reverse)
+
+    def between(self, low: str, high: str, *, reverse: bool = False) -> Iterator[Capture]:
+        """The captures with `low <= surt < high`, by SURT and time. Read them in this thread."""
+        return self.visible(self._between(low, high, reverse))
+
+    def history(self, url: str) -> list[Capture]:
+        """The captures of a URL and of its other forms, such as with `www.`, oldest first.
+
+        Raises HiddenError if the URL is hidden, or if it has captures of its own and all are.
+        """
+        hiding = self._hiding()
+        if hiding.blocks.hides(url):
+            raise HiddenError(url)
+        key = surt_of(url)
+        found = [*self._between(key, key + "\0")]
+        shown = [*hiding.visible(found)]
+        if any(row.url == url for row in found) and not any(row.url == url for row in shown):
+            raise HiddenError(url)
+        return shown
+
+    def choose(
+        self, url: str, at: datetime | None = None, redirects: SelfRedirects = SelfRedirects.ANY
+    ) -> Choice | None:
+        """The best capture for a URL and a time, or the newest. Raises HiddenError as `history`."""
+        found = versions(self.history(url), url, redirects)
+        capture = nearest(found, at)
+        return Choice(capture, found) if capture else None
+
+    def addresses(
+        self, search: addresses.AddressSearch, skip: int, most: int
+    ) -> tuple[list[addresses.Address], bool]:
+        """A page of the URLs that match, and whether more follow. Hidden ones leave it shorter."""
+        catalog, hiding = self.archive.catalog, self._hiding()
+        found = addresses.matching_urls(catalog, search, skip, most + 1)
+        urls = [url for url in found[:most] if not hiding.blocks.hides(url)]
+        hidden: set[str] = set()
+        if hiding.blocks.hiding:
+            rows = [*catalog.of_urls(urls)]
+            hidden = {row.record_id for row in rows}
+            hidden -= {row.record_id for row in hiding.visible(rows)}
+        return addresses.summaries(catalog, search, urls, hidden), len(found) > most
+
+    def originals(
+        self,
+        of: Sequence[Capture],
+        *,
+        known: Sequence[Capture] = (),
+        usable: revisits.Usable = lambda row: True,
+    ) -> list[revisits.Resolution]:
+        """For each revisit, an original that is visible and `usable`. It reads no object.
+
+        `known` are rows that the caller has at hand, which may save a query.
+        """
+        allows = self._hiding().allows
+        shortcuts = [lambda _: known, *self._shortcuts]
+        catalog = self.archive.catalog
+        return revisits.resolve(catalog, of, lambda row: allows(row) and usable(row), shortcuts)
+
+    # Reading
+
+    def open(self, capture: Capture) -> Payload:
+        """A capture's payload, which for a revisit comes from a visible original.
+
+        Raises HiddenError, ColdCaptureError, MissingError or DamageError.
+        """
+        hiding = self._require_visible(capture)
+        found = revisits.candidates(self.archive.catalog, capture, self._shortcuts)
+        return read_payload(self._records, capture, filter(hiding.allows, found))
+
+    def head(self, payload: Payload) -> Head | None:
+        """The payload's head. After a 304, that answer's fields update it, as in a cache."""
+        return updated_head(self._records, payload)
+
+    def gzip_members(
+        self, rows: Iterable[Capture], level: int
+    ) -> Iterator[tuple[Capture, Iterable[bytes]]]:
+        """Each row's records as gzip members. Raises HiddenError at a row whose URL is hidden."""
+        hiding = self._hiding()
+        for row, pieces in self._records.gzip_members(rows, level):
+            if not hiding.allows(row):
+                raise HiddenError(row.url)
+            yield row, pieces
+
+    def record_at(self, key: str, offset: int, length: int) -> Record | None:
+        """The record that starts a range of an object, if it is a visible capture's main record."""
+        with suppress(DamageError, HiddenError):
+            chunks = self.archive.store.stream(key, offset, length)
+            record = next(read_records(chunks, key, offset), None)
+            rows = self.history(record.url) if record and record.url else []
+            if record and any(record.answers_to(row.record_id) for row in rows):
+                return record
+        return None
+
+    def text(self, capture: Capture) -> PageText | None:
+        """The text that `extract` wrote for a capture's payload, if any. Raises HiddenError."""
+        self._require_visible(capture)
+        return self.archive.text.get(text_key(capture))
+
+    @contextmanager
+    def texts(self, captures: Iterable[Capture]) -> Iterator["TextCopy"]:
+        """The extracted texts of those captures that are visible, fetched in one pass."""
+        from archiver.catalog.scratch.database import scratch_database
+        from archiver.catalog.scratch.texts import TextCopy
+
+        with scratch_database() as db:
+            yield TextCopy(db, self.archive.text, map(text_key, self.visible(captures)))
+
+    def sql(self, query: str) -> Any:
+        """Runs a user's query on the whole tables, so the reader must include what is hidden."""
+        if self._blocks is not None:
+            raise UsageError("SQL cannot leave hidden captures out.")
+        archive = self.archive
+        tables = {"captures": archive.catalog, "log": archive.log, "text": archive.text}
+        return run_select(query, tables)

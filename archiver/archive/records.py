@@ -1,0 +1,126 @@
+"""Reads the records that rows point at, and checks that they are the right ones."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+
+from archiver.archive.core import Archive
+from archiver.capture import Capture
+from archiver.errors import DamageError, MissingError
+from archiver.store.ranges import ranges
+from archiver.warc.compress import member, streamed_member
+from archiver.warc.reader import Pieces, is_dense, read_records
+from archiver.warc.record import Record
+from archiver.warc.spans import checked_span, records_of, skip_to, take
+
+CACHE_BYTES = 32 << 20
+_RECORD_OVERHEAD = 2048  # about what a record's parsed fields take in memory
+
+
+class FrameCache:
+    """The dense frames that were read last, decoded. Any thread may use it.
+
+    A frame holds hundreds of records, and reading one means decoding all. Objects never change,
+    so nothing here can be out of date. The newest frame stays even if it is over the limit.
+    """
+
+    def __init__(self, most_bytes: int = CACHE_BYTES) -> None:
+        self._most_bytes = most_bytes
+        self._frames: OrderedDict[tuple[str, int], tuple[list[Record], int]] = OrderedDict()
+        self._bytes = 0
+        self._lock = threading.Lock()
+
+    def get(self, row: Capture) -> list[Record] | None:
+        """The records of the row's frame, if they are kept."""
+        key = row.object, row.offset
+        with self._lock:
+            if key not in self._frames:
+                return None
+            self._frames.move_to_end(key)
+            return self._frames[key][0]
+
+    def put(self, row: Capture, frame: list[Record]) -> None:
+        """Keeps the row's frame, and lets the least recently used ones go."""
+        key = row.object, row.offset
+        size = sum(record.block.size + _RECORD_OVERHEAD for record in frame)
+        with self._lock:
+            if key not in self._frames:
+                self._frames[key] = frame, size
+                self._bytes += size
+            while self._bytes > self._most_bytes and len(self._frames) > 1:
+                _, (_, freed) = self._frames.popitem(last=False)
+                self._bytes -= freed
+
+
+class Records:
+    """Hides nothing. Methods raise MissingError, ColdError or DamageError."""
+
+    def __init__(self, archive: Archive) -> None:
+        self._archive = archive
+        self._frames = FrameCache()
+
+    def _stored(self, key: str, offset: int, length: int) -> Iterator[Record]:
+        return read_records(self._archive.store.stream(key, offset, length), key, offset)
+
+    def exchange(self, row: Capture) -> Iterable[Record]:
+        """The row's main record with its request and metadata."""
+        if not is_dense(row.object):
+            return self._stored(row.object, row.span_offset, row.span_length)
+        frame = self._frames.get(row)
+        if frame is None:
+            frame = [*self._stored(row.object, row.offset, row.length)]
+            self._frames.put(row, frame)
+        return records_of(row, frame)
+
+    def _main(self, row: Capture) -> Record:
+        if is_dense(row.object):
+            found = self.exchange(row)
+        else:
+            found = self._stored(row.object, row.offset, row.length)
+        for record in found:
+            if record.answers_to(row.record_id):
+                return record
+        raise DamageError(row.object, row.offset, f"the record {row.record_id} is not there")
+
+    def main(self, row: Capture) -> Record:
+        """The row's main record, also if it was rearranged since the row was read."""
+        try:
+            return self._main(row)
+        except MissingError:
+            for moved in self._archive.catalog.records([row.record_id], [row.day]):
+                if moved.object != row.object:
+                    return self._main(moved)
+            raise
+
+    def gzip_members(
+        self, rows: Iterable[Capture], level: int
+    ) -> Iterator[tuple[Capture, Iterable[bytes]]]:
+        """Each row's exchange as gzip members. Rows in stored order are read in few requests.
+
+        Stored members are copied as they are. Records of dense packs are compressed at `level`.
+        """
+        for part in ranges(rows, _span):
+            chunks = self._archive.store.stream(part.key, part.start, part.end - part.start)
+            stored = Pieces(chunks, part.start)
+            for (key, start, length), same in groupby(part.items, _span):
+                skip_to(stored, start, key)
+                span = take(stored, length, key)
+                if not is_dense(key):
+                    row = next(same)
+                    yield row, checked_span(span, key, start, row.record_id)
+                    continue
+                frame = [*read_records(span, key, start)]
+                for row in same:
+                    for record in records_of(row, frame):
+                        yield row, _member(record, level)
+
+
+def _span(row: Capture) -> tuple[str, int, int]:
+    return row.object, row.span_offset, row.span_length
+
+
+def _member(record: Record, level: int) -> Iterable[bytes]:
+    if record.block.spooled:
+        return streamed_member(record.serialized())
+    return [member(b"".join(record.serialized()), level)]

@@ -1,0 +1,27 @@
+"""How a revisit's row refers to its original."""
+
+from datetime import datetime
+
+from archiver.capture import Capture
+from archiver.web.urls import surt_of
+
+
+def reference_of(row: Capture) -> str | None:
+    """A text that is the same only for revisits with the same originals. None for other rows."""
+    if row.type != "revisit":
+        return None
+    return f"{row.refers_to} {row.refers_to_url or row.url} {row.refers_to_time} {row.digest}"
+
+
+def named_surt(revisit: Capture) -> str:
+    """The SURT of the URL that a revisit gives for its original, or else its own."""
+    if not revisit.refers_to_url or revisit.refers_to_url == revisit.url:
+        return revisit.surt
+    return surt_of(revisit.refers_to_url)
+
+
+def named_second(revisit: Capture) -> tuple[str, datetime] | None:
+    """The SURT and the whole second that a revisit gives for its original, if it gives a time."""
+    if revisit.refers_to_time is None:
+        return None
+    return named_surt(revisit), revisit.refers_to_time.replace(microsecond=0)

@@ -1,0 +1,1 @@
+"""Temporary SQLite databases, for jobs whose lists are too long to keep in memory."""

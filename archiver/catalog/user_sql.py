@@ -1,0 +1,28 @@
+"""Runs a query that a user wrote."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from deltalake import QueryBuilder
+
+from archiver.catalog.table import Table
+from archiver.errors import UsageError
+
+_READS = re.compile(r"(?>\s|\(|--.*)*+(?:SELECT|WITH|SHOW|DESCRIBE)\b", re.I)
+
+
+def run_select(query: str, tables: Mapping[str, Table]) -> Any:
+    """The result as a `pyarrow.Table`. Raises UsageError for a query that fails or would write."""
+    import pyarrow
+
+    if not _READS.match(query):
+        raise UsageError("Only a SELECT can be run on an archive.")
+    builder = QueryBuilder()
+    for name, table in tables.items():
+        if (delta := table.delta()) is not None:
+            builder = builder.register(name, delta)
+    try:
+        return pyarrow.table(builder.execute(query).read_all())
+    except Exception as error:  # deltalake has no one type for them
+        raise UsageError(f"The query failed: {error}") from None
