@@ -58,9 +58,11 @@ class Blocks:
 
     @classmethod
     def load(cls, store: Store) -> "Blocks":
+        """The blocks in force now."""
         return cls([Block(**entry) for entry in read_document(store, KEY) or []])
 
     def blocking(self, url: str) -> Block | None:
+        """The first block that forbids fetching the URL, if any."""
         return next((block for search, block in self._searches if search(url)), None)
 
     def hides(self, url: str) -> bool:
@@ -90,6 +92,7 @@ def add_block(store: Store, pattern: str, *, hide: bool, note: str | None = None
 
 
 def lift_block(store: Store, pattern: str) -> None:
+    """Removes the block with exactly this pattern. Raises UsageError if there is none."""
     if all(block.pattern != pattern for block in Blocks.load(store).entries):
         raise UsageError(f"There is no block {pattern!r}: `archiver block --list` shows them")
     _change(store, lambda blocks: [block for block in blocks if block.pattern != pattern])

@@ -10,10 +10,12 @@ _KEY = "damaged.json"
 
 
 def damaged_records(store: Store) -> set[str]:
+    """The ids of the records that were found lost."""
     return set(read_document(store, _KEY) or [])
 
 
 def mark_damaged(store: Store, record_ids: Iterable[str]) -> None:
+    """Adds these records to those that were found lost."""
     new = set(record_ids)
     update_document(store, _KEY, lambda found: sorted(new.union(found or [])))
 

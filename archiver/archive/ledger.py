@@ -73,6 +73,7 @@ def charge(
 
 
 def mark_spent(store: Store, names: Iterable[str]) -> None:
+    """Notes that what these claims paid for was bought, so that buying it again costs again."""
     spent, time = set(names), iso(now())
 
     def mark(found: Any) -> Any:

@@ -19,10 +19,12 @@ def _mark(key: str) -> str:
 
 
 def mark_pending(store: Store, key: str) -> None:
+    """Notes that the commit of this object is being tried now."""
     update_document(store, _mark(key), lambda _: {"since": iso(now())})
 
 
 def clear_pending(store: Store, key: str) -> None:
+    """Removes the object's mark, if it has one."""
     store.delete([_mark(key)])
 
 

@@ -25,6 +25,7 @@ def cdx_fields(row: Capture) -> dict[str, str]:
 
 
 def cdxj_line(fields: dict[str, str]) -> str:
+    """One line of CDXJ: the key, the timestamp, and the other fields as JSON."""
     rest = dict(fields)
     key = [rest.pop(name) for name in ("urlkey", "timestamp") if name in rest]
     return " ".join([*key, json.dumps(rest)] if rest else key) + "\n"

@@ -23,6 +23,7 @@ class LogEntry:
 
     @property
     def day(self) -> str:
+        """The table's partition."""
         return self.time.date().isoformat()
 
 

@@ -18,6 +18,7 @@ def build_query(
     crawl: str | None = None,
     mime: str | None = None,
 ) -> Query:
+    """The query for these filters. Raises UsageError, naming the one that is wrong."""
     if match is not None:
         try:
             regex(match)

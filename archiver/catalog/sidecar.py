@@ -29,10 +29,12 @@ class Sidecar:
 
 
 def sidecar_key(key: str) -> str:
+    """The key of an object's sidecar."""
     return f"{PREFIX}{key}{_SUFFIX}"
 
 
 def object_key(sidecar: str) -> str:
+    """The key of the object that a sidecar describes."""
     return sidecar.removeprefix(PREFIX).removesuffix(_SUFFIX)
 
 

@@ -36,6 +36,7 @@ def literal(value: str | int | datetime) -> str:
 
 
 def one_of(column: str, values: Iterable[str]) -> str:
+    """SQL that holds where the column has one of the values, and nowhere if there is none."""
     listed = ", ".join(literal(value) for value in values)
     return f'"{column}" IN ({listed})' if listed else "false"
 
@@ -56,6 +57,7 @@ class Table:
 
     @contextmanager
     def errors(self) -> Iterator[None]:
+        """Turns deltalake's failures into a StoreError that names the table."""
         try:
             yield
         except Exception as error:
@@ -97,6 +99,7 @@ class Table:
         return held
 
     def create(self) -> DeltaTable:
+        """The newest version, after making the table if there is none."""
         with self._lock:
             if (existing := self.delta()) is not None:
                 return existing
@@ -112,6 +115,7 @@ class Table:
             return self.create()
 
     def batch(self, rows: Sequence[Any]) -> RecordBatch:
+        """The rows as one Arrow batch with the table's columns."""
         arrays = []
         for column, kind in self.columns.items():
             values = [getattr(row, column) for row in rows]
@@ -122,6 +126,7 @@ class Table:
         return RecordBatch.from_arrays(arrays, schema=self.schema)
 
     def append(self, rows: Sequence[Any]) -> None:
+        """Adds the rows in one durable commit, trying again if another writer came first."""
         batches = [self.batch(rows[at : at + 8192]) for at in range(0, len(rows), 8192)]
         with self._lock, self.errors():
             for attempt in range(_ATTEMPTS, 0, -1):
@@ -143,6 +148,7 @@ class Table:
         return found
 
     def append_once(self, segment: str, rows: Sequence[Any]) -> None:
+        """Adds a segment's rows, unless the table has them already."""
         if rows and not self.has_segment(segment, rows):
             self.append(rows)
 
@@ -159,10 +165,12 @@ class Table:
             yield from reader
 
     def query(self, sql: str, **others: DeltaTable) -> Iterator[tuple[Any, ...]]:
+        """As `batches`, but a tuple of Python values for each row."""
         for batch in self.batches(sql, **others):
             yield from zip(*map(_values, batch.columns), strict=True)
 
     def select(self, columns: str | Iterable[str], where: str) -> Iterator[tuple[Any, ...]]:
+        """These columns of the rows that `where` chooses. It may end in an order or a grouping."""
         listed = columns if isinstance(columns, str) else ", ".join(f'"{c}"' for c in columns)
         return self.query(f"SELECT {listed} FROM t WHERE {where}")
 

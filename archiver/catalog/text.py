@@ -44,6 +44,7 @@ class TextRow:
 
     @property
     def day(self) -> str:
+        """The table's partition."""
         return self.time.date().isoformat()
 
 

@@ -12,12 +12,12 @@ from archiver.store.prices import dollars
 from archiver.transfer.export import guard
 from archiver.transfer.export.formats import FORMATS, format_of
 from archiver.transfer.export.job import export
-from archiver.transfer.export.plan import Plan, price
+from archiver.transfer.export.plan import ExportPlan, price
 
 Text = str | None
 
 
-def _cost(plan: Plan) -> str:
+def _cost(plan: ExportPlan) -> str:
     cost = plan.cost
     if not cost.total:
         return dollars(cost.total)
@@ -28,7 +28,7 @@ def _cost(plan: Plan) -> str:
     )
 
 
-def _describe(plan: Plan, cold_class: str) -> list[str]:
+def _describe(plan: ExportPlan, cold_class: str) -> list[str]:
     lines = {"Captures": f"{plan.captures:,}"}
     if plan.originals:
         lines["Captures"] += f", with {plural(plan.originals, 'original')} for revisits"
@@ -82,7 +82,7 @@ def command(
     form, settings, archive = format_of(path), context.settings, context.archive()
     result: dict[str, Any] = {}
 
-    def show(plan: Plan) -> None:
+    def show(plan: ExportPlan) -> None:
         result.update(plan.to_json())
         if not settings.json:
             for line in _describe(plan, settings.cold_class):

@@ -8,7 +8,7 @@ from archiver.cli.output import say, say_json, say_table
 from archiver.display import human_size, plural
 from archiver.errors import UsageError
 from archiver.store.prices import dollars
-from archiver.upkeep.report import Report, Sizes, build_report
+from archiver.upkeep.report import Sizes, StorageReport, build_report
 
 _MOST = 1000
 
@@ -38,7 +38,7 @@ def _repeats(title: str, repeats: list[Repeat]) -> None:
     )
 
 
-def _show(report: Report, top: int) -> None:
+def _show(report: StorageReport, top: int) -> None:
     total = report.total
     say(f"{plural(total.captures, 'capture')}, {plural(total.revisits, 'revisit')} among them")
     for name, size in (

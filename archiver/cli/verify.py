@@ -13,6 +13,7 @@ _PROGRESS_SECONDS = 10
 
 
 def progress_notes() -> Callable[[int, int], None]:
+    """A function to report progress to, which prints only now and then."""
     last = time.monotonic()
 
     def progress(done: int, total: int) -> None:

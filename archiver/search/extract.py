@@ -36,12 +36,13 @@ _COMMIT_CHARACTERS = 64 << 20
 
 
 @dataclass
-class Outcome:
+class Extracted:
     extracted: int = 0
     cold: set[str] = field(default_factory=set)  # digests
     damaged: dict[str, str] = field(default_factory=dict)  # the cause, by digest
 
     def summary(self) -> str:
+        """What was extracted and what was left, in a line."""
         line = f"Extracted the text of {plural(self.extracted, 'new page')}."
         if self.cold:
             line += f" Left {plural(len(self.cold), 'page')} in cold storage unread."
@@ -69,11 +70,11 @@ def _archive_at(location: str) -> Archive:
     return Archive.open(location)
 
 
-def _task(location: str, copies: list[list[Capture]]) -> tuple[list[TextRow], Outcome]:
+def _task(location: str, copies: list[list[Capture]]) -> tuple[list[TextRow], Extracted]:
     """Each entry holds the records of one payload, of which any will do."""
     # Hidden pages are read too, so that their text is there if the block is lifted.
     reader = ArchiveReader(_archive_at(location), include_hidden=True)
-    texts, outcome = [], Outcome()
+    texts, outcome = [], Extracted()
     for rows in copies:
         key, cold, cause = text_key(rows[0]), False, ""
         for row in rows:
@@ -92,7 +93,7 @@ def _task(location: str, copies: list[list[Capture]]) -> tuple[list[TextRow], Ou
     return texts, outcome
 
 
-class _Job:
+class _Extraction:
     def __init__(
         self, archive: Archive, pool: Executor, ahead: int, held: Callable[[], None]
     ) -> None:
@@ -103,12 +104,12 @@ class _Job:
         self._stat = cache(archive.store.stat)
         self._texts: list[TextRow] = []
         self._characters = 0
-        self.outcome = Outcome()
+        self.outcome = Extracted()
 
     def run(self) -> None:
         """A day at a time, which bounds memory and dates each text by its first capture."""
         for day in self._table.unextracted_days(self._archive.catalog):
-            waiting: deque[Future[tuple[list[TextRow], Outcome]]] = deque()
+            waiting: deque[Future[tuple[list[TextRow], Extracted]]] = deque()
             payloads = self._new_on(day)
             while copies := [*islice(payloads, _TASK_ROWS)]:
                 waiting.append(self._pool.submit(_task, self._location, copies))
@@ -132,7 +133,7 @@ class _Job:
         info = self._stat(row.object)
         return info is None or info.readable
 
-    def _take(self, texts: list[TextRow], failures: Outcome) -> None:
+    def _take(self, texts: list[TextRow], failures: Extracted) -> None:
         self.outcome.cold |= failures.cold
         self.outcome.damaged |= failures.damaged
         for text in texts:  # an earlier day's copy may have failed
@@ -156,11 +157,13 @@ def _versions(archive: Archive) -> list[int | None]:
     return [None if table is None else table.version() for table in tables]
 
 
-def extract(archive: Archive, settings: Settings) -> Outcome:
+def extract(archive: Archive, settings: Settings) -> Extracted:
     """Raises BusyError while another process extracts."""
     with archive.store.lock("extract") as held, executor(settings.processes, settings.dask) as pool:
         catalog = _versions(archive)[0]
-        job = _Job(archive, pool, 64 if settings.dask else 2 * (settings.processes - 1), held)
+        job = _Extraction(
+            archive, pool, 64 if settings.dask else 2 * (settings.processes - 1), held
+        )
         job.run()
         mark = {"catalog": catalog, "text": _versions(archive)[1]}
         update_document(archive.store, _MARK, lambda _: mark)

@@ -43,11 +43,13 @@ class Shared:
 
 
 def shared(request: Request) -> Shared:
+    """What all requests of this server share."""
     found: Shared = request.app.state.shared
     return found
 
 
 def origin(request: Request) -> str:
+    """The scheme, host and port at which the client reached this server."""
     return f"{request.url.scheme}://{request.url.netloc}"
 
 
@@ -68,6 +70,7 @@ def rest_of(request: Request, prefix: str) -> str:
 
 
 def page_number(request: Request) -> int:
+    """The `page` parameter, or 1. Raises UsageError."""
     text = request.query_params.get("page") or "1"
     if not re.fullmatch("[1-9][0-9]{0,5}", text):
         raise UsageError("The page must be a number from 1 to 999999.")
@@ -75,11 +78,13 @@ def page_number(request: Request) -> int:
 
 
 def replay_path(capture: Capture, mode: str = "") -> str:
+    """The path at which this capture is replayed."""
     url = quote_from_bytes(capture.url.encode("utf-8", "replace"), _VISIBLE.translate(None, b'<>"'))
     return f"/web/{timestamp(capture.time)}{mode}/{url}"
 
 
 def link(path: str, **query: Any) -> str:
+    """A path with a query, from which the values that are None are left out."""
     return f"{path}?{urlencode({k: v for k, v in query.items() if v is not None})}"
 
 
@@ -96,6 +101,7 @@ def _shown(value: Any) -> Any:
 
 @cache
 def templates() -> jinja2.Environment:
+    """The pages' templates, which escape every value that they are given."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("archiver.server"),
         autoescape=True,
@@ -111,10 +117,12 @@ def templates() -> jinja2.Environment:
 
 
 def page(request: Request, name: str, status: int = 200, /, **values: Any) -> HTMLResponse:
+    """An answer with one of the templates."""
     location = shared(request).archive.store.location
     html = templates().get_template(name).render(location=location, **values)
     return HTMLResponse(html, status)
 
 
 def notice(request: Request, status: int, heading: str, text: str, **more: Any) -> HTMLResponse:
+    """An answer that has only a heading and a sentence."""
     return page(request, "notice.html", status, heading=heading, text=text, **more)

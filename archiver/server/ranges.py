@@ -23,6 +23,7 @@ def wanted_range(header: str, size: int) -> range | None:
 
 
 def send_body(request: Request, body: Body, status: int, headers: dict[str, str]) -> Response:
+    """The answer to a GET or HEAD. Only a body with status 200 can be had in part."""
     part = range(body.size)
     if status in (204, 205, 304):
         return Response(b"", status, headers)

@@ -35,6 +35,7 @@ class ObjectInfo:
 
     @property
     def readable(self) -> bool:
+        """Whether it can be read now, with no further restore."""
         return self.storage_class not in NEEDS_RESTORE or self.restore == "ready"
 
 
@@ -60,7 +61,8 @@ class Store(ABC):
         """An object or a range of it, in bounded pieces. It ends early where the object does."""
 
     @abstractmethod
-    def stat(self, key: str) -> ObjectInfo | None: ...
+    def stat(self, key: str) -> ObjectInfo | None:
+        """An object's size and state, or None if it does not exist."""
 
     @abstractmethod
     def list(self, prefix: str) -> Iterator[ObjectInfo]:
@@ -102,4 +104,5 @@ class Store(ABC):
         return self.stream(key)
 
     def read(self, key: str, offset: int = 0, length: int | None = None) -> bytes:
+        """As `stream`, all at once."""
         return b"".join(self.stream(key, offset, length))

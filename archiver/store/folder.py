@@ -103,7 +103,8 @@ class FolderStore(Store):
     def list(self, prefix: str) -> Iterator[ObjectInfo]:
         try:
             with os.scandir(self._path(prefix)) as entries:
-                names = sorted(e.name + "/" * e.is_dir() for e in entries if e.name[0] != ".")
+                shown = (entry for entry in entries if not entry.name.startswith("."))
+                names = sorted(f"{e.name}/" if e.is_dir() else e.name for e in shown)
         except FileNotFoundError:
             return
         for name in names:

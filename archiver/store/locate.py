@@ -8,6 +8,7 @@ from archiver.store.folder import FolderStore
 
 
 def open_store(location: str) -> Store:
+    """The store for a folder or `s3://bucket/prefix`. Raises UsageError for anything else."""
     if location.startswith("s3://"):
         from archiver.store.s3 import S3Store  # boto3 is slow to load
 

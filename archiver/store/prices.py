@@ -60,6 +60,7 @@ def dollars(amount: float) -> str:
 
 
 def load_prices(settings: StorageSettings) -> Prices:
+    """The bundled prices, with the user's laid over them."""
     table = tomllib.loads(files("archiver.store").joinpath("prices.toml").read_text())
     if settings.prices is not None:
         path = Path(settings.prices).expanduser()

@@ -15,7 +15,7 @@ from typing import Any, Literal
 from archiver.errors import ColdError, MissingError, StoreError, UsageError
 from archiver.store import s3_lock, s3_upload
 from archiver.store.base import ExistsError, ObjectInfo, Store
-from archiver.store.s3_client import ATTEMPTS, Client, Refusal
+from archiver.store.s3_client import ATTEMPTS, S3Client, S3Refusal
 
 _PIECE = 1 << 20
 _LOCATION = re.compile(r"s3://([A-Za-z0-9][\w.-]{2,254})((?:/[\w.=+@-]+)*)/*", re.A)
@@ -33,7 +33,7 @@ class S3Store(Store):
             )
         self.location = location.rstrip("/")
         self.prefix = f"{match[2]}/"[1:]
-        self.client = Client(match[1], self.prefix)
+        self.client = S3Client(match[1], self.prefix)
 
     def _key(self, key: str) -> str:
         if key.startswith("/") or ".." in key.split("/"):
@@ -44,7 +44,7 @@ class S3Store(Store):
         """The reply to a GET or HEAD, or None if there is no such object."""
         try:
             return self.client.call(operation, Key=self._key(key), **parameters)
-        except Refusal as refusal:
+        except S3Refusal as refusal:
             if refusal.code == "InvalidObjectState":
                 raise ColdError(f"{key} is in cold storage") from None
             if refusal.status == 404 and refusal.code != "NoSuchBucket":
@@ -94,7 +94,7 @@ class S3Store(Store):
                 reply = self._ask(
                     "get_object", key, **same, **{"Range": span} if end or offset else {}
                 )
-            except Refusal as refusal:
+            except S3Refusal as refusal:
                 if refusal.status == 416:
                     return
                 raise
@@ -158,10 +158,9 @@ class S3Store(Store):
                 if not (batch := [error["Key"] for error in errors]):
                     break
             else:
-                raise StoreError(
-                    f"s3://{self.client.bucket} did not delete {batch[0]} ({errors[0].get('Code')})"
-                    + f" and {len(batch) - 1} more" * (len(batch) > 1)
-                )
+                first = f"{batch[0]} ({errors[0].get('Code')})"
+                more = f" and {len(batch) - 1} more" if len(batch) > 1 else ""
+                raise StoreError(f"s3://{self.client.bucket} did not delete {first}{more}")
 
     def load_aged(self, key: str) -> tuple[bytes, str, float] | None:
         """As `load`, with the seconds since the write by S3's own clock."""

@@ -42,7 +42,7 @@ _SET_UP_WRONG = (
 )
 
 
-class Refusal(StoreError):
+class S3Refusal(StoreError):
     """S3 answered with an error."""
 
     def __init__(self, message: str, code: str = "", status: int = 0) -> None:
@@ -52,6 +52,7 @@ class Refusal(StoreError):
 
 
 def content_md5(data: bytes) -> str:
+    """The value of a `Content-MD5` header for these bytes."""
     return base64.b64encode(hashlib.md5(data, usedforsecurity=False).digest()).decode()
 
 
@@ -67,7 +68,7 @@ def _add_md5(request: Any, **_: Any) -> None:
         request.headers["Content-MD5"] = content_md5(request.body)
 
 
-class Client:
+class S3Client:
     def __init__(self, bucket: str, prefix: str) -> None:
         """Raises UsageError for what the user must mend, and StoreError for an outage."""
         self.bucket = bucket
@@ -96,7 +97,7 @@ class Client:
         """The bucket's region, if it tells."""
         try:
             reply = self.call("list_objects_v2", Prefix=prefix, MaxKeys=1)
-        except Refusal as refusal:
+        except S3Refusal as refusal:
             if refusal.code == "NoSuchBucket":
                 raise UsageError(
                     f"There is no bucket {self.bucket} at {self._s3.meta.endpoint_url}: check "
@@ -110,6 +111,7 @@ class Client:
 
     @contextmanager
     def errors(self, doing: str) -> Iterator[None]:
+        """Turns boto3's failures into errors of ours that say what was being done."""
         try:
             yield
         except exceptions.ClientError as error:
@@ -117,12 +119,15 @@ class Client:
             code = problem.get("Code") or ""
             status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
             said = f"{code or status}: {problem.get('Message') or 'no reason given'}"
-            raise Refusal(f"s3://{self.bucket} refused to {doing} ({said})", code, status) from None
+            raise S3Refusal(
+                f"s3://{self.bucket} refused to {doing} ({said})", code, status
+            ) from None
         except (exceptions.BotoCoreError, ResponseParserError, HTTPError) as error:
             cause = " ".join(str(error).split())
             raise StoreError(f"s3://{self.bucket} failed to {doing} ({cause})") from None
 
     def call(self, operation: str, **parameters: Any) -> Any:
+        """Runs one of boto3's operations on the bucket, and gives its reply."""
         doing = f"{operation.removesuffix('_v2').replace('_', ' ')} {parameters.get('Key', '')}"
         with self.errors(doing.strip()):
             return getattr(self._s3, operation)(Bucket=self.bucket, **parameters)

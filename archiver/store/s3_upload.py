@@ -13,21 +13,21 @@ from pathlib import Path
 from typing import IO, Any
 
 from archiver.errors import StoreError
-from archiver.store.s3_client import ATTEMPTS, Client, Refusal, content_md5
+from archiver.store.s3_client import ATTEMPTS, S3Client, S3Refusal, content_md5
 
 PART = 8 << 20
 _MOST_PARTS = 10_000
 _IN_FLIGHT = 3
 
 
-def put(client: Client, key: str, data: bytes, metadata: dict[str, str], tag: str | None) -> bool:
+def put(client: S3Client, key: str, data: bytes, metadata: dict[str, str], tag: str | None) -> bool:
     """Writes if the key's ETag is `tag` (None: if it is free). False may follow a lost reply."""
     condition = {"IfMatch": tag} if tag else {"IfNoneMatch": "*"}
     request = {"Key": key, "Body": data, "ContentMD5": content_md5(data), "Metadata": metadata}
     for attempt in range(1, ATTEMPTS + 1):
         try:
             client.call("put_object", **request, **condition)
-        except Refusal as refusal:
+        except S3Refusal as refusal:
             if refusal.status == 412 or (tag and refusal.code == "NoSuchKey"):
                 break
             # 409: another conditional write to this key was under way.
@@ -39,7 +39,7 @@ def put(client: Client, key: str, data: bytes, metadata: dict[str, str], tag: st
     return False
 
 
-def put_file(client: Client, key: str, path: Path, sha256: str) -> None:
+def put_file(client: S3Client, key: str, path: Path, sha256: str) -> None:
     """Leaves a key that is taken as it is: the caller compares."""
     size = path.stat().st_size
     if size <= 2 * PART:
@@ -56,7 +56,7 @@ def put_file(client: Client, key: str, path: Path, sha256: str) -> None:
         whole = {"MultipartUpload": {"Parts": parts}, "IfNoneMatch": "*"}
         client.call("complete_multipart_upload", **upload, **whole)
         completed = True
-    except Refusal as refusal:
+    except S3Refusal as refusal:
         if refusal.status != 412 and refusal.code != "NoSuchUpload":  # as after a lost reply
             raise
     finally:
@@ -71,7 +71,7 @@ def _check(key: str, found: str, sha256: str) -> None:
 
 
 def _put_parts(
-    client: Client, upload: dict[str, str], file: IO[bytes], size: int
+    client: S3Client, upload: dict[str, str], file: IO[bytes], size: int
 ) -> tuple[list[Any], str]:
     def put_part(number: int, data: bytes) -> dict[str, Any]:
         part = {"PartNumber": number, "Body": data, "ContentMD5": content_md5(data)}

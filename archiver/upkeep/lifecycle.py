@@ -13,7 +13,7 @@ from archiver.config.storage import StorageSettings
 from archiver.errors import UsageError
 from archiver.store.base import NEEDS_RESTORE, Store
 from archiver.store.s3 import S3Store
-from archiver.store.s3_client import Refusal
+from archiver.store.s3_client import S3Refusal
 
 ABORT_DAYS = 7
 Rule = dict[str, Any]
@@ -79,6 +79,7 @@ def _cautions(settings: StorageSettings, raw: bool) -> list[str]:
 
 
 def lifecycle(store: Store, settings: StorageSettings, *, raw: bool, apply: bool) -> Lifecycle:
+    """The rules that the archive needs. If `apply`, it installs them beside any others."""
     if not isinstance(store, S3Store):
         raise UsageError(
             f"{store.location} is a folder, which has no cold storage: lifecycle rules need "
@@ -86,7 +87,7 @@ def lifecycle(store: Store, settings: StorageSettings, *, raw: bool, apply: bool
         )
     try:
         found = store.client.call("get_bucket_lifecycle_configuration")
-    except Refusal as refusal:
+    except S3Refusal as refusal:
         if refusal.code != "NoSuchLifecycleConfiguration":
             raise
         found = {}

@@ -29,6 +29,7 @@ class Sizes:
     saved_by_dedup: int = 0
 
     def add(self, revisit: bool, captures: int, fetched: int, stored: int) -> None:
+        """Counts more captures. What revisits save is dedup's, and the rest is compression's."""
         self.captures += captures
         self.bytes_fetched += fetched
         self.bytes_stored += stored
@@ -47,7 +48,7 @@ class ClassUse:
 
 
 @dataclass
-class Report:
+class StorageReport:
     total: Sizes = field(default_factory=Sizes)
     media_types: dict[str, Sizes] = field(default_factory=dict)  # the largest stored first
     most_repeated: list[Repeat] = field(default_factory=list)
@@ -58,14 +59,16 @@ class Report:
 
     @property
     def usd_per_month(self) -> float:
+        """The price of all storage classes together."""
         return sum(use.usd_per_month for use in self.storage_classes.values())
 
     def to_json(self) -> dict[str, Any]:
+        """The fields that `report --json` prints."""
         parts = asdict(self)
         return {**parts.pop("total"), "usd_per_month": self.usd_per_month, **parts}
 
 
-def _add_sizes(report: Report, chosen: CaptureSums) -> None:
+def _add_sizes(report: StorageReport, chosen: CaptureSums) -> None:
     by_type: dict[str, Sizes] = {}
     for mime, revisit, sums in chosen.by_media_type():
         for sizes in (report.total, by_type.setdefault(mime or "unknown", Sizes())):
@@ -73,7 +76,9 @@ def _add_sizes(report: Report, chosen: CaptureSums) -> None:
     report.media_types = dict(sorted(by_type.items(), key=lambda p: (-p[1].bytes_stored, p[0])))
 
 
-def _add_top_lists(report: Report, reader: ArchiveReader, chosen: CaptureSums, top: int) -> None:
+def _add_top_lists(
+    report: StorageReport, reader: ArchiveReader, chosen: CaptureSums, top: int
+) -> None:
     repeated, saving = chosen.repeats(top)
     if reader.hides_any:
         named = reader.archive.catalog.of_urls({repeat.url for repeat in repeated + saving})
@@ -90,7 +95,7 @@ def _objects(archive: Archive, prefixes: tuple[str, ...]) -> Iterator[ObjectInfo
 
 
 def _add_storage(
-    report: Report, archive: Archive, part: CaptureSums | None, prices: Prices
+    report: StorageReport, archive: Archive, part: CaptureSums | None, prices: Prices
 ) -> None:
     """The whole archive pays for all that it holds, and a part for its share of each object."""
     shares = part.stored_by_object() if part else None
@@ -107,11 +112,13 @@ def _add_storage(
         report.storage_classes[name] = ClassUse(counts[name], round(size), cost)
 
 
-def build_report(archive: Archive, settings: Settings, query: Query, top: int = 10) -> Report:
+def build_report(
+    archive: Archive, settings: Settings, query: Query, top: int = 10
+) -> StorageReport:
     """Reads the catalog and lists the store, and reads no object. Hidden URLs are never named."""
     prices = load_prices(settings)
     catalog = archive.catalog.pinned() if archive.catalog.delta() is not None else archive.catalog
-    report, chosen = Report(prices_date=prices.date), CaptureSums(catalog, query)
+    report, chosen = StorageReport(prices_date=prices.date), CaptureSums(catalog, query)
     _add_sizes(report, chosen)
     if top and report.total.captures:
         _add_top_lists(report, ArchiveReader(archive), chosen, top)

@@ -21,7 +21,7 @@ from archiver.catalog.swap import replace_days, rows_of_day
 from archiver.errors import ArchiverError
 from archiver.upkeep.rearrange import upkeep
 from archiver.upkeep.rearrange.job import rearrange
-from archiver.upkeep.rearrange.layout import MIXED, Waiting, lay_out
+from archiver.upkeep.rearrange.layout import MIXED, DomainSize, lay_out
 from archiver.warc.reader import zstd
 from tests.support import foreign
 from tests.support.archives import Page, add_segment
@@ -136,7 +136,7 @@ def test_a_segment_of_very_many_rows_moves_in_passes(archive, monkeypatch):
 def test_any_layout_routes_each_domain_to_a_place_that_fits(seed):
     chance, flush = random.Random(seed), seed % 2
     sizes = [[chance.choice([0, 1, 900, 20_000, 90_000]) for _ in "ns"] for _ in range(40)]
-    domains = [Waiting(f"{n:02}", a, a, b, b) for n, (a, b) in enumerate(sizes) if a + b]
+    domains = [DomainSize(f"{n:02}", a, a, b, b) for n, (a, b) in enumerate(sizes) if a + b]
     layout = lay_out(domains, small_sizes(rearrange_batch=chance.choice([1e5, 1e9])), flush=flush)
     for waiting in domains:
         leaves = waiting.domain in layout.promoted or waiting.domain <= (layout.flushed_to or "")

@@ -16,7 +16,7 @@ from archiver.store.folder import FolderStore
 from archiver.transfer.importing.job import import_files
 from archiver.upkeep.rearrange import upkeep
 from archiver.upkeep.rearrange.job import rearrange
-from archiver.upkeep.rearrange.journal import Journal
+from archiver.upkeep.rearrange.journal import RearrangeJournal
 from archiver.upkeep.reindex import job as reindexing
 from archiver.upkeep.reindex.broken import set_catalog_aside
 from archiver.upkeep.verify.job import verify
@@ -104,7 +104,7 @@ def test_a_damaged_staging_file_is_not_due_for_ever(archive):
     assert upkeep(archive, due) is None
     add_segment(archive, [Page("http://b.test/", text(9))])
     assert rearrange(archive, due).packs == 0
-    assert Journal.load(archive.store).skipped == [key]
+    assert RearrangeJournal.load(archive.store).skipped == [key]
 
 
 def test_rows_are_salvaged_after_a_killed_reindex_and_a_crawl(archive):

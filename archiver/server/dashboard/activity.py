@@ -40,7 +40,7 @@ class Activity:
 
 
 @dataclass(frozen=True)
-class Shelf:
+class CollectionSummary:
     """A collection, as the overview lists it."""
 
     name: str
@@ -51,10 +51,12 @@ class Shelf:
 
     @property
     def due(self) -> bool:
+        """Whether the next run's time has come."""
         return self.next_run is not None and self.next_run <= now()
 
 
 def reasons_of(archive: Archive, collection: str, crawl: str) -> Reasons:
+    """How often each reason is in a crawl's log."""
     found: Reasons = {outcome: [] for outcome in _OUTCOMES}
     for outcome, reason, count in archive.log.count_reasons(collection, crawl):
         found.setdefault(outcome, []).append((reason, count))
@@ -62,6 +64,7 @@ def reasons_of(archive: Archive, collection: str, crawl: str) -> Reasons:
 
 
 def read_activity(archive: Archive, configuration: Configuration) -> Activity:
+    """The running crawls, or the reason why the crawl state cannot be read."""
     try:
         crawls = snapshot(archive, configuration.settings, configuration)["crawls"]
     except (ArchiverError, OSError) as error:  # the archive can be read without the crawl state
@@ -83,18 +86,23 @@ def read_activity(archive: Archive, configuration: Configuration) -> Activity:
     )
 
 
-def _shelf(archive: Archive, name: str, settings: Settings | None, amount: Amount) -> Shelf:
+def _summary(
+    archive: Archive, name: str, settings: Settings | None, amount: Amount
+) -> CollectionSummary:
     # An imported record can name any collection, and not every name can be part of a key.
     last = read_crawl(archive.store, name) if re.fullmatch(r"\w[\w.-]{0,63}", name) else None
     if settings is None or settings.schedule is None:
-        return Shelf(name, amount, last, None, None)
+        return CollectionSummary(name, amount, last, None, None)
     words = CronSim(settings.schedule, now()).explain()
-    return Shelf(name, amount, last, words[0].lower() + words[1:], next_run(settings, last, now()))
+    return CollectionSummary(
+        name, amount, last, words[0].lower() + words[1:], next_run(settings, last, now())
+    )
 
 
-def shelves(
+def collection_summaries(
     archive: Archive, configuration: Configuration, amounts: Mapping[str, Amount]
-) -> list[Shelf]:
+) -> list[CollectionSummary]:
+    """Each collection that is configured or has an amount, by name."""
     own = {name: configuration.settings_of(name) for name in configuration.collections}
     names = sorted({*amounts, *own})
-    return [_shelf(archive, name, own.get(name), amounts.get(name, Amount())) for name in names]
+    return [_summary(archive, name, own.get(name), amounts.get(name, Amount())) for name in names]

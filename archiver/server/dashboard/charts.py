@@ -7,7 +7,7 @@ from datetime import date, timedelta
 
 from archiver.server.dashboard.figures import Amount
 from archiver.store.prices import Prices
-from archiver.upkeep.report import Report
+from archiver.upkeep.report import StorageReport
 
 _FEWEST, _MOST = 14, 60
 
@@ -19,6 +19,7 @@ class Growth:
 
 
 def growth(days: Mapping[date, Amount]) -> Growth:
+    """The running totals from the first day to the last, in a bounded number of columns."""
     last, waiting = max(days), sorted(days, reverse=True)
     span = (last - min(days)).days + 1
     step = math.ceil(span / _MOST)
@@ -34,7 +35,7 @@ def growth(days: Mapping[date, Amount]) -> Growth:
     return Growth(columns, next(n * unit for n in (1, 1.5, 2, 3, 4, 6, 8, 10) if n * unit >= most))
 
 
-def savings(report: Report) -> list[tuple[str, int]]:
+def savings(report: StorageReport) -> list[tuple[str, int]]:
     """Stored and the two savings. In a tiny archive headers outweigh a saving, which is then 0."""
     total = report.total
     return [
@@ -44,7 +45,7 @@ def savings(report: Report) -> list[tuple[str, int]]:
     ]
 
 
-def costs(report: Report, prices: Prices, cold_class: str) -> list[tuple[str, float]]:
+def costs(report: StorageReport, prices: Prices, cold_class: str) -> list[tuple[str, float]]:
     """Dollars a month, between what doing nothing would cost and what could be reached."""
     uses = report.storage_classes.values()
     size, objects = sum(use.bytes for use in uses), sum(use.objects for use in uses)
@@ -57,4 +58,5 @@ def costs(report: Report, prices: Prices, cold_class: str) -> list[tuple[str, fl
 
 
 def class_name(storage_class: str) -> str:
+    """A storage class as people write it, such as `Deep Archive`."""
     return storage_class.replace("_", " ").title().replace(" Ia", " IA").replace(" Ir", " IR")

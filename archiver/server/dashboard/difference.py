@@ -34,6 +34,7 @@ def _edited(old: str, new: str) -> list[Line]:
 
 
 def lines_of(text: str) -> list[str]:
+    """The lines that are compared: none is blank, or ends in spaces."""
     return [line.rstrip().expandtabs(4) for line in text.splitlines() if line.strip()]
 
 

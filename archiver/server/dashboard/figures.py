@@ -9,7 +9,7 @@ from archiver.catalog.captures import Query
 from archiver.catalog.sums import CaptureSums
 from archiver.config.settings import Settings
 from archiver.times import now
-from archiver.upkeep.report import Report, build_report
+from archiver.upkeep.report import StorageReport, build_report
 
 # More than the overview lists, since some may be hidden.
 _DOMAINS = 30
@@ -23,6 +23,7 @@ class Amount:
     stored: float = 0
 
     def add(self, captures: int, fetched: float, stored: float) -> None:
+        """Counts more captures and their bytes."""
         self.captures += captures
         self.fetched += fetched
         self.stored += stored
@@ -32,7 +33,7 @@ class Amount:
 class Totals:
     edition: str
     made: datetime
-    report: Report
+    report: StorageReport
     days: dict[date, Amount]
     collections: dict[str, Amount]
     domains: dict[str, Amount]  # the largest

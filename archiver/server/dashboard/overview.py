@@ -14,7 +14,7 @@ from archiver.config.values import name as parse_name
 from archiver.errors import MissingError
 from archiver.server.context import Shared, page, page_number, shared
 from archiver.server.dashboard import charts
-from archiver.server.dashboard.activity import Activity, reasons_of, shelves
+from archiver.server.dashboard.activity import Activity, collection_summaries, reasons_of
 from archiver.server.dashboard.figures import Amount
 from archiver.store.prices import load_prices
 from archiver.times import from_iso
@@ -38,6 +38,7 @@ def _varied(rows: list[Capture]) -> list[Capture]:
 
 
 def overview(request: Request) -> Response:
+    """The first page. While new figures are counted, it shows the last ones."""
     own = shared(request)
     own.lookup.refresh()
     own.activity.start()
@@ -62,7 +63,7 @@ def overview(request: Request) -> Response:
         "overview.html",
         totals=totals,
         activity=activity,
-        collections=shelves(own.archive, own.configuration, amounts),
+        collections=collection_summaries(own.archive, own.configuration, amounts),
         billed=own.archive.store.billed,
         class_name=charts.class_name,
         first_command=shlex.join(start),
@@ -73,6 +74,7 @@ def overview(request: Request) -> Response:
 
 
 def live(request: Request) -> Response:
+    """The part of a page that shows the running crawls, which the page asks for again and again."""
     return page(request, "live.html", activity=_activity(shared(request), 2))
 
 
@@ -81,6 +83,7 @@ def _took(record: CrawlRecord) -> float:
 
 
 def crawls(request: Request) -> Response:
+    """The latest crawls, each with its counts."""
     own = shared(request)
     records = list_crawls(own.archive.store)
     ids = {record.id for record in records}

@@ -20,6 +20,7 @@ def _words(text: str) -> tuple[str, ...]:
 
 
 def search(request: Request) -> Response:
+    """A page of addresses. A URL that has captures leads straight to its timeline."""
     own, given = shared(request), request.query_params
     text = " ".join(given.get("q", "").replace("\0", "").split())
     if text and " " not in text and "kind" not in given and not text.endswith("*"):

@@ -46,6 +46,7 @@ def _change(before: Capture | None, row: Capture) -> str:
 
 
 def entries(history: Sequence[Capture]) -> list[Entry]:
+    """Each capture of a URL, oldest first, with how it differs from the one before."""
     titles = {row.digest: row.title for row in history if row.title and row.digest}
     befores = [None, *history]
     return [
@@ -105,6 +106,7 @@ def _extracted(own: Shared, row: Capture) -> str | None:
 
 
 def diff(request: Request) -> Response:
+    """Compares two captures. If one is cold, it compares the texts that were extracted."""
     own, given = shared(request), request.query_params
     url = url_named(given.get("url", ""))
     history = {row.record_id: row for row in own.reader.history(url)}

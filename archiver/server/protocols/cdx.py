@@ -28,6 +28,7 @@ _FILTER = re.compile(r"(!?)([=~]?)(?:([a-z]+):)?(.*)", re.S)
 
 
 def key_ranges(url: str, match_type: str) -> list[tuple[str, str]]:
+    """The ranges of SURTs, each without its end, that a URL covers under a `matchType`."""
     key = surt_of(url)
     host = key.partition(")")[0]
     if match_type == "exact":
@@ -131,6 +132,7 @@ def _answer(request: Request, url: str, rows: list[Capture], output: str, fl: st
 
 
 def cdx(request: Request) -> Response:
+    """The index lines of the visible captures that the parameters choose."""
     query = request.query_params
     url, match_type = _target(query.get("url", ""), query.get("matchType"))
     rows = _find(shared(request).reader, url, match_type, query)
@@ -139,6 +141,7 @@ def cdx(request: Request) -> Response:
 
 
 def timemap(request: Request) -> Response:
+    """All captures of one URL, as links or as index lines."""
     output, _, rest = (whole := rest_of(request, "/timemap/")).partition("/")
     output, url = (output, url_named(rest)) if output in _OUTPUTS else ("link", url_named(whole))
     try:

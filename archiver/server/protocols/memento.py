@@ -22,6 +22,7 @@ def moment(stamp: str) -> datetime:
 
 
 def accepted_time(request: Request) -> datetime | None:
+    """The time in `Accept-Datetime`, if that was sent. Raises UsageError."""
     if (header := request.headers.get("accept-datetime")) is None:
         return None
     try:
@@ -34,6 +35,7 @@ def accepted_time(request: Request) -> datetime | None:
 
 
 def http_date(time: datetime) -> str:
+    """A time as HTTP headers write it."""
     return format_datetime(time, usegmt=True)
 
 
@@ -51,6 +53,7 @@ def _memento(base: str, capture: Capture, rel: str = "memento") -> str:
 
 
 def link_header(request: Request, capture: Capture) -> str:
+    """The `Link` header that relates a capture to its URL, timegate and timemap."""
     return ", ".join([*_about(origin(request), capture.url), _memento(origin(request), capture)])
 
 
@@ -61,6 +64,7 @@ def timegate(request: Request, capture: Capture) -> Response:
 
 
 def timemap(request: Request, url: str, captures: Sequence[Capture]) -> Response:
+    """A URL's captures in link format."""
     base = origin(request)
     lines = _about(base, url, "self")
     if captures:

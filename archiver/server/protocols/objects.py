@@ -17,6 +17,7 @@ _KEY = re.compile(r"(?:raw|staging|packs)(?:/[^/.\0][^/\0]*)+\.warc\.gz")
 
 
 def stored_record(request: Request) -> Response:
+    """The one record at the start of the range that was asked for, or else 403."""
     own, key = shared(request), request.path_params["key"]
     store = own.archive.store
     info = store.stat(key) if _KEY.fullmatch(key) else None

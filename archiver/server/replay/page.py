@@ -41,6 +41,7 @@ _MAX_HEADER_TEXT = 32 << 10  # clients refuse much more
 
 
 def replay(request: Request) -> Response:
+    """The capture nearest to the time in the address, or a redirect that leads to it."""
     address = _ADDRESS.fullmatch(rest_of(request, "/web/"))
     assert address is not None  # every part of it is optional
     stamp, mode, url = address[1], address[2] or "", url_named(address[3])

@@ -10,10 +10,12 @@ from archiver.web.urls import domain_of
 
 
 def hidden(request: Request) -> Response:
+    """451, with no word of the block or of what it hides."""
     return notice(request, 451, "Withheld", "The archive's keepers have withheld this address.")
 
 
 def not_captured(request: Request, url: str) -> Response:
+    """404, with the reason from the crawl log if there is one."""
     own, reason = shared(request), None
     # The log is not indexed, and a page can lack hundreds of images that nobody would read about.
     for_a_person = "text/html" in request.headers.get("accept", "")
@@ -23,6 +25,7 @@ def not_captured(request: Request, url: str) -> Response:
 
 
 def cold(request: Request, error: ColdCaptureError) -> Response:
+    """503, with the command that restores the capture and, on a page, its price."""
     from archiver.transfer.export.plan import make_plan
 
     own, capture = shared(request), error.capture

@@ -16,6 +16,7 @@ def query_of(capture: Capture) -> Query:
 
 
 def export_command(location: str, capture: Capture) -> str:
+    """A shell command that restores what this capture needs."""
     second = timestamp(capture.time)
     filters = (capture.url, "--from", second, "--to", second)
     return shlex.join(["archiver", "export", *filters, "--archive", location, *_OUTPUT])

@@ -22,7 +22,7 @@ Writer = Callable[[ArchiveReader, Iterable[Capture], Path], None]
 
 
 @dataclass(frozen=True)
-class Format:
+class ExportFormat:
     writer: str  # an import path, so that only the chosen format's libraries are loaded
     needs_objects: bool  # if not, it never needs a restore
     text: bool = False  # revisits then bring no originals, and pages with no text yet are read
@@ -40,17 +40,19 @@ class Format:
 
 
 FORMATS = {
-    ".warc.gz": Format("archiver.transfer.export.warc.write", needs_objects=True),
-    ".wacz": Format("archiver.transfer.export.wacz.write", needs_objects=True),
-    ".cdxj": Format("archiver.transfer.export.cdxj.write", needs_objects=False),
-    ".jsonl": Format("archiver.transfer.export.text.write_jsonl", needs_objects=False, text=True),
-    ".parquet": Format(
+    ".warc.gz": ExportFormat("archiver.transfer.export.warc.write", needs_objects=True),
+    ".wacz": ExportFormat("archiver.transfer.export.wacz.write", needs_objects=True),
+    ".cdxj": ExportFormat("archiver.transfer.export.cdxj.write", needs_objects=False),
+    ".jsonl": ExportFormat(
+        "archiver.transfer.export.text.write_jsonl", needs_objects=False, text=True
+    ),
+    ".parquet": ExportFormat(
         "archiver.transfer.export.text.write_parquet", needs_objects=False, text=True
     ),
 }
 
 
-def format_of(path: Path) -> Format:
+def format_of(path: Path) -> ExportFormat:
     """The format that a name asks for. Raises UsageError if it asks for none."""
     for suffix, found in FORMATS.items():
         if path.name.lower().endswith(suffix):

@@ -11,7 +11,7 @@ from archiver.display import human_size, plural
 from archiver.errors import BudgetError, UsageError
 from archiver.store.base import Store
 from archiver.store.prices import dollars
-from archiver.transfer.export.plan import Plan
+from archiver.transfer.export.plan import ExportPlan
 
 _LIMITS = ("max_cost", "max_objects", "max_restore", "max_monthly_cost")
 _SEAL = object()
@@ -28,7 +28,7 @@ class Spent:
 
 @dataclass(frozen=True)
 class Approved:
-    plan: Plan
+    plan: ExportPlan
     spent: Spent  # this plan included
     seal: object
 
@@ -37,12 +37,12 @@ class Approved:
             raise BudgetError("Only the budget can approve a plan")
 
 
-def reading_claim(plan: Plan) -> str:
+def reading_claim(plan: ExportPlan) -> str:
     """The name under which the ledger holds an export's download while its restores run."""
     return "read:" + hashlib.sha256(repr(plan.query).encode()).hexdigest()[:16]
 
 
-def _items(plan: Plan) -> dict[str, float]:
+def _items(plan: ExportPlan) -> dict[str, float]:
     items = {restore.key: restore.cost.total for restore in plan.restores}
     return items | ({reading_claim(plan): plan.reading.total} if plan.reading.total else {})
 
@@ -62,7 +62,9 @@ def _enough(usd: float) -> str:
     return f"{math.ceil(usd * 100) / 100:.2f}" if math.isfinite(usd) else "USD"
 
 
-def _allow(plan: Plan, limits: StorageSettings, spent: Spent, month: float, more: float) -> None:
+def _allow(
+    plan: ExportPlan, limits: StorageSettings, spent: Spent, month: float, more: float
+) -> None:
     """Each test is written so that NaN fails it."""
     cost = max(plan.cost_usd, spent.usd + more)
     objects, size = spent.objects + len(plan.restores), spent.size + plan.bytes_restored
@@ -96,7 +98,7 @@ def _allow(plan: Plan, limits: StorageSettings, spent: Spent, month: float, more
         raise BudgetError("\n  ".join([heading, *over]))
 
 
-def check(store: Store, settings: StorageSettings, plan: Plan) -> None:
+def check(store: Store, settings: StorageSettings, plan: ExportPlan) -> None:
     """Raises what `approve` would, and changes nothing."""
     _check_limits(settings)
     items = _items(plan)
@@ -105,7 +107,7 @@ def check(store: Store, settings: StorageSettings, plan: Plan) -> None:
 
 
 def approve(
-    store: Store, settings: StorageSettings, plan: Plan, spent: Spent | None = None
+    store: Store, settings: StorageSettings, plan: ExportPlan, spent: Spent | None = None
 ) -> Approved:
     """Enters the plan in the ledger, in the same step that tests the limits."""
     _check_limits(settings)

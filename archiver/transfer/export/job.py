@@ -16,9 +16,9 @@ from archiver.display import plural
 from archiver.errors import ColdError, MissingError, UsageError
 from archiver.files import sync_folder
 from archiver.store.survey import stat_each
-from archiver.transfer.export.formats import Format, format_of
+from archiver.transfer.export.formats import ExportFormat, format_of
 from archiver.transfer.export.guard import Spent, approve, reading_claim
-from archiver.transfer.export.plan import Plan, price
+from archiver.transfer.export.plan import ExportPlan, price
 from archiver.transfer.export.restore import request_restores
 from archiver.transfer.export.selection import Selection
 
@@ -27,7 +27,7 @@ from archiver.transfer.export.selection import Selection
 _REPLANS = 3
 
 
-def check_output(path: Path) -> Format:
+def check_output(path: Path) -> ExportFormat:
     """A path that cannot be written must be found out before a restore is paid for."""
     found = format_of(path)
     if path.is_dir():
@@ -39,7 +39,7 @@ def check_output(path: Path) -> Format:
     return found
 
 
-def _write(reader: ArchiveReader, selection: Selection, path: Path, form: Format) -> None:
+def _write(reader: ArchiveReader, selection: Selection, path: Path, form: ExportFormat) -> None:
     with tempfile.TemporaryDirectory(prefix=".export-", dir=path.parent) as folder:
         draft = Path(folder, path.name)
         form.load()(reader, selection, draft)
@@ -49,14 +49,14 @@ def _write(reader: ArchiveReader, selection: Selection, path: Path, form: Format
     sync_folder(path.parent)
 
 
-def _wait(archive: Archive, plan: Plan, seconds: float) -> None:
+def _wait(archive: Archive, plan: ExportPlan, seconds: float) -> None:
     keys = [*plan.pending, *(restore.key for restore in plan.restores)]
     while keys:
         time.sleep(seconds)
         keys = [key for key, i in stat_each(archive.store, keys).items() if i.restore == "pending"]
 
 
-def _lifetime(plan: Plan, settings: StorageSettings) -> str:
+def _lifetime(plan: ExportPlan, settings: StorageSettings) -> str:
     keys = [*plan.pending, *(restore.key for restore in plan.restores)]
     if settings.cold_days < plan.days and any(key.startswith(RAW) for key in keys):
         return (
@@ -88,8 +88,8 @@ def export(
     *,
     wait: bool = False,
     partial: bool = False,
-    planned: Callable[[Plan], None] = lambda plan: None,
-) -> Plan:
+    planned: Callable[[ExportPlan], None] = lambda plan: None,
+) -> ExportPlan:
     """Raises BudgetError over a limit, and ColdError while restores are under way."""
     form, spent, replans = check_output(path), Spent(), _REPLANS
     form.load()

@@ -26,6 +26,7 @@ class Cost:
 
     @property
     def total(self) -> float:
+        """The sum of the parts."""
         return self.retrieval + self.requests + self.temporary_copy + self.egress
 
     def __add__(self, other: "Cost") -> "Cost":
@@ -45,7 +46,7 @@ class Restore:
 
 
 @dataclass(frozen=True)
-class Plan:
+class ExportPlan:
     query: Query
     made: datetime
     captures: int
@@ -66,17 +67,21 @@ class Plan:
 
     @property
     def bytes_restored(self) -> int:
+        """The size of the objects whose restores are still to be asked for."""
         return sum(restore.size for restore in self.restores)
 
     @property
     def cost(self) -> Cost:
+        """That of reading, and of the restores that are still to be asked for."""
         return sum((restore.cost for restore in self.restores), self.reading)
 
     @property
     def cost_usd(self) -> float:
+        """The total of `cost`."""
         return self.cost.total
 
     def to_json(self) -> dict[str, Any]:
+        """The fields that `export --json` prints."""
         names = ("captures", "originals", "objects", "bytes_wanted", "bytes_restored", "cost_usd")
         more = ("hours", "tier", "cost_if_cold_usd", "prices_date", "hidden", "unresolved", "lost")
         cost = self.cost
@@ -97,6 +102,7 @@ def restore_cost(prices: Prices, storage_class: str, size: int, tier: str, days:
 
 
 def read_cost(prices: Prices, storage_class: str, size: int, requests: int) -> Cost:
+    """The price of downloading `size` bytes in so many requests."""
     rate = prices.of(storage_class)
     egress = size / GB * prices.egress_gb
     return Cost(size / GB * rate.read_gb, requests * rate.get_1000 / 1000, 0.0, egress)
@@ -118,7 +124,7 @@ def _reads(selection: Selection) -> tuple[int, dict[str, tuple[int, int]]]:
     return wanted, reads
 
 
-def price(archive: Archive, settings: StorageSettings, selection: Selection) -> Plan:
+def price(archive: Archive, settings: StorageSettings, selection: Selection) -> ExportPlan:
     """What reading the selection takes, as its objects stand now."""
     prices, tier, days = load_prices(settings), settings.tier, settings.restore_days
     objects: Mapping[str, ObjectInfo] = selection.objects
@@ -137,7 +143,7 @@ def price(archive: Archive, settings: StorageSettings, selection: Selection) -> 
         for info in cold
         if info.restore is None
     )
-    return Plan(
+    return ExportPlan(
         query=selection.query,
         made=selection.made,
         captures=len(selection),
@@ -158,7 +164,7 @@ def price(archive: Archive, settings: StorageSettings, selection: Selection) -> 
     )
 
 
-def make_plan(archive: Archive, settings: StorageSettings, query: Query) -> Plan:
+def make_plan(archive: Archive, settings: StorageSettings, query: Query) -> ExportPlan:
     """The plan for exporting these captures as WARC."""
     with Selection.open(ArchiveReader(archive), query) as selection:
         return price(archive, settings, selection)

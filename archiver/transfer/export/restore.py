@@ -10,13 +10,14 @@ from archiver.transfer.export.guard import Approved
 
 
 def request_restores(store: Store, approved: Approved) -> None:
+    """Asks for each restore of the plan that is neither under way nor done."""
     if not isinstance(approved, Approved):
         raise BudgetError("A restore needs a plan that has passed the budget")
     plan = approved.plan
     if not plan.restores:
         return
     from archiver.store.s3 import S3Store
-    from archiver.store.s3_client import Refusal
+    from archiver.store.s3_client import S3Refusal
 
     if not isinstance(store, S3Store):
         raise StoreError(f"{store.location} has no cold storage to restore from")
@@ -29,7 +30,7 @@ def request_restores(store: Store, approved: Approved) -> None:
             return
         try:
             store.client.call("restore_object", Key=store.prefix + key, RestoreRequest=request)
-        except Refusal as refusal:
+        except S3Refusal as refusal:
             if refusal.code != "RestoreAlreadyInProgress":
                 raise
 

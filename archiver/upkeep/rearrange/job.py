@@ -17,14 +17,14 @@ from archiver.display import human_size, plural
 from archiver.executors import executor
 from archiver.times import iso, now
 from archiver.upkeep.rearrange import scratch
-from archiver.upkeep.rearrange.journal import Journal
+from archiver.upkeep.rearrange.journal import RearrangeJournal
 from archiver.upkeep.rearrange.retire import delete_due, settle
 from archiver.upkeep.rearrange.round import Round
 from archiver.upkeep.rearrange.sources import batches, find_sources, staging_is_due, states
 
 
 @dataclass
-class Outcome:
+class Rearranged:
     sources: int = 0
     records: int = 0  # exchanges, and other records that stand alone
     bytes_read: int = 0
@@ -39,6 +39,7 @@ class Outcome:
     problems: list[str] = field(default_factory=list)
 
     def summary(self) -> str:
+        """What was done, in a sentence or two."""
         moved = (
             f"Rearranged {plural(self.records, 'record')} ({human_size(self.bytes_read)}) from "
             f"{plural(self.sources, 'object')} into {plural(self.packs, 'pack')} and "
@@ -49,7 +50,7 @@ class Outcome:
         return " ".join(done) or "Nothing to rearrange."
 
 
-class _Job:
+class _Rearrange:
     def __init__(
         self,
         archive: Archive,
@@ -57,14 +58,14 @@ class _Job:
         stack: ExitStack,
         progress: Callable[[str], None],
     ) -> None:
-        self.outcome = Outcome()
+        self.outcome = Rearranged()
         self._archive = archive
         self._store = archive.store
         self._settings = settings
         self._stack = stack
         self._progress = progress
         self._confirm = stack.enter_context(archive.store.lock("catalog"))
-        self._journal = Journal.load(archive.store)
+        self._journal = RearrangeJournal.load(archive.store)
         self._folder = settings.work_folder.absolute() / f"rearrange-{archive.id[:8]}"
         self._skipped: list[str] = []
         self._cold: set[str] = set()
@@ -193,10 +194,10 @@ def rearrange(
     flush: bool = False,
     only_restored: bool = False,
     progress: Callable[[str], None] = lambda line: None,
-) -> Outcome:
+) -> Rearranged:
     """With `flush`, nothing stays in staging. Raises BusyError if another run is under way."""
     with ExitStack() as stack:
-        job = _Job(archive, settings, stack, progress)
+        job = _Rearrange(archive, settings, stack, progress)
         job.recover()
         job.regroup(flush, only_restored)
         job.tidy()

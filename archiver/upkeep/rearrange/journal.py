@@ -10,7 +10,7 @@ KEY = "rearrange.json"
 
 
 @dataclass
-class Journal:
+class RearrangeJournal:
     last: str | None = None  # when new segments were last taken
     # The round under way, written before any of its outputs. Objects that no journal names, such
     # as a segment whose rows are still to come, are never deleted.
@@ -22,11 +22,13 @@ class Journal:
     skipped: list[str] = field(default_factory=list)  # sources that the last run could not read
 
     @classmethod
-    def load(cls, store: Store) -> "Journal":
+    def load(cls, store: Store) -> "RearrangeJournal":
+        """The stored journal, or an empty one. Raises DamageError."""
         try:
             return cls(**read_document(store, KEY) or {})
         except TypeError:
             raise DamageError(KEY, 0, "it is not the journal of rearrange") from None
 
     def save(self, store: Store) -> None:
+        """Replaces the stored journal with this one."""
         update_document(store, KEY, lambda _: asdict(self))

@@ -19,7 +19,7 @@ Position = tuple[str, int]  # a SURT, and a time in microseconds
 
 
 @dataclass(frozen=True, slots=True)
-class Waiting:
+class DomainSize:
     """A domain's bytes and weight, in new segments and in staging."""
 
     domain: str
@@ -57,16 +57,19 @@ class Layout:
     unfinished: bool = False  # some were left for another round
 
     def route(self, domain: str, surt: str, time: int) -> int:
+        """The number of the output that a row goes to."""
         if domain not in self.own:
             return self.others[bisect_right(self.starts, domain) - 1]
         return self.own[domain][bisect_right(self.cuts.get(domain, ()), (surt, time))]
 
     def add_own(self, domain: str, size: int, weight: int, pack_size: int) -> None:
+        """Gives a domain packs of its own, each of about `pack_size`."""
         count = max(1, round(weight / pack_size))
         self.own[domain] = range(len(self.outputs), len(self.outputs) + count)
         self.outputs += [Output(domain, size // count, weight // count) for _ in range(count)]
 
     def add_other(self, domain: str, folder: str | None, size: int, weight: int, goal: int) -> None:
+        """Puts a domain in the last shared output, or in a new one if that is full."""
         last = self.outputs[self.others[-1]] if self.others else None
         # A shared pack is cut by its bytes, which a restore pays for. Staging files are never cold.
         if (
@@ -95,7 +98,7 @@ class Layout:
             self.cuts[domain] = [sample[len(sample) * n // parts] for n in range(1, parts)]
 
 
-def lay_out(domains: Iterable[Waiting], settings: StorageSettings, *, flush: bool) -> Layout:
+def lay_out(domains: Iterable[DomainSize], settings: StorageSettings, *, flush: bool) -> Layout:
     """`domains` come in order. About `rearrange_batch` is taken out of staging, and no more."""
     layout, room = Layout(), settings.rearrange_batch
     for waiting in domains:

@@ -20,7 +20,7 @@ from archiver.catalog.sidecar_columns import json_lines
 from archiver.errors import StoreError
 from archiver.files import uncache
 from archiver.times import iso, parse_time
-from archiver.upkeep.rearrange.scratch import Block, Scratch, append_rows
+from archiver.upkeep.rearrange.scratch import Scratch, ScratchRange, append_rows
 from archiver.warc.compose import warcinfo
 from archiver.warc.dense import DenseWriter
 from archiver.warc.reader import is_dense
@@ -34,7 +34,7 @@ _SLICE = 4096
 @dataclass(frozen=True)
 class Bucket:
     keys: dict[int, str]  # of its outputs, by number
-    blocks: list[tuple[Block, Block]]
+    blocks: list[tuple[ScratchRange, ScratchRange]]
     frame_size: int
     level: int
 
@@ -42,7 +42,9 @@ class Bucket:
 @dataclass
 class Packed:
     sizes: dict[str, int] = field(default_factory=dict)  # of the objects that were stored
-    days: dict[str, tuple[Block, int]] = field(default_factory=dict)  # new rows, and how many
+    days: dict[str, tuple[ScratchRange, int]] = field(
+        default_factory=dict
+    )  # new rows, and how many
 
 
 def _read(spans: Iterable[tuple[int, int, int]]) -> Iterator[bytes]:
@@ -133,6 +135,7 @@ def _slices(rows: Any, numbers: list[int]) -> Iterator[Any]:
 
 
 def pack_bucket(scratch: Scratch, bucket: Bucket) -> Packed:
+    """Writes and stores a bucket's objects and their sidecars."""
     result, packs = Packed(), []
     with (
         scratch.gathered(spans for spans, _ in bucket.blocks) as files,

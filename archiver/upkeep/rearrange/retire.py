@@ -21,14 +21,14 @@ from archiver.errors import ColdError, DamageError, MissingError
 from archiver.store.base import ObjectInfo
 from archiver.store.survey import stat_each
 from archiver.times import from_iso, iso, now
-from archiver.upkeep.rearrange.journal import Journal
+from archiver.upkeep.rearrange.journal import RearrangeJournal
 from archiver.warc.reader import is_dense
 
 _STRAYS_WATCHED = timedelta(days=1)  # a cluster's task can outlive its job, and write late
 _MOST_IDS = 100_000
 
 
-def settle(archive: Archive, journal: Journal) -> None:
+def settle(archive: Archive, journal: RearrangeJournal) -> None:
     """Ends the journal's round. The catalog tells how far it came, also after a `reindex`."""
     if journal.outputs:
         used, time = objects_in_use(archive.catalog, journal.sources + journal.outputs), iso(now())
@@ -113,7 +113,7 @@ def _objections(archive: Archive, keys: list[str]) -> dict[str, str]:
 
 
 def delete_due(
-    archive: Archive, journal: Journal, grace: float, confirm: Callable[[], None]
+    archive: Archive, journal: RearrangeJournal, grace: float, confirm: Callable[[], None]
 ) -> tuple[int, dict[str, str]]:
     """Gives the number of objects deleted, and why any that were due have stayed."""
     store, present = archive.store, now()

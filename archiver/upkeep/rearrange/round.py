@@ -15,10 +15,10 @@ from archiver.catalog.regrouping import Rows, Source, in_objects, in_sources, of
 from archiver.catalog.swap import replace_days
 from archiver.config.storage import StorageSettings
 from archiver.errors import ArchiverError
-from archiver.upkeep.rearrange.layout import Layout, Waiting, lay_out
+from archiver.upkeep.rearrange.layout import DomainSize, Layout, lay_out
 from archiver.upkeep.rearrange.packing import Bucket, Packed, pack_bucket
 from archiver.upkeep.rearrange.scatter import scatter
-from archiver.upkeep.rearrange.scratch import Block, Scratch
+from archiver.upkeep.rearrange.scratch import Scratch, ScratchRange
 from archiver.upkeep.rearrange.sources import batches, find_sources, least_weight
 from archiver.warc.segment import new_object_id
 
@@ -55,9 +55,9 @@ class Round:
         self.failed: dict[str, str] = {}
         self.packed: list[Packed] = []
 
-    def _waiting(self, rows: Rows) -> Iterator[Waiting]:
+    def _waiting(self, rows: Rows) -> Iterator[DomainSize]:
         sizes = regrouping.domain_sizes(self._catalog, rows, under(STAGING), self._least_weight)
-        return (Waiting(*values) for values in sizes)
+        return (DomainSize(*values) for values in sizes)
 
     def _moving_from(self, sources: list[Source]) -> Rows:
         return in_sources(sources) & self._moving
@@ -85,7 +85,7 @@ class Round:
                 bucket, held = bucket + 1, 0
             bucket_of.append(bucket)
             held += output.weight
-        blocks: dict[int, list[tuple[Block, Block]]] = defaultdict(list)
+        blocks: dict[int, list[tuple[ScratchRange, ScratchRange]]] = defaultdict(list)
         for done in pool.map(
             partial(scatter, scratch, self.layout, bucket_of), [*self._tasks(weight)]
         ):

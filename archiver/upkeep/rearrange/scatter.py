@@ -22,7 +22,7 @@ from archiver.errors import ColdError, DamageError, MissingError
 from archiver.store.base import Store
 from archiver.store.ranges import ranges
 from archiver.upkeep.rearrange.layout import Layout
-from archiver.upkeep.rearrange.scratch import Block, Scratch, append_rows
+from archiver.upkeep.rearrange.scratch import Scratch, ScratchRange, append_rows
 from archiver.warc.reader import Pieces
 from archiver.warc.spans import checked_span, skip_to, take
 
@@ -32,7 +32,7 @@ _BUFFERED = 8 << 20
 @dataclass
 class Scattered:
     # A bucket's number, and its spans and rows.
-    blocks: list[tuple[int, tuple[Block, Block]]] = field(default_factory=list)
+    blocks: list[tuple[int, tuple[ScratchRange, ScratchRange]]] = field(default_factory=list)
     failed: dict[str, str] = field(default_factory=dict)  # why a source was left out
 
 
@@ -157,7 +157,7 @@ def _pass(
         rows = rows.append_column("output", pa.array(outputs, pa.int64()))
         batches = rows.append_column("at", pa.array(spiller.places, pa.int64())).to_batches()
         for bucket, numbers in members.items():
-            spans = Block(name, spiller.starts[bucket], spiller.filled[bucket])
+            spans = ScratchRange(name, spiller.starts[bucket], spiller.filled[bucket])
             described = append_rows(name, file, _taken(batches, numbers))
             result.blocks.append((bucket, (spans, described)))
     return result

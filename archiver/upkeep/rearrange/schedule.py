@@ -10,7 +10,7 @@ from archiver.errors import ArchiverError
 from archiver.store.base import Store
 from archiver.store.survey import stat_each
 from archiver.times import from_iso, now
-from archiver.upkeep.rearrange.journal import Journal
+from archiver.upkeep.rearrange.journal import RearrangeJournal
 from archiver.upkeep.rearrange.sources import staging_is_due
 
 
@@ -18,7 +18,7 @@ def _older(time: str, seconds: float) -> bool:
     return now() - from_iso(time) >= timedelta(seconds=seconds)
 
 
-def _regrouping_due(store: Store, settings: Settings, journal: Journal) -> bool:
+def _regrouping_due(store: Store, settings: Settings, journal: RearrangeJournal) -> bool:
     every = settings.rearrange_every
     if not every or (journal.last and not _older(journal.last, every)):
         return False
@@ -28,14 +28,14 @@ def _regrouping_due(store: Store, settings: Settings, journal: Journal) -> bool:
     return staging_is_due(staged.difference(journal.retired, journal.skipped), settings)
 
 
-def _restored_waiting(store: Store, journal: Journal) -> bool:
+def _restored_waiting(store: Store, journal: RearrangeJournal) -> bool:
     keys = set(ledger.claimed(store, RAW)).difference(journal.retired, journal.skipped)
     return any(info.restore == "ready" for info in stat_each(store, keys).values())
 
 
 def upkeep(archive: Archive, settings: Settings) -> str | None:
     """Does what is due, and says what that was. Raises BusyError, and an error on damage."""
-    journal = Journal.load(archive.store)
+    journal = RearrangeJournal.load(archive.store)
     regroup = _regrouping_due(archive.store, settings, journal)
     if not (
         regroup
@@ -49,7 +49,8 @@ def upkeep(archive: Archive, settings: Settings) -> str | None:
 
     outcome = rearrange(archive, settings, only_restored=not regroup)
     if outcome.problems:
-        more = len(outcome.problems) > 1
-        rest = f" `archiver rearrange` names all {len(outcome.problems):,} problems." * more
-        raise ArchiverError(f"{outcome.summary()} {outcome.problems[0]}{rest}")
+        message = f"{outcome.summary()} {outcome.problems[0]}"
+        if len(outcome.problems) > 1:
+            message += f" `archiver rearrange` names all {len(outcome.problems):,} problems."
+        raise ArchiverError(message)
     return outcome.summary() if outcome.records or outcome.deleted else None

@@ -24,7 +24,7 @@ from archiver.files import sha256_of
 PREFIX = "scratch/"
 
 
-class Block(NamedTuple):
+class ScratchRange(NamedTuple):
     name: str
     offset: int
     length: int
@@ -46,10 +46,12 @@ class Scratch:
 
     @property
     def archive(self) -> Archive:
+        """The archive, opened in whichever process runs the task."""
         return _open(self.location, self.archive_id)
 
     @contextmanager
     def private(self) -> Iterator[Path]:
+        """A folder for one task, which is deleted at the end."""
         with tempfile.TemporaryDirectory(prefix="archiver-", dir=self.folder) as folder:
             yield Path(folder)
 
@@ -64,7 +66,7 @@ class Scratch:
             if self.folder is None:
                 self.archive.store.put_file(PREFIX + name, path, sha256_of(path))
 
-    def _stream(self, block: Block) -> Iterator[bytes]:
+    def _stream(self, block: ScratchRange) -> Iterator[bytes]:
         left = block.length
         for piece in self.archive.store.stream(PREFIX + block.name, block.offset, block.length):
             left -= len(piece)
@@ -72,7 +74,8 @@ class Scratch:
         if left:
             raise StoreError(f"{PREFIX}{block.name} is cut short")
 
-    def rows(self, block: Block) -> Any:
+    def rows(self, block: ScratchRange) -> Any:
+        """The catalog rows that were written to this range, as a pyarrow table."""
         if self.folder is None:
             data = b"".join(self._stream(block))
         else:
@@ -81,7 +84,7 @@ class Scratch:
         return pa.ipc.open_stream(data).read_all()
 
     @contextmanager
-    def gathered(self, blocks: Iterable[Block]) -> Iterator[list[tuple[int, int]]]:
+    def gathered(self, blocks: Iterable[ScratchRange]) -> Iterator[list[tuple[int, int]]]:
         """For each block, a local file descriptor and where in it the block starts."""
         with ExitStack() as files:
             if self.folder is not None:
@@ -97,10 +100,10 @@ class Scratch:
             yield places
 
 
-def append_rows(name: str, file: IO[bytes], slices: Iterator[Any]) -> Block:
+def append_rows(name: str, file: IO[bytes], slices: Iterator[Any]) -> ScratchRange:
     """Writes one or more Arrow tables of the same columns as a block."""
     offset, first = file.seek(0, os.SEEK_END), next(slices)
     with pa.ipc.new_stream(file, first.schema) as writer:
         for rows in chain([first], slices):
             writer.write_table(rows)
-    return Block(name, offset, file.tell() - offset)
+    return ScratchRange(name, offset, file.tell() - offset)

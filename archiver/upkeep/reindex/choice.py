@@ -3,7 +3,7 @@
 from archiver.catalog.scratch.inventory import Inventory
 from archiver.errors import DamageError
 from archiver.store.base import Store
-from archiver.upkeep.rearrange.journal import Journal
+from archiver.upkeep.rearrange.journal import RearrangeJournal
 
 _TIERS = ("raw", "staging", "packs")
 
@@ -17,7 +17,7 @@ def lateness(key: str) -> str:
 def leftovers(inventory: Inventory, store: Store) -> tuple[set[str], set[str]]:
     """The objects that rearrange has replaced, and those of its rounds that were not finished."""
     try:
-        journal = Journal.load(store)
+        journal = RearrangeJournal.load(store)
     except DamageError:
         return set(), set()
     finished = all(inventory.is_listed(key) for key in journal.outputs)

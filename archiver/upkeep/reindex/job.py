@@ -50,7 +50,7 @@ _PLACE = (
 
 
 @dataclass
-class Unread:
+class UnreadObject:
     """An object that has no usable sidecar, and could not be read in its place."""
 
     object: str
@@ -69,7 +69,7 @@ class Reindexed:
     sidecars_rebuilt: int = 0
     uncommitted_objects: int = 0  # left to the job that is committing them
     missing_objects: int = 0  # their rows are kept
-    unread: list[Unread] = field(default_factory=list)
+    unread: list[UnreadObject] = field(default_factory=list)
     set_aside: str | None = None  # where the broken catalog went
 
 
@@ -162,7 +162,7 @@ class _Reindex:
             )
         except (MissingError, ColdError) as error:
             reason = _COLD if isinstance(error, ColdError) else _MISSING
-            self.result.unread.append(Unread(held.key, reason))
+            self.result.unread.append(UnreadObject(held.key, reason))
             return
         spans = sorted((row.span_offset, row.span_offset + row.span_length) for row in known)
         for row, content_id in zip(derived.rows, derived.content_ids, strict=True):
@@ -171,7 +171,7 @@ class _Reindex:
                 self.candidates.add([self._informed(row, content_id)], FoundIn.OBJECT)
         if derived.damage:  # a new sidecar would vouch for the damaged bytes
             reason = f"it is damaged at offset {derived.damage[0].offset}"
-            self.result.unread.append(Unread(held.key, reason))
+            self.result.unread.append(UnreadObject(held.key, reason))
         else:
             self._sidecars.append(Sidecar(held.key, derived.size, derived.sha256, []))
 
@@ -219,7 +219,7 @@ class _Reindex:
     def count(self, spare: set[str]) -> None:
         self.result = result = replace(self.result, **self.candidates.changes()._asdict())
         for key in self.candidates.objects_known_only_from_salvage():
-            result.unread.append(Unread(key, _MISSING))
+            result.unread.append(UnreadObject(key, _MISSING))
         for unread in result.unread:
             rows = self.candidates.chosen_in(unread.object)
             unread.rows_kept = len(rows)

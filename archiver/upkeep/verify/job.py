@@ -25,7 +25,7 @@ from archiver.upkeep.inventory import list_objects
 from archiver.upkeep.rederive import rederive
 from archiver.upkeep.verify import revisits
 from archiver.upkeep.verify.objects import Reading, read_object
-from archiver.upkeep.verify.verdict import MOST_NAMED, Damage, Unread, Verdict
+from archiver.upkeep.verify.verdict import MOST_NAMED, ColdObject, Damage, Verdict
 
 _ROUNDS = 10
 
@@ -136,7 +136,7 @@ class _Round:
             # Exporting a revisit would restore its original's object too.
             one = min(captures, key=lambda r: (r.type == "revisit", not r.domain), default=None)
             command = export_command(self.archive.store.location, one) if one else None
-            self.verdict.cold.append(Unread(key, len(captures), command))
+            self.verdict.cold.append(ColdObject(key, len(captures), command))
 
     def _find_rows(self, key: str, stored: list[Capture]) -> bool:
         """Whether the catalog has each of these records, here or in another object."""

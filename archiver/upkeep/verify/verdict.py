@@ -14,14 +14,17 @@ class Loss:
 
     @property
     def unreadable(self) -> int:
+        """The captures whose payload cannot be had at all."""
         return self.captures + self.dependent_revisits - self.readable_elsewhere
 
     def add(self, other: "Loss") -> None:
+        """Counts another loss in this one."""
         self.captures += other.captures
         self.dependent_revisits += other.dependent_revisits
         self.readable_elsewhere += other.readable_elsewhere
 
     def to_json(self) -> dict[str, int]:
+        """The counts, with `unreadable`."""
         return asdict(self) | {"unreadable": self.unreadable}
 
 
@@ -34,7 +37,7 @@ class Damage:
 
 
 @dataclass
-class Unread:
+class ColdObject:
     object: str
     captures: int
     command: str | None  # the export that would restore it
@@ -54,7 +57,7 @@ class Verdict:
     # None of the rest is damage.
     cold_objects: int = 0
     cold_captures: int = 0
-    cold: list[Unread] = field(default_factory=list)
+    cold: list[ColdObject] = field(default_factory=list)
     unresolved_revisits: int = 0  # imported without their originals
     foreign_digests: int = 0  # imported records whose digests were wrong when they came
     uncommitted_objects: int = 0
@@ -63,15 +66,18 @@ class Verdict:
 
     @property
     def whole(self) -> bool:
+        """Whether no damage was found."""
         return not self.damaged_objects
 
     def name(self, damage: Damage) -> None:
+        """Counts a damaged object, and lists it unless the list is full."""
         self.damaged_objects += 1
         self.loss.add(damage.loss)
         if len(self.damage) < MOST_NAMED:
             self.damage.append(damage)
 
     def to_json(self) -> dict[str, Any]:
+        """The fields that `verify --json` prints."""
         damage = [
             {"object": d.object, "problems": d.problems, "loss": d.loss.to_json()}
             for d in self.damage
