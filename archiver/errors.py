@@ -33,6 +33,12 @@ class StoreError(ArchiverError):
     """The store could not be reached, or refused a call."""
 
 
+class OutageError(StoreError):
+    """The store failed in a way that may pass by itself. It says nothing of what is stored."""
+
+    waited_for = False  # set by the retries that gave up, so that outer ones do not start again
+
+
 class MissingError(ArchiverError):
     """An object or a capture does not exist."""
 

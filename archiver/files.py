@@ -5,6 +5,8 @@ import hashlib
 import json
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
@@ -30,6 +32,17 @@ def lines_of(data: bytes) -> list[str]:
 def is_plain_text(line: str) -> bool:
     """False for a line of a binary file, or of one that is not in the encoding that it names."""
     return _NOT_TEXT.search(line) is None
+
+
+@contextmanager
+def naming(path: Path | str) -> Iterator[None]:
+    """Gives this name to an OSError that has none, as that of a failed read or write has not."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno is not None and error.filename is None:
+            error.filename = str(path)
+        raise
 
 
 def sync_folder(folder: Path) -> None:

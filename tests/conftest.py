@@ -67,3 +67,10 @@ def s3(s3_endpoint, monkeypatch):
     monkeypatch.setenv("AWS_ENDPOINT_URL", s3_endpoint)
     monkeypatch.setenv("ARCHIVER_ARCHIVE", bucket.location)
     return bucket
+
+
+@pytest.fixture
+def quick_retries(monkeypatch):
+    """In this process, a call to S3 is tried three times, with no wait."""
+    monkeypatch.setattr("archiver.store.retry.ATTEMPTS", 3)
+    monkeypatch.setattr("archiver.store.retry.FIRST_WAIT", 0)

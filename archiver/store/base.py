@@ -15,6 +15,7 @@ from typing import Literal
 from archiver.errors import ArchiverError
 
 NEEDS_RESTORE = ("GLACIER", "DEEP_ARCHIVE")
+INTELLIGENT_TIERING = "INTELLIGENT_TIERING"
 
 
 class ExistsError(ArchiverError):
@@ -32,17 +33,32 @@ class ObjectInfo:
     modified: datetime
     storage_class: str = "STANDARD"
     restore: Literal["pending", "ready"] | None = None
+    # ARCHIVE_ACCESS or DEEP_ARCHIVE_ACCESS, if Intelligent-Tiering has archived the object.
+    archive_tier: str | None = None
 
     @property
     def readable(self) -> bool:
-        """Whether it can be read now, with no further restore."""
+        """Whether it can be read with no restore. Of a listed object, see `listing_is_enough`."""
+        if self.archive_tier is not None:
+            return False  # a restore ends by moving it out of that tier
         return self.storage_class not in NEEDS_RESTORE or self.restore == "ready"
+
+    @property
+    def listing_is_enough(self) -> bool:
+        """A listing does not show the archive tiers, so only `stat` tells if this is false."""
+        return self.storage_class != INTELLIGENT_TIERING
+
+    @property
+    def priced_as(self) -> str:
+        """The name under which its prices are found."""
+        return self.archive_tier or self.storage_class
 
 
 class Store(ABC):
     """Methods are safe to call from several threads.
 
-    They raise MissingError, ColdError or StoreError; a folder also lets OSError through.
+    They raise MissingError, ColdError or StoreError. An OutageError comes only after the retries.
+    A folder also lets OSError through, with the name of the file.
     """
 
     location: str

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import IO
 
 from archiver.errors import MissingError, StoreError
-from archiver.files import make_folders, sha256_of, sync_folder, try_lock, uncache
+from archiver.files import make_folders, naming, sha256_of, sync_folder, try_lock, uncache
 from archiver.store.base import BusyError, ExistsError, ObjectInfo, Store
 
 _PIECE = 1 << 18  # larger ones leave the processor's cache, and each costs fresh pages
@@ -36,12 +36,13 @@ class FolderStore(Store):
         make_folders(path.parent)
         draft = path.with_name(f".{uuid.uuid4().hex}.part")
         try:
-            yield draft
+            with naming(path):
+                yield draft
         finally:
             draft.unlink(missing_ok=True)
 
     @contextmanager
-    def _naming(self) -> Iterator[None]:
+    def _renaming(self) -> Iterator[None]:
         """Makes a check and a rename one step, also where there are no hard links."""
         with (self.root / ".lock").open("ab") as file:
             fcntl.flock(file, fcntl.LOCK_EX)
@@ -52,7 +53,7 @@ class FolderStore(Store):
         _sync(draft)
         if sha256_of(draft) != sha256:
             raise StoreError(f"{key} changed on its way to {self.location}: check the disk")
-        with self._naming():
+        with self._renaming():
             existed = path.exists()
             if not existed:
                 draft.rename(path)
@@ -80,13 +81,13 @@ class FolderStore(Store):
             raise MissingError(f"{key} is missing from {self.location}") from None
 
     def scan(self, key: str) -> Iterator[bytes]:
-        with self._open(key) as file:
+        with naming(self._path(key)), self._open(key) as file:
             while piece := file.read(_PIECE):
                 uncache(file.fileno(), file.tell())
                 yield piece
 
     def stream(self, key: str, offset: int = 0, length: int | None = None) -> Iterator[bytes]:
-        with self._open(key) as file:
+        with naming(self._path(key)), self._open(key) as file:
             left = os.fstat(file.fileno()).st_size if length is None else length
             file.seek(offset)
             while left > 0 and (piece := file.read(min(left, _PIECE))):
@@ -128,7 +129,7 @@ class FolderStore(Store):
         with self._draft(key) as draft:
             draft.write_bytes(data)
             _sync(draft)
-            with self._naming():
+            with self._renaming():
                 current = self.load(key)
                 if (current and current[1]) != tag:
                     return False
@@ -176,5 +177,5 @@ def _tag(data: bytes) -> str:
 
 
 def _sync(path: Path) -> None:
-    with path.open("rb") as file:
+    with naming(path), path.open("rb") as file:
         os.fsync(file.fileno())

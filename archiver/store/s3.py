@@ -8,14 +8,16 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, closing
 from datetime import datetime
 from email.utils import parsedate_to_datetime
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, Literal
 
-from archiver.errors import ColdError, MissingError, StoreError, UsageError
+from archiver.errors import ColdError, MissingError, OutageError, StoreError, UsageError
 from archiver.store import s3_lock, s3_upload
 from archiver.store.base import ExistsError, ObjectInfo, Store
-from archiver.store.s3_client import ATTEMPTS, S3Client, S3Refusal
+from archiver.store.retry import Backoff, may_pass, retry
+from archiver.store.s3_client import S3Client, S3Refusal
 
 _PIECE = 1 << 20
 _LOCATION = re.compile(r"s3://([A-Za-z0-9][\w.-]{2,254})((?:/[\w.=+@-]+)*)/*", re.A)
@@ -76,18 +78,18 @@ class S3Store(Store):
         if not self._holds(key, size, sha256):
             s3_upload.put_file(self.client, self._key(key), path, sha256)
             if not self._holds(key, size, sha256):
-                raise StoreError(f"{key} did not arrive in {self.location}")
+                raise OutageError(f"{key} did not arrive in {self.location}")
 
     def put_bytes(self, key: str, data: bytes) -> None:
         sha256 = hashlib.sha256(data).hexdigest()
         written = s3_upload.put(self.client, self._key(key), data, {"sha256": sha256}, None)
         if not written and not self._holds(key, len(data), sha256):
-            raise StoreError(f"{key} did not arrive in {self.location}")
+            raise OutageError(f"{key} did not arrive in {self.location}")
 
     def stream(self, key: str, offset: int = 0, length: int | None = None) -> Iterator[bytes]:
         end = None if length is None else offset + length
         same: dict[str, str] = {}
-        failures = 0
+        backoff = Backoff()
         while end is None or offset < end:
             span = f"bytes={offset}-{'' if end is None else end - 1}"
             try:
@@ -103,13 +105,12 @@ class S3Store(Store):
             try:
                 with self.client.errors(f"send {key}"), closing(reply["Body"]) as body:
                     for piece in body.iter_chunks(_PIECE):
-                        offset, failures = offset + len(piece), 0
+                        offset, backoff = offset + len(piece), Backoff()
                         yield piece
                 return
-            except StoreError:  # boto3 does not retry a body that breaks off
-                same, failures = {"IfMatch": reply["ETag"]}, failures + 1
-                if failures == ATTEMPTS:
-                    raise
+            except OutageError as error:  # the body broke off
+                same = {"IfMatch": reply["ETag"]}
+                backoff.wait(error)
 
     def stat(self, key: str) -> ObjectInfo | None:
         head = self._ask("head_object", key)
@@ -123,6 +124,7 @@ class S3Store(Store):
             head["LastModified"],
             head.get("StorageClass", "STANDARD"),
             _restore('ongoing-request="true"' in said, until and parsedate_to_datetime(until[1])),
+            head.get("ArchiveStatus"),
         )
 
     def list(self, prefix: str) -> Iterator[ObjectInfo]:
@@ -149,21 +151,29 @@ class S3Store(Store):
     def delete(self, keys: Iterable[str]) -> None:
         names = map(self._key, keys)
         while batch := [*islice(names, 1000)]:
-            for attempt in range(ATTEMPTS):
-                time.sleep(0.1 * attempt)
-                request = {"Objects": [{"Key": name} for name in batch], "Quiet": True}
-                # Failures come inside a 200.
-                errors = self.client.call("delete_objects", Delete=request).get("Errors", [])
-                errors = [error for error in errors if error.get("Code") != "NoSuchKey"]
-                if not (batch := [error["Key"] for error in errors]):
-                    break
-            else:
-                first = f"{batch[0]} ({errors[0].get('Code')})"
-                more = f" and {len(batch) - 1} more" if len(batch) > 1 else ""
-                raise StoreError(f"s3://{self.client.bucket} did not delete {first}{more}")
+            retry(partial(self._delete_batch, set(batch)))
+
+    def _delete_batch(self, names: set[str]) -> None:
+        """Leaves in `names` those that failed. S3 reports them inside a 200."""
+        request = {"Objects": [{"Key": name} for name in sorted(names)], "Quiet": True}
+        errors = self.client.call_once("delete_objects", Delete=request).get("Errors", [])
+        codes = {e["Key"]: e.get("Code", "") for e in errors if e.get("Code") != "NoSuchKey"}
+        names.intersection_update(codes)
+        if not names:
+            return
+        first = min(names)
+        message = f"s3://{self.client.bucket} did not delete {first} ({codes[first]})"
+        if len(names) > 1:
+            message += f" and {len(names) - 1} more"
+        if any(may_pass(200, code) for code in codes.values()):
+            raise OutageError(message)
+        raise StoreError(message)
 
     def load_aged(self, key: str) -> tuple[bytes, str, float] | None:
         """As `load`, with the seconds since the write by S3's own clock."""
+        return retry(partial(self._load_aged, key))
+
+    def _load_aged(self, key: str) -> tuple[bytes, str, float] | None:
         reply = self._ask("get_object", key)
         if reply is None:
             return None

@@ -5,7 +5,6 @@ the caller's SHA-256 before the object appears.
 """
 
 import hashlib
-import time
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
@@ -13,7 +12,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from archiver.errors import StoreError
-from archiver.store.s3_client import ATTEMPTS, S3Client, S3Refusal, content_md5
+from archiver.store.s3_client import S3Client, S3Refusal, content_md5
 
 PART = 8 << 20
 _MOST_PARTS = 10_000
@@ -24,19 +23,13 @@ def put(client: S3Client, key: str, data: bytes, metadata: dict[str, str], tag: 
     """Writes if the key's ETag is `tag` (None: if it is free). False may follow a lost reply."""
     condition = {"IfMatch": tag} if tag else {"IfNoneMatch": "*"}
     request = {"Key": key, "Body": data, "ContentMD5": content_md5(data), "Metadata": metadata}
-    for attempt in range(1, ATTEMPTS + 1):
-        try:
-            client.call("put_object", **request, **condition)
-        except S3Refusal as refusal:
-            if refusal.status == 412 or (tag and refusal.code == "NoSuchKey"):
-                break
-            # 409: another conditional write to this key was under way.
-            if refusal.status != 409 or attempt == ATTEMPTS:
-                raise
-            time.sleep(0.1 * attempt)
-        else:
-            return True
-    return False
+    try:
+        client.call("put_object", **request, **condition)
+    except S3Refusal as refusal:
+        if refusal.status == 412 or (tag and refusal.code == "NoSuchKey"):
+            return False
+        raise
+    return True
 
 
 def put_file(client: S3Client, key: str, path: Path, sha256: str) -> None:
@@ -62,7 +55,7 @@ def put_file(client: S3Client, key: str, path: Path, sha256: str) -> None:
     finally:
         if not completed:
             with suppress(StoreError):  # the lifecycle rule gets what this cannot
-                client.call("abort_multipart_upload", **upload)
+                client.call_once("abort_multipart_upload", **upload)
 
 
 def _check(key: str, found: str, sha256: str) -> None:

@@ -36,5 +36,6 @@ def survey(
             single |= wanted
         else:
             found |= {info.key: info for info in store.list(folder) if info.key in wanted}
+    single.update(key for key, info in found.items() if not info.listing_is_enough)
     single.update(key for key in asked() if key in found and not found[key].readable)
     return found | stat_each(store, single)

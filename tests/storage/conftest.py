@@ -12,8 +12,3 @@ def cloud(s3):
 @pytest.fixture(params=["folder", "s3"])
 def anywhere(request):
     return request.getfixturevalue("archive" if request.param == "folder" else "cloud")
-
-
-@pytest.fixture
-def quick_retries(monkeypatch):
-    monkeypatch.setattr("botocore.retries.standard.ExponentialBackoff.delay_amount", lambda *_: 0)
