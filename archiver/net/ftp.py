@@ -41,6 +41,8 @@ class _Target:
 
 
 class FtpClient:
+    """Fetches ftp: URLs, and keeps a login open for the next URL of its server."""
+
     def __init__(self, options: NetOptions, resolver: Resolver) -> None:
         self._options = options
         self._resolver = resolver
@@ -81,6 +83,7 @@ class FtpClient:
         return exchange
 
     async def close(self) -> None:
+        """Drops every connection, idle or in use."""
         self._pool.close()
         for session in list(self._busy):
             session.close()
@@ -98,7 +101,7 @@ class FtpClient:
         alive = False
         try:
             if fetch.allow_address is None or fetch.allow_address(host, session.address):
-                await session.require("NOOP", 2)
+                await session.require("NOOP", "2xx")
                 alive = True
         except FetchError:
             pass
@@ -152,9 +155,8 @@ async def _retrieve(
     asked = monotonic()
     not_a_file = None
     if not path.endswith("/"):
-        code, text = await session.ask(f"SIZE {path}")
+        size = await _size(session, path)
         exchange.latency = monotonic() - asked
-        size = int(text) if code == 213 and _SIZE.fullmatch(text) else None
         try:
             await session.start(f"RETR {path}")
         except Refusal as refusal:
@@ -164,7 +166,7 @@ async def _retrieve(
             await _download(session, payload, size)
             return
     try:
-        await session.require(f"CWD {path.rstrip('/') or '/'}", 2)
+        await session.require(f"CWD {path.rstrip('/') or '/'}", "2xx")
     except FetchError as error:
         raise not_a_file or error from None
     exchange.latency = exchange.latency or monotonic() - asked
@@ -176,11 +178,19 @@ async def _retrieve(
     payload.truncated = payload.truncated or cut
 
 
+async def _size(session: FtpSession, path: str) -> int | None:
+    try:
+        text = await session.require(f"SIZE {path}", "213")
+    except Refusal:
+        return None
+    return int(text) if _SIZE.fullmatch(text) else None
+
+
 async def _download(session: FtpSession, payload: Payload, size: int | None) -> None:
     body = payload.body
     while not payload.truncated:
         try:
-            data = await _read(session)
+            data = await session.read()
         except FetchError as error:
             session.close()
             # A long transfer can outlive its silent control connection, and still be whole.
@@ -223,20 +233,12 @@ async def _read_listing(session: FtpSession) -> tuple[bytes, Truncation | None]:
     cut: Truncation = "length"
     try:
         while len(data) <= MAX_LISTING_SIZE:
-            if not (piece := await _read(session)):
+            if not (piece := await session.read()):
                 return bytes(data), None
             data += piece
     except FetchError as error:
         cut = _truncation(error)
     return bytes(data[: data.rfind(b"\n", 0, MAX_LISTING_SIZE) + 1]), cut  # no half of a name
-
-
-async def _read(session: FtpSession) -> bytes:
-    """Empty only at an end that the server has confirmed."""
-    data = await session.read()
-    if not data:
-        await session.confirm()
-    return data
 
 
 def _truncation(error: FetchError) -> Truncation:

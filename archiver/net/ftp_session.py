@@ -1,4 +1,4 @@
-"""One FTP control connection and its data connection. Every failure is a FetchError.
+"""One FTP control connection and its data connection, by aioftp. Every failure is a FetchError.
 
 Text is Latin-1 here, so that names pass through as the bytes that they are.
 """
@@ -7,6 +7,7 @@ import asyncio
 import math
 import re
 from collections.abc import Awaitable
+from contextlib import suppress
 from time import monotonic
 from typing import Any, TypeVar
 
@@ -18,9 +19,8 @@ from archiver.net.options import NetOptions
 BLOCK = 256 << 10
 
 _REPLY = re.compile(r"([1-6]\d\d)(-?)", re.A)
-_EPSV_PORT = re.compile(r"\((.)\1\1(\d{1,5})\1\)", re.A)
 _PASV_PORT = re.compile(r"(?:\d{1,3}, ?){4}(\d{1,3}), ?(\d{1,3})", re.A)
-_QUOTED = re.compile(r'"((?:[^"]|"")*)"')
+_PORTS = range(1, 65536)  # uvloop would take a larger number for another port
 
 T = TypeVar("T")
 
@@ -34,14 +34,55 @@ class Refusal(FetchError):
         self.code = code
 
 
+class _Client(aioftp.Client):
+    """Reads the replies that aioftp's own parsers refuse."""
+
+    max_reply_size = math.inf
+
+    async def parse_response(self) -> tuple[aioftp.Code, list[str]]:
+        """A reply's last line. The lines before it have a bound, and may begin with a number."""
+        code, rest = await self.parse_line()
+        first = _REPLY.match(code + rest)
+        if first is None:
+            raise ValueError(code)
+        size = len(rest)
+        while first[2] and (code != first[1] or rest.startswith("-")):
+            code, rest = await self.parse_line()
+            size += len(code + rest) + 2
+            if size > self.max_reply_size:
+                detail = "The FTP server's reply is larger than the limit."
+                raise FetchError("header-size", detail, retry=False)
+        return code, [rest[1:]]
+
+    @staticmethod
+    def parse_epsv_response(s: str) -> tuple[None, int]:
+        """A reply with no usable port counts as a refusal, so that PASV is tried."""
+        with suppress(IndexError, ValueError):
+            _, port = aioftp.Client.parse_epsv_response(s)
+            if port in _PORTS:
+                return None, port
+        raise Refusal("EPSV", 229, s)
+
+    @staticmethod
+    def parse_pasv_response(s: str) -> tuple[str, int]:
+        """The numbers need no brackets, by RFC 1123. The address that they name is never used."""
+        match = _PASV_PORT.search(s)
+        port = int(match[1]) * 256 + int(match[2]) if match else 0
+        if port not in _PORTS:
+            raise ValueError(s)
+        return "", port
+
+
 class FtpSession:
+    """Gives each step the idle timeout, and ends all of them at `deadline`."""
+
     def __init__(self, options: NetOptions, address: str, bind: tuple[str, int] | None) -> None:
         self._options = options
-        self._data_bind = (bind[0], 0) if bind else None
-        extra: dict[str, Any] = {"local_addr": bind} if bind else {}
-        self._client = aioftp.BaseClient(encoding="latin-1", **extra)
+        extra: dict[str, Any] = {"local_addr": (bind[0], 0)} if bind else {}
+        self._client = _Client(encoding="latin-1", trust_server_pasv_ipv4_address=False, **extra)
+        self._client.max_reply_size = options.max_header_size or math.inf
         self._data: tuple[asyncio.StreamReader, asyncio.StreamWriter] | None = None
-        self._extended = True
+        self._has_epsv = True
         self.address = address
         self.home = ""  # where the login began, with no slash at the end
         self.deadline = math.inf
@@ -49,113 +90,77 @@ class FtpSession:
 
     async def connect(self, port: int) -> "FtpSession":
         """The one method that raises OSError, so that the caller can try another address."""
-        await self._client.connect(self.address, port)
+        await aioftp.BaseClient.connect(self._client, self.address, port)  # with no greeting yet
+        self._client.connection_timeout = self._options.connect_timeout or None
         return self
 
     async def log_in(self, user: str, password: str) -> None:
-        code, text = await self.reply()
-        while code < 200:
-            code, text = await self.reply()
-        if code != 220:
-            raise Refusal("the connection", code, text)
-        code, _ = await self.ask(f"USER {user}")
-        if code == 331:
-            code, _ = await self.ask(f"PASS {password}")
-        if code // 100 != 2:
-            raise Refusal("the login", code)  # not its text, which might repeat the password
-        await self.require("TYPE I", 2)
-        code, text = await self.ask("PWD")
-        if code == 257 and (match := _QUOTED.search(text)):
-            self.home = match[1].replace('""', '"').rstrip("/")
+        """Waits for the greeting, logs in, and learns the home folder."""
+        await self._wait("the connection", self._client.command(None, "220", "1xx"))
+        try:
+            await self._wait("the login", self._client.login(user, password))
+        except Refusal as refusal:
+            if refusal.code // 100 != 2:  # 202 says that no password was needed
+                # Without the server's words, which might repeat the password.
+                raise Refusal("the login", refusal.code) from None
+        await self.require("TYPE I", "2xx")  # SIZE counts bytes only in this mode
+        with suppress(Refusal):
+            home = await self._wait("PWD", self._client.get_current_directory())
+            self.home = str(home).rstrip("/") if home.parts else ""
 
-    async def ask(self, command: str) -> tuple[int, str]:
-        await self._wait(self._client.command(command))
-        return await self.reply()
-
-    async def require(self, command: str, first_digit: int) -> str:
-        code, text = await self.ask(command)
-        if code // 100 != first_digit:
-            raise Refusal(command.partition(" ")[0], code, text)
-        return text
-
-    async def reply(self) -> tuple[int, str]:
-        # aioftp's own reader has no bound, and fails on a banner line that begins with a number.
-        line = await self._read_line()
-        match = _REPLY.match(line)
-        if match is None:
-            raise _not_ftp()
-        size = len(line)
-        while match[2] and (line[:3] != match[1] or line[3:4] == "-"):
-            line = await self._read_line()
-            size += len(line)
-            if size > (self._options.max_header_size or math.inf):
-                detail = "The FTP server's reply is larger than the limit."
-                raise FetchError("header-size", detail, retry=False)
-        return int(match[1]), line[4:].rstrip("\r\n")
+    async def require(self, command: str, expected: str) -> str:
+        """The text of the reply. Raises Refusal unless its code is like `expected`, as `2xx`."""
+        step = command.partition(" ")[0]
+        _, lines = await self._wait(step, self._client.command(command, expected))
+        return lines[-1]
 
     async def start(self, command: str) -> None:
         """Opens a data connection, and sends the command that fills it."""
-        port = await self._passive_port()
+        data = await self._open_data()
         # Not sooner: some servers send a stray reply when an unused data connection is closed.
         self._close_data()
-        # Whatever address the server names, only its own is dialled.
-        opening = asyncio.open_connection(self.address, port, local_addr=self._data_bind)
-        self._data = await self._wait(opening, self._options.connect_timeout)
-        await self.require(command, 1)
+        self._data = data
+        await self.require(command, "1xx")
 
     async def read(self) -> bytes:
-        """The next piece from the data connection. Empty at its end."""
+        """The next piece of a transfer. Empty only at an end that the server confirms."""
         assert self._data is not None
-        return await self._wait(self._data[0].read(BLOCK))
-
-    async def confirm(self) -> None:
-        """Raises unless the server says that the transfer was whole."""
-        self._close_data()
-        code, text = await self.reply()
-        if code // 100 != 2:
-            raise Refusal("the transfer", code, text)
+        data = await self._wait("the transfer", self._data[0].read(BLOCK))
+        if not data:
+            self._close_data()
+            await self._wait("the transfer", self._client.command(None, "2xx"))
+        return data
 
     def close(self) -> None:
+        """Drops both connections, with no farewell."""
         self.closed = True
         self._close_data()
         self._client.close()
 
-    async def _passive_port(self) -> int:
-        port = 0
-        if self._extended:
-            code, text = await self.ask("EPSV")
-            if code == 229 and (match := _EPSV_PORT.search(text)):
-                port = int(match[2])
-            self._extended = bool(port)
-        if not port and (match := _PASV_PORT.search(await self.require("PASV", 2))):
-            port = int(match[1]) * 256 + int(match[2])
-        if not 0 < port < 65536:
-            raise _not_ftp()
-        return port
+    async def _open_data(self) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+        if self._has_epsv:
+            try:
+                return await self._wait("EPSV", self._client.get_passive_connection("I", ["epsv"]))
+            except Refusal:  # aioftp would go on to PASV only after a few of the possible codes
+                self._has_epsv = False
+        return await self._wait("PASV", self._client.get_passive_connection("I", ["pasv"]))
 
-    async def _read_line(self) -> str:
-        line = await self._wait(self._client.stream.readline())
-        if not line:
-            raise FetchError("disconnect", "The FTP server closed the connection.")
-        return line.decode("latin-1")
-
-    async def _wait(self, step: Awaitable[T], seconds: float | None = None) -> T:
-        patience = (self._options.idle_timeout if seconds is None else seconds) or math.inf
+    async def _wait(self, step: str, work: Awaitable[T]) -> T:
+        patience = min(self._options.idle_timeout or math.inf, self.deadline - monotonic())
         try:
-            async with asyncio.timeout(min(patience, self.deadline - monotonic())):
-                return await step
+            async with asyncio.timeout(patience):
+                return await work
+        except aioftp.StatusCodeError as error:
+            raise Refusal(step, int(error.received_codes[-1]), error.info[-1]) from None
         except TimeoutError:
             raise FetchError("timeout", "The FTP server did not answer in time.") from None
         except (OSError, RuntimeError):  # uvloop raises the latter on a closed socket
             raise FetchError("disconnect", "A connection to the FTP server failed.") from None
-        except (ValueError, aioftp.AIOFTPException):  # a line of no end
-            raise _not_ftp() from None
+        except (ValueError, aioftp.AIOFTPException):
+            detail = "The server's answer is not FTP."
+            raise FetchError("bad-response", detail, retry=False) from None
 
     def _close_data(self) -> None:
         if self._data is not None:
             self._data[1].close()
             self._data = None
-
-
-def _not_ftp() -> FetchError:
-    return FetchError("bad-response", "The server's answer is not FTP.", retry=False)

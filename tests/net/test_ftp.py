@@ -160,6 +160,34 @@ def test_a_stale_session_is_replaced(ftp, server):
     assert (paced, len(arguments(server, "USER"))) == ([0, 1], 2)
 
 
+def test_old_forms_of_reply(ftp, server):
+    def respond(self, reply, **options):
+        if reply.startswith("227"):
+            reply = reply.replace("(", "").replace(")", "")
+        plain(self, reply.replace("230 ", "202 "), **options)
+
+    plain, server.handler.respond = server.handler.respond, respond
+    server.handler.ftp_EPSV = lambda self, line: self.respond("522 Not on this network.")
+    server.handler.ftp_PWD = lambda self, line: self.respond("550 A secret.")
+    assert ftp().get(server.url("/data.tar.gz")).body.read() == DATA
+
+
+@pytest.mark.parametrize(
+    ("reply", "reason"),
+    [
+        ("Hello", "bad-response"),
+        ("227 No port", "bad-response"),
+        ("227 (127,0,0,1,0,0)", "bad-response"),
+        ("227-" + "\r\n" * 2000, "header-size"),
+    ],
+    ids=lambda value: value[:12],
+)
+def test_replies_that_cannot_be_used(ftp, server, reply, reason):
+    server.handler.ftp_EPSV = lambda self, line: self.respond("229 No port")
+    server.handler.ftp_PASV = lambda self, line: self.respond(reply)
+    assert ftp(max_header_size=1000).failure(server.url("/data.tar.gz")).reason == reason
+
+
 def test_a_full_disk_is_an_os_error(ftp, server, full_disk):
     with pytest.raises(OSError, match="No space left"):
         ftp(spool_threshold=10).get(server.url("/data.tar.gz"))
