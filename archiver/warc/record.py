@@ -1,6 +1,7 @@
 """A WARC record as read, and the names that the standard and this product give its parts."""
 
 import hashlib
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -10,6 +11,8 @@ from archiver.web.head import END_OF_HEAD, Head, parse_head
 IDENTICAL_PAYLOAD = "http://netpreserve.org/warc/1.1/revisit/identical-payload-digest"
 NOT_MODIFIED = "http://netpreserve.org/warc/1.1/revisit/server-not-modified"
 HEADS = b"http-head: "  # opens a metadata record that holds 1xx and 304 heads, as they were sent
+REPAIRED = "Archiver-Repaired"  # the field that says what `import` had to put right in a header
+LOOSE_END_OF_HEAD = re.compile(rb"\n\r{0,2}\n")  # text mode on Windows can double the CR
 _BY_CONTENT = "<urn:sha256:"
 
 
@@ -27,10 +30,12 @@ class Record:
 
     @property
     def type(self) -> str:
+        """Its WARC-Type, or the empty string."""
         return self.fields.get("warc-type", "")
 
     @property
     def id(self) -> str:
+        """Its WARC-Record-ID, or the empty string."""
         return self.fields.get("warc-record-id", "")
 
     @property
@@ -48,14 +53,21 @@ class Record:
 
     @property
     def url(self) -> str:
+        """Its WARC-Target-URI, or the empty string."""
         return target_of(self.fields.get("warc-target-uri", ""))
+
+    @property
+    def repaired(self) -> str | None:
+        """What was wrong with its header when it was imported."""
+        return self.fields.get(REPAIRED.lower())
 
     def split(self) -> tuple[Head | None, int]:
         """The HTTP response head that opens the block, if any, and where the payload starts."""
         if self.type not in ("response", "revisit"):
             return None, 0
         start = next(self.block.chunks(), b"")
-        end = END_OF_HEAD.search(start)
+        # A writer that doubled the CR in a record's header may have done so in its block.
+        end = (LOOSE_END_OF_HEAD if self.repaired else END_OF_HEAD).search(start)
         size = end.end() if end else len(start)
         head = parse_head(start[:size])
         return head, size if head else 0

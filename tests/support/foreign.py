@@ -41,6 +41,12 @@ def response(url, body, **fields):
     return record("response", url, http(body), **{"Payload_Digest": sha1(body)} | fields)
 
 
+def with_length(record, change):
+    """The record, with a Content-Length that is wrong by `change`."""
+    size = int(record.split(b"Content-Length: ")[1].split()[0])
+    return record.replace(b"Length: %d" % size, b"Length: %d" % (size + change), 1)
+
+
 def text(seed, size=3000):
     return random.Random(seed).randbytes(size // 2).hex().encode()
 

@@ -24,6 +24,7 @@ from tests.support.foreign import (
     stored_records,
     text,
     warcio_arc_responses,
+    with_length,
     write,
 )
 from tests.support.killing_at import killed_at
@@ -173,6 +174,35 @@ def test_arc_is_converted_the_same_way_each_time(archive, wrap):
     assert stored_records(archive) == stored_records(other)
     row = next(archive.catalog.rows("url = 'http://a.test/a%20b%E9'"))
     assert (row.time, row.mime) == (datetime(1999, 1, 2, 3, 4, tzinfo=UTC), "text/html")
+
+
+NO_DIGESTS = {"Block_Digest": None, "Payload_Digest": None}
+
+
+@pytest.mark.parametrize(
+    ("source", "payload"),
+    [
+        (with_length(response("http://a.test/", b"whole"), -2), b"whole"),
+        (with_length(response("http://a.test/", b"line\r\n"), -2), b"line\r\n"),
+        (with_length(response("http://a.test/", b"whole", **NO_DIGESTS), -2), b"whole"),
+        (b"http://a.test/ 192.0.2.1 19990102030405 text/plain 3\nwhole\n", b"whole"),
+        (response("http://a.test/", b"whole").replace(b"\r\n", b"\r\r\n", 9), b"whole"),
+        (
+            with_length(response("http://a.test/", b"whole", **NO_DIGESTS), 3).replace(
+                b"\r\n", b"\r\r\n"
+            ),
+            b"whole",
+        ),
+    ],
+    ids=["short", "short by a line end", "no digest", "arc", "doubled CR", "doubled CR throughout"],
+)
+def test_a_faulty_header_is_repaired_with_a_warning(archive, source, payload):
+    path, notes = write("a.gz", members([source])), []
+    result = import_files(archive, Settings(), [path], None, notes.append)
+    assert (result.captures, result.damage, payloads(archive)) == (1, [], [payload])
+    assert len(notes) == 1 and "repaired (1, the first at offset 0)" in notes[0]
+    assert verify(archive, Settings()).whole
+    assert not import_files(archive, Settings(), [path], None, print).added
 
 
 def test_our_own_segments_import_elsewhere_and_add_nothing_at_home(archive):

@@ -3,6 +3,7 @@
 import gzip
 import io
 import random
+import re
 import zipfile
 from itertools import accumulate
 from pathlib import Path
@@ -13,7 +14,7 @@ from hypothesis import strategies as st
 
 from archiver.transfer.importing.sources import Reader
 from archiver.warc.reader import zstd
-from tests.support.foreign import members, response, text, write
+from tests.support.foreign import members, response, text, with_length, write
 
 RECORDS = [response(f"http://a.test/{n}", text(n)) for n in range(8)]
 PLAIN = b"".join(RECORDS)
@@ -59,6 +60,7 @@ WRAPPINGS = {
     "endings apart": members(part for r in RECORDS for part in (r[:-4], b"", r[-4:])),
     "gzipped twice": gzip.compress(b"".join(MEMBERS)),
     "zstd": zstd.compress(PLAIN[: len(RECORDS[0])]) + zstd.compress(PLAIN[len(RECORDS[0]) :]),
+    "zstd with frames to skip": b"".join(b"P*M\x18\2\0\0\0ab" + zstd.compress(r) for r in RECORDS),
     "short endings": b"".join(r[:-2] for r in RECORDS),
     "long endings": b"\r\n" + b"".join(r + b"\r\n\r\n" for r in RECORDS),
     "wacz": zipped(
@@ -125,11 +127,34 @@ def test_records_between_two_damaged_members_come_out():
 
 @pytest.mark.parametrize("change", [-500, 500, 10**7])
 @pytest.mark.parametrize("wrap", [b"".join, members, lambda r: gzip.compress(b"".join(r))])
-def test_a_wrong_length_costs_one_record(wrap, change):
-    size = int(RECORDS[2].split(b"Content-Length: ")[1].split()[0])
-    wrong = RECORDS[2].replace(b"Length: %d" % size, b"Length: %d" % (size + change))
-    found, damage = read(wrap([*RECORDS[:2], wrong, *RECORDS[3:]]))
-    assert found == RECORDS[:2] + RECORDS[3:] and len(damage) == 1
+def test_a_wrong_length_costs_at_most_one_record(wrap, change):
+    found, damage = read(wrap([*RECORDS[:2], with_length(RECORDS[2], change), *RECORDS[3:]]))
+    if wrap is members and change < 0:  # the end of its member shows where it ends
+        assert [re.sub(rb"Archiver-Repaired: .*\n", b"", record) for record in found] == RECORDS
+        assert damage == []
+    else:
+        assert found == RECORDS[:2] + RECORDS[3:] and len(damage) == 1
+
+
+def dictionary_file(pack):
+    samples = [response(f"http://forged.test/{n}", text(n % 9, 200)) for n in range(300)]
+    dictionary = zstd.train_dict(samples, 4096)
+    assert b"WARC/1.0" in dictionary.dict_content
+    content = pack(dictionary.dict_content)
+    frames = [zstd.compress(record, zstd_dict=dictionary) for record in RECORDS]
+    return [b"\x5d\x2a\x4d\x18" + len(content).to_bytes(4, "little") + content, *frames]
+
+
+@pytest.mark.parametrize("pack", [bytes, zstd.compress], ids=["plain", "compressed"])
+def test_zstd_with_a_dictionary(pack):
+    pieces = dictionary_file(pack)
+    data, at = b"".join(pieces), starts(pieces)
+    assert read(data) == (RECORDS, [])
+    assert read(data[: at[4] + 50]) == (RECORDS[:3], [at[4]])
+    assert read(data[: at[1] - 50]) == ([], [0])
+    for place in range(4, 24):
+        found, damage = read(flipped(data, place))
+        assert set(found) <= set(RECORDS) and (damage or found == RECORDS)
 
 
 def test_a_corrupt_whole_file_gzip_gives_only_true_records():

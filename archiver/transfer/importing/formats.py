@@ -13,16 +13,15 @@ from warcio.recordloader import ARC2WARCHeadersParser
 from archiver.exchange import Body
 from archiver.warc.digests import sha256_label
 from archiver.warc.reader import parse_fields
-from archiver.warc.record import Record
-from archiver.web.head import END_OF_HEAD
+from archiver.warc.record import LOOSE_END_OF_HEAD, REPAIRED, Record
 
-_WARC_START = re.compile(rb"WARC/\d\.\d{1,2}\r?\n")
-_LENGTH = re.compile(rb"\ncontent-length[ \t]*:[ \t]*(\d{1,18})[ \t]*\r?\n", re.I)
+_WARC_START = re.compile(rb"WARC/\d\.\d{1,2}\r{0,2}\n")
+_LENGTH = re.compile(rb"\ncontent-length[ \t]*:[ \t]*(\d{1,18})[ \t]*\r{0,2}\n", re.I)
 _TYPE = re.compile(rb"\nwarc-type[ \t]*:", re.I)
 # URL, address, date, media type, the five more fields of version 2, and length.
 _ARC_LINE = re.compile(
     rb"^([a-zA-Z][\w+.-]{0,20}:[^\n\0]{0,8192}?) ([0-9a-fA-F.:-]{1,45}) (\d{12,17})"
-    rb" ([^\n\0]{0,1024}?) (\d{1,18})\r?\n",
+    rb" ([^\n\0]{0,1024}?) (\d{1,18})\r{0,2}\n",
     re.M,
 )
 _URL_SIGNS = bytes(range(0x21, 0x7F))
@@ -30,14 +29,17 @@ _URL_SIGNS = bytes(range(0x21, 0x7F))
 
 @dataclass(frozen=True)
 class Format:
+    """WARC or ARC."""
+
     start: re.Pattern[bytes]  # how a record begins
     measure: Callable[[bytes], tuple[int, int] | None]  # the sizes of its header and its block
-    record: Callable[[bytes, Body], Record]
-    ending: bytes
+    record: Callable[[bytes, Body], Record]  # from a header and a block
+    ending: bytes  # what follows a block
+    has_digests: bool
 
 
 def _measure_warc(data: bytes) -> tuple[int, int] | None:
-    end = END_OF_HEAD.search(data)
+    end = LOOSE_END_OF_HEAD.search(data)
     header = data[: end.end()] if end else b""
     lengths = _LENGTH.findall(header)
     # Two types are the mark of a cut header that runs on into the next one.
@@ -49,7 +51,20 @@ def _measure_warc(data: bytes) -> tuple[int, int] | None:
 
 
 def _warc_record(header: bytes, block: Body) -> Record:
-    return Record(header, parse_fields(header), block)
+    """The header stays byte for byte, unless a strict reader could not find the record's end."""
+    if header.endswith(b"\r\r\n"):
+        header = _with_repair(header.replace(b"\r\r\n", b"\r\n"), "lines ended in CR CR LF")
+    fields = parse_fields(header)
+    declared = int(fields["content-length"])
+    if declared != block.size:
+        header = _LENGTH.sub(b"\nContent-Length: %d\r\n" % block.size, header)
+        header = _with_repair(header, f"the length was given as {declared}")
+        fields = parse_fields(header)
+    return Record(header, fields, block)
+
+
+def _with_repair(header: bytes, fault: str) -> bytes:
+    return header.rstrip(b"\r\n") + f"\r\n{REPAIRED}: {fault}\r\n\r\n".encode()
 
 
 def _measure_arc(data: bytes) -> tuple[int, int] | None:
@@ -78,12 +93,15 @@ def _arc_record(line: bytes, block: Body) -> Record:
         del fields["WARC-IP-Address"]
     fields["WARC-Block-Digest"] = sha256_label(block.chunks())
     fields["Archiver-ARC-Header"] = quote_from_bytes(line.rstrip(), _URL_SIGNS + b" ")
+    if int(parts[5]) != block.size:
+        fields[REPAIRED] = f"the length was given as {int(parts[5])}"
     lines = "".join(f"{name}: {value}\r\n" for name, value in fields.items())
-    return _warc_record(f"WARC/1.0\r\n{lines}\r\n".encode(), block)
+    header = f"WARC/1.0\r\n{lines}\r\n".encode()
+    return Record(header, parse_fields(header), block)
 
 
-WARC = Format(_WARC_START, _measure_warc, _warc_record, b"\r\n\r\n")
-ARC = Format(_ARC_LINE, _measure_arc, _arc_record, b"\n")
+WARC = Format(_WARC_START, _measure_warc, _warc_record, b"\r\n\r\n", has_digests=True)
+ARC = Format(_ARC_LINE, _measure_arc, _arc_record, b"\n", has_digests=False)
 
 
 def format_of(data: bytes) -> Format | None:

@@ -28,11 +28,15 @@ from archiver.warc.record import Record
 from archiver.warc.segment import SUFFIX
 
 _MOST_GROUPS = 20_000  # in one segment; their rows are held in memory
-_MOST_NAMED = 1000
+_MOST_NAMED = 1000  # damaged spots
+_WRONG_DIGEST = "records that do not match their own block digest are kept as they came"
+_REPAIRED = "records with too short a length or with doubled line ends are kept, and repaired"
 
 
 @dataclass
 class Imported:
+    """What an import did."""
+
     files: int = 0
     records: int = 0  # whole ones that were read
     added: Counter[str] = field(default_factory=Counter)  # rows, by record type
@@ -44,11 +48,13 @@ class Imported:
 
     @property
     def captures(self) -> int:
+        """How many of the added rows are captures."""
         return sum(self.added[kind] for kind in CAPTURE_TYPES)
 
 
 @contextmanager
-def _turn(archive: Archive, note: Callable[[str], None]) -> Iterator[Callable[[], None]]:
+def _import_lock(archive: Archive, note: Callable[[str], None]) -> Iterator[Callable[[], None]]:
+    """Waits for the lock. Gives a function that raises if the lock has been lost."""
     with ExitStack() as stack:
         told = False
         while True:
@@ -104,6 +110,7 @@ class _Import:
             self._note(str(error))
 
     def commit(self) -> None:
+        """Stores the batch as a segment, and counts what was new."""
         rows = self.batch.commit(self._collection)
         self.result.added.update(row.type for row in rows)
         self.result.already_held = self._captures - self.result.captures
@@ -111,23 +118,30 @@ class _Import:
             self.result.segments.append(rows[0].object)
 
     def _checked(self, records: Iterator[Record], source: str) -> Iterator[Record]:
-        wrong = first = 0
+        """The records that are to be kept. Warns of the odd ones once the file is read."""
+        oddities: Counter[str] = Counter()
+        first_offsets: dict[str, int] = {}
+
+        def count(oddity: str, record: Record) -> None:
+            oddities[oddity] += 1
+            first_offsets.setdefault(oddity, record.offset)
+
         for record in records:
             if block_matches(record) is False:
                 if is_own(record):  # its digest was right when it was written
                     self._damage(DamageError(source, record.offset, "a record fails its digest"))
                     continue
-                wrong, first = wrong + 1, first if wrong else record.offset
+                count(_WRONG_DIGEST, record)
+            if record.repaired:
+                count(_REPAIRED, record)
             self.result.records += 1
             yield record
-        if wrong:
-            self.result.wrong_digests += wrong
-            self._note(
-                f"{source}: records that do not match their own block digest are kept as they "
-                f"came ({wrong:,}, the first at offset {first})"
-            )
+        self.result.wrong_digests += oddities[_WRONG_DIGEST]
+        for oddity, offset in first_offsets.items():
+            self._note(f"{source}: {oddity} ({oddities[oddity]:,}, the first at offset {offset})")
 
     def take(self, path: Path, named: str | None) -> None:
+        """Reads one file into batches. `named` is the collection that the user asked for."""
         self.result.files += 1
         for source, records in self._reader.files(path):
             collection = named
@@ -141,7 +155,9 @@ class _Import:
                 if full or len(self.batch.groups) >= _MOST_GROUPS or collection != self._collection:
                     self.commit()
                 self._collection = collection
-                self._captures += self.batch.add(group, collection, source).type in CAPTURE_TYPES
+                row = self.batch.add(group, collection, source)
+                if row.type in CAPTURE_TYPES:
+                    self._captures += 1
 
 
 def _is_our_info(record: Record) -> bool:
@@ -155,9 +171,12 @@ def import_files(
     collection: str | None,
     note: Callable[[str], None],
 ) -> Imported:
-    """Without `collection`, a record keeps the one that it names, or else goes to `imported`."""
+    """Adds the records that the archive lacks, and reads on after damage.
+
+    Without `collection`, a record keeps the one that it names, or else goes to `imported`.
+    """
     folder = settings.work_folder / "import" / archive.id
-    with _turn(archive, note) as confirm:
+    with _import_lock(archive, note) as confirm:
         _settle(archive)
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(parents=True)

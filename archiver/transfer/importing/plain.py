@@ -18,6 +18,8 @@ from archiver.web.head import END_OF_HEAD
 
 _OVERLAP = 16384  # more than any pattern that is searched for
 _NOT_NEWLINE = re.compile(rb"[^\r\n]")
+# Why a run of records stops: at a place where one may start, at damage, at the doubled ending of a
+# file inside a record, or at a whole record that other text follows.
 _Stop = Literal["end", "damage", "nested", "quoted"]
 
 
@@ -29,18 +31,22 @@ class Span:
         self.size = file.seek(0, os.SEEK_END)
 
     def read(self, offset: int, length: int) -> bytes:
+        """Up to `length` bytes, and none past the end."""
         self.file.seek(min(offset, self.size))
         return self.file.read(length)
 
     def chunks(self, offset: int, end: int) -> Iterator[bytes]:
+        """The bytes from `offset` up to `end`, in pieces."""
         for at in range(offset, min(end, self.size), CHUNK):
             yield self.read(at, min(CHUNK, end - at))
 
     def append(self, data: bytes) -> None:
+        """Writes at the end."""
         self.file.seek(self.size)
         self.size += self.file.write(data)
 
     def clear(self) -> None:
+        """Empties the file."""
         self.file.truncate(0)
         self.size = 0
 
@@ -56,25 +62,32 @@ class Span:
         return self.size
 
     def skip_newlines(self, offset: int) -> int:
+        """Where the next byte that is neither CR nor LF lies, or the size."""
         return self.find(_NOT_NEWLINE, offset)
 
 
 @dataclass(frozen=True, slots=True)
 class Frame:
+    """Where a record lies, by its own header."""
+
     start: int
     header: bytes
     end: int  # of the block, as the header has it
 
 
 class Plain:
+    """The records of one format in a span."""
+
     def __init__(self, span: Span, kind: Format) -> None:
         self.span = span
         self.kind = kind
 
     def starts_at(self, offset: int) -> bool:
+        """Whether the first line of a record is here."""
         return self.kind.start.match(self.span.read(offset, _OVERLAP)) is not None
 
     def frame_at(self, offset: int) -> Frame | None:
+        """None unless a whole header is here."""
         for length in (_OVERLAP, CHUNK):
             data = self.span.read(offset, length)
             if not self.kind.start.match(data):
@@ -91,6 +104,7 @@ class Plain:
         return following if following == self.span.size or self.starts_at(following) else None
 
     def record(self, frame: Frame) -> Record:
+        """Reads the record, and checks nothing."""
         block = Body()
         for chunk in self.span.chunks(frame.start + len(frame.header), frame.end):
             block.write(chunk)
@@ -98,7 +112,8 @@ class Plain:
         record.offset = frame.start
         return record
 
-    def _closed(self, frame: Frame) -> bool:
+    def has_ending(self, frame: Frame) -> bool:
+        """Whether the standard's ending follows the block."""
         return self.span.read(frame.end, len(self.kind.ending)) == self.kind.ending
 
     def records(
@@ -114,7 +129,7 @@ class Plain:
                 yield self.record(frame), frame.end
                 at = following
                 continue
-            elif self._closed(frame) and record_matches(found := self.record(frame)) is not False:
+            elif found := self._whole_record(frame):
                 yield found, frame.end  # it is what follows that is damaged
                 at = self.span.skip_newlines(frame.end)
                 continue
@@ -123,6 +138,13 @@ class Plain:
             else:
                 damage(at, "a record is not as long as it says")
             at = self._resume(at, frame, boundaries)
+
+    def _whole_record(self, frame: Frame) -> Record | None:
+        """The record, if it ends as it should and its digest does not speak against it."""
+        if not self.has_ending(frame):
+            return None
+        record = self.record(frame)
+        return None if record_matches(record) is False else record
 
     def _resume(self, at: int, damaged: Frame | None, boundaries: Container[int]) -> int:
         """The next place to trust, or the size."""
@@ -146,7 +168,7 @@ class Plain:
         while frame := self.frame_at(at):
             following = self.after(frame)
             if following is None:
-                return (frame.end, "quoted") if self._closed(frame) else (at, "damage")
+                return (frame.end, "quoted") if self.has_ending(frame) else (at, "damage")
             # The last record of a nested file has its own ending, and then its holder's.
             if following - frame.end >= 2 * len(self.kind.ending):
                 return frame.end, "nested"

@@ -6,7 +6,7 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
@@ -14,18 +14,37 @@ from archiver.errors import DamageError, UsageError
 from archiver.exchange import CHUNK
 from archiver.transfer.importing.compressed import compressed_records
 from archiver.transfer.importing.formats import WARC, Format, format_of
-from archiver.transfer.importing.members import GZIP, Codec, codec_of
+from archiver.transfer.importing.members import (
+    GZIP,
+    Codec,
+    DictionaryError,
+    Sink,
+    codec_for,
+    codec_of,
+)
 from archiver.transfer.importing.plain import Plain, Span
 from archiver.warc.record import Record
 
 _ZIP = re.compile(rb"PK\x03\x04")
 _ZIP_ENTRY = struct.Struct("<8xH8xI4xHH")  # method, stored size, lengths of name and extra
 _HELD = re.compile(r"\.(w?arc(\.gz|\.zst)?|wacz)$", re.I)
-_DEEPEST = 4
+_DEEPEST = 4  # layers of zip and compression around a file of records
+_SNIFFED = 16384
 
 
 class _Enough(Exception):
     pass
+
+
+def _unpack_all(span: Span, codec: Codec, at: int, sink: Sink) -> int:
+    """Gives where the first faulty member begins, or the size."""
+    while at < span.size and (member := codec.unpack(span, at, sink)).fault is None:
+        at = member.end
+    return at
+
+
+def _is_tar(start: bytes) -> bool:
+    return start[257:262] == b"ustar"
 
 
 def _peek(span: Span, codec: Codec, at: int) -> bytes:
@@ -34,33 +53,33 @@ def _peek(span: Span, codec: Codec, at: int) -> bytes:
 
     def keep(piece: bytes) -> None:
         data.extend(piece)
-        if len(data) >= 16384:
+        if len(data) >= _SNIFFED:
             raise _Enough
 
-    try:
-        while at < span.size and (member := codec.unpack(span, at, keep)).fault is None:
-            at = member.end
-    except _Enough:
-        pass
+    with suppress(_Enough):
+        _unpack_all(span, codec, at, keep)
     return bytes(data)
 
 
 def _sniff(span: Span) -> tuple[Codec | None, Format | None] | None:
-    """The compression and the format; no format if another layer lies inside. None if unknown."""
+    """The compression and the format; no format if another layer lies inside. None if unknown.
+
+    Raises DictionaryError.
+    """
     head = span.read(0, CHUNK)
     if _ZIP.match(head):
         return None, None
-    if codec := codec_of(head):
+    if codec := codec_for(span):
         inside = _peek(span, codec, 0)
         if codec_of(inside) or _ZIP.match(inside):
             return codec, None
-        if inside[257:262] == b"ustar":
+        if _is_tar(inside):
             return None
         if kind := format_of(inside):
             return codec, kind
-    elif (kind := format_of(head[:16384])) and kind.start.match(head.lstrip(b"\r\n")):
+    elif (kind := format_of(head[:_SNIFFED])) and kind.start.match(head.lstrip(b"\r\n")):
         return None, kind
-    elif head[257:262] == b"ustar":
+    elif _is_tar(head):
         return None
     # The start may be what is damaged.
     plain = None if codec else WARC.start.search(head)
@@ -83,10 +102,12 @@ def check_source(path: Path) -> None:
             if layers == (None, None) and zipfile.is_zipfile(file) and not _holds_records(span):
                 raise UsageError(f"{path} is a zip file with no WARC or ARC file in it")
             # A file that is cut very short is damaged, and not of another kind.
-            codec = codec_of(span.read(0, 4))
+            codec = codec_for(span)
             if layers is None and not (codec and _cut_short(span, codec)):
                 what = "not a WARC, ARC or WACZ file" if span.size else "empty"
                 raise UsageError(f"{path} is {what}")
+    except DictionaryError:
+        pass  # reading it will name the damage
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}") from None
 
@@ -124,7 +145,11 @@ class Reader:
 
     def _open(self, span: Span, name: str, depth: int) -> Iterator[tuple[str, Iterator[Record]]]:
         report = partial(self._report, name)
-        layers = _sniff(span) if depth <= _DEEPEST else None
+        try:
+            layers = _sniff(span) if depth <= _DEEPEST else None
+        except DictionaryError as error:
+            report(0, str(error))
+            return
         if layers is None:
             report(0, "no WARC or ARC record can be read from it")
             return
@@ -135,11 +160,9 @@ class Reader:
             elif kind:
                 yield name, (record for record, _ in Plain(span, kind).records(report))
             elif codec:
-                at = 0
-                while at < span.size and not (m := codec.unpack(span, at, scratch.append)).fault:
-                    at = m.end
-                if at < span.size:
-                    report(at, f"the outer {codec.name} cannot be unpacked whole")
+                end = _unpack_all(span, codec, 0, scratch.append)
+                if end < span.size:
+                    report(end, f"the outer {codec.name} cannot be unpacked whole")
                 yield from self._open(scratch, name, depth + 1)
             else:
                 for entry in self._unzip(span, name, scratch):
