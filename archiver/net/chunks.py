@@ -18,6 +18,8 @@ def looks_chunked(start: bytes) -> bool | None:
 
 
 class Dechunker:
+    """Takes a chunked body in pieces of any size. It stops at the first break in the framing."""
+
     __slots__ = ("_after_data", "_left", "_line", "_room", "clean", "complete", "done")
 
     def __init__(self, max_trailer_size: int) -> None:
@@ -30,6 +32,7 @@ class Dechunker:
         self.clean = True  # no byte was out of place
 
     def feed(self, data: bytes) -> bytes:
+        """The payload that these bytes hold."""
         pieces = []
         at, end = 0, len(data)
         while at < end and not self.done:

@@ -12,12 +12,16 @@ MAX_EARLY_BYTES = 256 << 10
 class Receiver(Protocol):
     """Neither method may raise."""
 
-    def received(self, data: bytes) -> None: ...
+    def received(self, data: bytes) -> None:
+        """Bytes have come. They are empty if only part of a TLS record has."""
 
-    def ended(self, orderly: bool) -> None: ...
+    def ended(self, orderly: bool) -> None:
+        """The connection has closed. `orderly` is False for a reset, an error or our own close."""
 
 
 class Connection(asyncio.Protocol):
+    """The protocol object that the event loop calls for one socket."""
+
     __slots__ = (
         "_early",
         "_handshake",
@@ -53,6 +57,7 @@ class Connection(asyncio.Protocol):
             raise tls.error or ConnectionResetError()
 
     def send(self, data: bytes, receiver: Receiver) -> None:
+        """Writes a request, and hands all that comes back to `receiver` until `detach`."""
         self._receiver = receiver
         try:
             self._transport.write(data if self._tls is None else self._tls.encrypt(data))
@@ -63,13 +68,16 @@ class Connection(asyncio.Protocol):
             self._deliver(early)
 
     def detach(self) -> None:
+        """Forgets the receiver, so that the connection can be used again."""
         self._receiver = None
 
     @property
     def flushed(self) -> bool:
+        """Whether all that was sent has been handed to the system."""
         return not self._transport.get_write_buffer_size()
 
     def close(self, orderly: bool = False) -> None:
+        """Drops the socket at once, and tells the receiver. A second call does nothing."""
         if self.closed:
             return
         self.closed = True
@@ -81,9 +89,11 @@ class Connection(asyncio.Protocol):
             receiver.ended(orderly)
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        """Called by the event loop when the socket is open."""
         self._transport = cast(asyncio.Transport, transport)
 
     def data_received(self, data: bytes) -> None:
+        """Called by the event loop with the bytes as they are on the wire."""
         tls = self._tls
         if tls is None:
             self._deliver(data)
@@ -99,10 +109,12 @@ class Connection(asyncio.Protocol):
             self.close(orderly=tls.error is None)
 
     def eof_received(self) -> None:
+        """Called by the event loop when the server has finished sending."""
         # Orderly under TLS too: many servers send no close_notify.
         self.close(orderly=True)
 
     def connection_lost(self, exc: Exception | None) -> None:
+        """Called by the event loop when the socket has closed, for whatever reason."""
         self.close()
 
     def _deliver(self, data: bytes) -> None:

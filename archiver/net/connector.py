@@ -10,24 +10,27 @@ from archiver.net.dns import Resolver
 from archiver.net.errors import FetchError
 from archiver.net.options import Fetch, NetOptions
 from archiver.net.request import Route
-from archiver.net.tls import Trust, describe
+from archiver.net.tls import TlsContexts, describe
 from archiver.net.transfer import Transfer
 
 
 class Connector:
+    """Opens connections. Without `strict_tls`, it accepts a bad certificate and notes why."""
+
     def __init__(self, options: NetOptions, resolver: Resolver) -> None:
         self._options = options
         self._resolver = resolver
-        self._trust = Trust(options.ca_file)
+        self._contexts = TlsContexts(options.ca_file)
 
     async def open(self, route: Route, allow: Allow) -> Connection:
+        """A connection that is ready for a request. Raises FetchError."""
         if not route.tls:
             return await self._open_plain(route, allow)
-        problem = self._trust.known_problem(route.host, route.port)
+        problem = self._contexts.known_problem(route.host, route.port)
         lasting = False
         if problem is None:
             try:
-                return await self._open_tls(route, allow, await self._trust.verifying())
+                return await self._open_tls(route, allow, await self._contexts.verifying())
             except (ssl.SSLError, ConnectionError) as error:
                 if self._options.strict_tls:
                     raise _tls_failure(route, error) from None
@@ -35,11 +38,11 @@ class Connector:
                 # Old servers hang up on a hello that they dislike, but so do busy ones.
                 lasting = isinstance(error, ssl.SSLError)
         try:
-            connection = await self._open_tls(route, allow, self._trust.lenient())
+            connection = await self._open_tls(route, allow, self._contexts.lenient())
         except (ssl.SSLError, ConnectionError) as error:
             raise _tls_failure(route, error) from None
         if lasting:
-            self._trust.remember(route.host, route.port, problem)
+            self._contexts.remember(route.host, route.port, problem)
         connection.unverified = problem
         return connection
 

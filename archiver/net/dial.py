@@ -17,6 +17,7 @@ Allow = Callable[[str, str], bool] | None
 
 
 def permitted(host: str, addresses: list[str], allow: Allow) -> list[str]:
+    """The addresses that `allow` accepts. Raises FetchError if it refuses them all."""
     allowed = [address for address in addresses if allow is None or allow(host, address)]
     if addresses and not allowed:
         detail = f"{host} is at {addresses[0]}, which is not a public address."

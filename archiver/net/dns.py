@@ -28,6 +28,7 @@ _Jobs = SimpleQueue[Callable[[], None] | None]
 
 
 def system_lookup(host: str) -> list[str]:
+    """Asks the system for a host's addresses, and blocks until it answers."""
     # As bytes, because Python's IDNA codec refuses some names that resolve.
     found = socket.getaddrinfo(host.encode(), None, type=socket.SOCK_STREAM)
     return list(dict.fromkeys(str(entry[4][0]) for entry in found))
@@ -55,6 +56,8 @@ class _Answer:
 
 
 class Resolver:
+    """Looks names up in threads, once for all who wait, and remembers failures briefly too."""
+
     def __init__(
         self, options: NetOptions, lookup: Callable[[str], list[str]] = system_lookup
     ) -> None:

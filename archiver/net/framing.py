@@ -74,7 +74,8 @@ class ResponseParser:
             return self._read_plain(data)
         data = self._chunks.feed(data)
         self.done, self.complete = self._chunks.done, self._chunks.complete
-        self.reusable &= self._chunks.clean
+        if not self._chunks.clean:
+            self.reusable = False
         return data
 
     def finish(self, closed: bool) -> bytes:
@@ -152,7 +153,8 @@ class ResponseParser:
         # Lengths that disagree are an error by the RFC. The largest is the one that loses nothing.
         self._lengths = sorted({int(m[1]) for text in lengths if (m := _LENGTH.fullmatch(text))})
         if "chunked" in codings:
-            self.reusable &= modern and not lengths
+            if lengths or not modern:  # the server contradicts itself about where the body ends
+                self.reusable = False
             self._as_sent = raw, head
             raw = _TRANSFER_ENCODING.sub(b"\nX-Crawler-Transfer-Encoding", raw)
             self.raw_head = _CONTENT_LENGTH.sub(b"\nX-Crawler-Content-Length", raw)
@@ -160,7 +162,8 @@ class ResponseParser:
             return
         if codings and set(codings) - {"identity", ""}:
             self._lengths = []
-        self.reusable &= len(self._lengths) == 1
+        if len(self._lengths) != 1:
+            self.reusable = False
         self.done = self.complete = self._lengths == [0]
 
     def _keep_as_sent(self) -> None:

@@ -22,6 +22,8 @@ _IDEMPOTENT = frozenset({"GET", "HEAD", "OPTIONS", "TRACE", "PUT", "DELETE"})
 
 
 class HttpClient:
+    """Fetches http: and https: URLs over reused connections. It follows no redirect."""
+
     def __init__(self, options: NetOptions, resolver: Resolver) -> None:
         self._options = options
         self._connector = Connector(options, resolver)

@@ -10,6 +10,8 @@ from archiver.web.head import Head
 
 @dataclass(frozen=True, slots=True)
 class NetOptions:
+    """The settings of a client. Times are in seconds, and sizes in bytes."""
+
     connect_timeout: float = 30
     idle_timeout: float = 60
     total_timeout: float = 1800
@@ -26,6 +28,8 @@ class NetOptions:
 
 @dataclass(slots=True)
 class Fetch:
+    """One request, with its own limits and hooks."""
+
     url: str
     method: str = "GET"
     headers: list[tuple[str, str]] = field(default_factory=list)  # Latin-1, sent as given
@@ -45,9 +49,11 @@ class Fetch:
     allow_address: Callable[[str, str], bool] | None = None
 
     def seconds_allowed(self, options: NetOptions) -> float:
+        """The time limit of the whole fetch, which may be infinite."""
         seconds = options.total_timeout if self.total_timeout is None else self.total_timeout
         return seconds or math.inf
 
     def bytes_allowed(self, options: NetOptions) -> int:
+        """The size at which the payload is cut."""
         size = options.max_size if self.max_size is None else self.max_size
         return size or 1 << 63

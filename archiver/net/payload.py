@@ -6,7 +6,9 @@ from archiver.exchange import Body, Truncation
 from archiver.net.options import Fetch, NetOptions
 
 
-class Payload:
+class Download:
+    """A body that is being downloaded, and why it was cut if it was."""
+
     __slots__ = ("_on_data", "_room", "body", "truncated")
 
     def __init__(self, fetch: Fetch, options: NetOptions) -> None:
@@ -28,5 +30,6 @@ class Payload:
             self.truncated = self.truncated or "unspecified"
 
     def discard(self) -> None:
+        """Frees the body of a fetch that failed."""
         with suppress(OSError):  # on a full disk, the flush in closing fails as the write did
             self.body.close()

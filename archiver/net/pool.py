@@ -11,16 +11,22 @@ IDLE_SECONDS = 60.0
 
 
 class Closable(Protocol):
-    @property
-    def closed(self) -> bool: ...
+    """What a pool needs of a connection."""
 
-    def close(self) -> None: ...
+    @property
+    def closed(self) -> bool:
+        """Whether either side has closed it."""
+
+    def close(self) -> None:
+        """Closes it at once."""
 
 
 C = TypeVar("C", bound=Closable)
 
 
 class Pool(Generic[C]):
+    """Holds idle connections under a key that says which requests they can carry."""
+
     def __init__(self, limit: int) -> None:
         # Idle sockets must leave descriptors for busy ones, and for the files being written.
         descriptors = os.sysconf("SC_OPEN_MAX")
@@ -31,6 +37,7 @@ class Pool(Generic[C]):
         self.closed = False
 
     def take(self, key: Hashable) -> C | None:
+        """Removes and gives the newest open connection with this key, if there is one."""
         while idle := self._by_key.get(key):
             connection = idle.pop()
             if not idle:
@@ -41,6 +48,7 @@ class Pool(Generic[C]):
         return None
 
     def put(self, key: Hashable, connection: C) -> None:
+        """Keeps a connection for later. If the pool is full, the oldest is closed."""
         if self.closed:
             connection.close()
             return
@@ -52,6 +60,7 @@ class Pool(Generic[C]):
             self._timer = asyncio.get_running_loop().call_later(IDLE_SECONDS, self._expire)
 
     def close(self) -> None:
+        """Closes every idle connection, and any that is put back afterwards."""
         self.closed = True
         if self._timer is not None:
             self._timer.cancel()

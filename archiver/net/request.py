@@ -28,6 +28,8 @@ class Route(NamedTuple):
 
 
 class Request(NamedTuple):
+    """`wire` is what is sent, and `record` the same with its secrets masked."""
+
     url: str
     route: Route
     wire: bytes
@@ -35,6 +37,7 @@ class Request(NamedTuple):
 
 
 def build_request(fetch: Fetch) -> Request:
+    """Adds only the headers that HTTP requires. Raises FetchError for what cannot be sent."""
     origin, target, url = split_url(fetch.url)
     if origin.scheme == "ftp":
         raise unsendable("an ftp: URL cannot be fetched over HTTP")

@@ -25,7 +25,7 @@ _SLICE = 8 << 10  # a MemoryBIO never shrinks, so it is never given much at once
 _OP_LEGACY_SERVER_CONNECT = 0x4  # named in the ssl module from Python 3.12
 
 
-class Trust:
+class TlsContexts:
     """The two shared contexts, and the servers that are known to need the lenient one."""
 
     def __init__(self, ca_file: Path | None) -> None:
@@ -36,9 +36,11 @@ class Trust:
         self._problems: OrderedDict[tuple[str, int], tuple[str, float]] = OrderedDict()
 
     async def verifying(self) -> ssl.SSLContext:
+        """The context that checks certificates. Its roots are loaded in a thread, at first use."""
         return self._verifying or await asyncio.to_thread(self._load_roots)
 
     def lenient(self) -> ssl.SSLContext:
+        """The context that accepts any certificate, and old protocols and ciphers."""
         if self._lenient is None:
             context = self._lenient = _new_context()
             context.check_hostname = False
@@ -51,10 +53,12 @@ class Trust:
         return self._lenient
 
     def known_problem(self, host: str, port: int) -> str | None:
+        """Why a server could not be verified, if that was found within the last hour."""
         problem, expires = self._problems.get((host, port), (None, 0.0))
         return problem if expires > monotonic() else None
 
     def remember(self, host: str, port: int, problem: str) -> None:
+        """Spares the next connections to this server a handshake that would fail."""
         self._problems[host, port] = problem, monotonic() + UNVERIFIED_SECONDS
         self._problems.move_to_end((host, port))
         if len(self._problems) > MAX_UNVERIFIED_HOSTS:
@@ -83,12 +87,15 @@ def _new_context() -> ssl.SSLContext:
 
 
 def describe(error: ssl.SSLError) -> str:
+    """The cause of a TLS error, as a phrase."""
     if isinstance(error, ssl.SSLCertVerificationError):
         return error.verify_message.rstrip(".")
     return (getattr(error, "reason", None) or "protocol error").lower().replace("_", " ")
 
 
 class TlsSession:
+    """The client's side of one TLS connection. It starts the handshake when it is made."""
+
     __slots__ = ("_incoming", "_ssl", "ended", "error", "established", "outgoing")
 
     def __init__(self, context: ssl.SSLContext, host: str) -> None:
@@ -102,6 +109,7 @@ class TlsSession:
         self._advance([])
 
     def encrypt(self, data: bytes) -> bytes:
+        """The bytes to put on the wire for `data`."""
         records = []
         for at in range(0, len(data), _RECORD):
             self._ssl.write(data[at : at + _RECORD])

@@ -9,10 +9,12 @@ from archiver.net.connection import Connection
 from archiver.net.errors import FetchError
 from archiver.net.framing import ResponseParser
 from archiver.net.options import Fetch, NetOptions
-from archiver.net.payload import Payload
+from archiver.net.payload import Download
 
 
 class Transfer:
+    """One request and its response, on a connection that is open already."""
+
     __slots__ = (
         "_deadline",
         "_fetch",
@@ -35,7 +37,7 @@ class Transfer:
         self._finished: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._sent = self._heard = monotonic()
         self.parser = ResponseParser(fetch.method, options.max_header_size)
-        self.payload = Payload(fetch, options)
+        self.payload = Download(fetch, options)
         self.latency: float | None = None  # None until a byte comes
 
     async def run(self, connection: Connection, request: bytes) -> None:
@@ -52,6 +54,7 @@ class Transfer:
             connection.detach()
 
     def received(self, data: bytes) -> None:
+        """Takes the next bytes. An error in them, or in a hook, is raised by `run`."""
         parser, payload = self.parser, self.payload
         if self._finished.done():
             if data:
@@ -81,6 +84,7 @@ class Transfer:
             self._settle("disconnect")  # a break in the chunk framing is as good as one
 
     def ended(self, orderly: bool) -> None:
+        """Ends the response at the close, as truncated unless its framing allows that."""
         detail = "The server closed the connection before it had sent a response."
         self._cut("disconnect", orderly, FetchError("disconnect", detail))
 

@@ -19,6 +19,8 @@ LINE_BREAK_OR_NUL = re.compile(r"[\r\n\0]")
 
 @dataclass(frozen=True, slots=True)
 class Origin:
+    """The part of a URL before its path."""
+
     scheme: str
     host: str  # in lower case and ASCII, with no brackets
     port: int
@@ -28,6 +30,7 @@ class Origin:
 
     @property
     def endpoint(self) -> str:
+        """`host:port`, as CONNECT names it."""
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
 
 

@@ -1,7 +1,6 @@
 """The main text and the language of a page, by resiliparse."""
 
 import re
-from itertools import accumulate
 from typing import NamedTuple
 
 from resiliparse.extract.html2text import extract_plain_text
@@ -25,19 +24,29 @@ _FEWEST_LETTERS = 100  # a shorter text does not show its language
 
 
 class PageText(NamedTuple):
+    """`problem` is `nesting` if the page was too deep to keep its structure."""
+
     text: str
     language: str | None  # ISO 639
     problem: str | None
 
 
 def _depth(tags: re.Pattern[str], html: str) -> int:
-    steps = (-1 if slash else 1 for slash in tags.findall(html))
-    return max(accumulate(steps, lambda depth, step: max(depth + step, 0)), default=0)
+    """How deep these tags nest. The pattern's one group is the slash of an end tag."""
+    depth = deepest = 0
+    for slash in tags.findall(html):
+        if slash:
+            depth = max(depth - 1, 0)
+        else:
+            depth += 1
+            deepest = max(deepest, depth)
+    return deepest
 
 
 def page_text(html: str, *, main: bool = True) -> PageText:
     """With `main`, navigation and footers are left out, unless the page has nothing else."""
-    html, problem = _SELF_CLOSED.sub(r"<\1\2></\1>", html), None
+    problem = None
+    html = _SELF_CLOSED.sub(r"<\1\2></\1>", html)  # in HTML, the rest would be their content
     if _depth(_FORMATTING, html) > _MAX_FORMATTING:
         html = _FORMATTING.sub("", html)
     if _depth(_NESTING, html) > _MAX_DEPTH:
@@ -53,7 +62,8 @@ def _language(tree: HTMLTree, text: str) -> str | None:
     """The page's own word, except that templates often say `en` whatever the page holds."""
     root = tree.document.query_selector("html")
     named = _LANGUAGE.match(root.getattr("lang") or root.getattr("xml:lang") or "")
-    declared, sample = named[1].lower() if named else None, text[:20_000]
+    declared = named[1].lower() if named else None
+    sample = text[:20_000]
     if declared not in (None, "en") or sum(map(str.isalpha, sample)) < _FEWEST_LETTERS:
         return declared
     likely = [str(code) for code, _ in detect_fast(sample, n_results=3)]

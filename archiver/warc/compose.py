@@ -3,6 +3,7 @@
 import hashlib
 import os
 import random
+import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
@@ -11,6 +12,7 @@ from archiver.exchange import Body, Exchange
 from archiver.times import iso, now
 from archiver.version import VERSION
 from archiver.warc.compress import member, streamed_member
+from archiver.warc.digests import sha256_label
 from archiver.warc.record import HEADS, IDENTICAL_PAYLOAD, NOT_MODIFIED
 
 _REQUEST = "application/http; msgtype=request"
@@ -79,15 +81,13 @@ def _sha256(block: bytes) -> str:
 
 
 def new_record_id() -> str:
-    h = f"{_ids.getrandbits(128):032x}"
-    return f"<urn:uuid:{h[:8]}-{h[8:12]}-4{h[13:16]}-a{h[17:20]}-{h[20:]}>"
+    """A random UUID, in the form of a WARC-Record-ID."""
+    return f"<{uuid.UUID(int=_ids.getrandbits(128), version=4).urn}>"
 
 
 def payload_digest(body: Body) -> str:
-    digest = hashlib.sha256()
-    for chunk in body.chunks():
-        digest.update(chunk)
-    return "sha256:" + digest.hexdigest()
+    """The value of WARC-Payload-Digest for a body."""
+    return sha256_label(body.chunks())
 
 
 def warcinfo(filename: str, about: dict[str, str]) -> Draft:

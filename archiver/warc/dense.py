@@ -41,6 +41,7 @@ class DenseWriter:
             self.end_frame()
 
     def end_frame(self) -> None:
+        """Finishes the open frame, if there is one, and adds its exchanges to `places`."""
         if self._inner:
             self._file.append([self._compressor.flush(zstd.ZstdCompressor.FLUSH_FRAME)])
             length = self._file.size - self._start

@@ -114,10 +114,12 @@ def group_records(records: Iterable[Record]) -> Iterator[list[Record]]:
 
 
 def main_record(group: list[Record]) -> Record:
+    """The capture among the records of an exchange, or else the first of them."""
     return next((record for record in group if record.type in CAPTURE_TYPES), group[0])
 
 
 def describe_group(group: list[Record], key: str, *, titles: bool = True) -> Capture:
+    """The whole row of an exchange. With `titles`, a page is parsed for its title."""
     main, first, last = main_record(group), group[0], group[-1]
     head, skip = main.split()
     if main.type == "revisit":

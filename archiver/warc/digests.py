@@ -11,6 +11,7 @@ _ALGORITHMS = ("md5", "sha1", "sha224", "sha256", "sha384", "sha512")
 
 
 def sha256_label(chunks: Iterable[bytes]) -> str:
+    """`sha256:` and the digest in hex, as this product writes every digest."""
     digest = hashlib.sha256()
     for chunk in chunks:
         digest.update(chunk)
@@ -36,6 +37,7 @@ def matches(declared: str | None, chunks: Iterable[bytes]) -> bool | None:
 
 
 def block_matches(record: Record) -> bool | None:
+    """Whether the block has its WARC-Block-Digest. None if that cannot be told."""
     return matches(record.fields.get("warc-block-digest"), record.block.chunks())
 
 

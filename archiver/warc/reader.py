@@ -45,6 +45,7 @@ class Pieces:
             self._chunk, self._at = piece + self._chunk[self._at :], 0
 
     def at_end(self) -> bool:
+        """Whether no byte is left."""
         piece = self.take(1)
         self.give_back(piece)
         return not piece
@@ -77,6 +78,7 @@ def parse_record(pieces: Pieces) -> Record:
 
 
 def parse_fields(header: bytes) -> dict[str, str]:
+    """A header's fields by lower-case name. Of two alike the last wins, but links add up."""
     fields: dict[str, str] = {}
     name = ""
     for line in header.decode("utf-8", "replace").split("\n")[1:]:
@@ -126,6 +128,7 @@ def _read_unit(stored: Pieces, dense: bool) -> list[Record]:
 
 
 def is_dense(key: str) -> bool:
+    """Whether an object is a pack in zstd frames, and not in gzip members."""
     return key.endswith(".zst")
 
 

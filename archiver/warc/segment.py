@@ -33,6 +33,7 @@ def new_object_id(time: datetime | None = None, after: str = "") -> str:
 
 
 def segment_key(object_id: str) -> str:
+    """Where a segment is stored: under the day on which it was begun."""
     return f"raw/{object_id[:4]}/{object_id[4:6]}/{object_id[6:8]}/{object_id}{SUFFIX}"
 
 
@@ -58,6 +59,7 @@ class WarcFile:
         return offset, self.size - offset
 
     def flush(self) -> None:
+        """Hands what was appended to the system. Only `seal` makes it durable."""
         # In large pieces, since hashing and writing each give up the GIL.
         data, self._pending, self._flushed = b"".join(self._pending), [], self.size
         self._digest.update(data)
@@ -72,6 +74,7 @@ class WarcFile:
         return self._digest.hexdigest()
 
     def abandon(self) -> None:
+        """Closes the file with no more writing, even on a full disk."""
         with suppress(OSError):
             self._file.close()
 
@@ -118,6 +121,7 @@ def _compressed_already(exchange: Exchange) -> bool:
 
 
 def file_chunks(path: Path) -> Iterator[bytes]:
+    """A file's bytes, in pieces."""
     with path.open("rb", buffering=0) as file:
         while chunk := file.read(CHUNK):
             yield chunk

@@ -21,6 +21,7 @@ def take(stored: Pieces, length: int, key: str) -> Iterator[bytes]:
 
 
 def skip_to(stored: Pieces, offset: int, key: str) -> None:
+    """Reads on to `offset`. Raises DamageError if that lies behind, or past the end."""
     if offset < stored.offset:
         raise DamageError(key, offset, "the catalog has rows that overlap here")
     for _ in take(stored, offset - stored.offset, key):

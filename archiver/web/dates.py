@@ -54,6 +54,8 @@ _PATH_END = re.compile(r"/?(?:index)?(?:\.[a-z]{3,5})?")
 
 
 class UrlDate(NamedTuple):
+    """A date that was found in a URL."""
+
     parts: tuple[int, ...]  # the year, then the month and the day if it has them
     shape: str  # the URL without the date or other numbers
     in_query: bool
@@ -62,6 +64,7 @@ class UrlDate(NamedTuple):
 
 @lru_cache(maxsize=256)  # every link of a page asks about the same referrer
 def date_in(path_and_query: str) -> UrlDate | None:
+    """The date in the query, or else in the path. None if the URL has none."""
     path, _, query = path_and_query.lower().partition("?")
     hinted = CALENDAR_WORD.search(path) is not None
     if query and (parts := _in_query(query, hinted)):

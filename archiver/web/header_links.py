@@ -36,6 +36,7 @@ def role_of_rel(rel: str) -> Role | None:
 
 
 def target_of(document: Document, role: str) -> list[str]:
+    """The list of a document that takes the URLs of this role."""
     if role == "embed":
         return document.embeds
     return document.sitemaps if role == "sitemap" else document.links
@@ -64,6 +65,7 @@ def says_nofollow(value: str) -> bool:
 
 
 def read_headers(url: str, head: Head, document: Document) -> None:
+    """Adds the links and the robots directives of a response's head to the document."""
     for name, value in head.fields:
         name = name.lower()
         if name == "link":
@@ -73,8 +75,8 @@ def read_headers(url: str, head: Head, document: Document) -> None:
         elif name == "refresh":
             if target := refresh_target(_as_text(value)):
                 document.add(document.links, normalize(target, url) or target)
-        elif name == "x-robots-tag":
-            document.nofollow |= says_nofollow(value)
+        elif name == "x-robots-tag" and says_nofollow(value):
+            document.nofollow = True
 
 
 def _links(value: str) -> Iterator[tuple[Role, str]]:

@@ -24,6 +24,8 @@ _SHOWN = 500  # characters kept of an href that is refused
 
 
 class Kind(IntEnum):
+    """Why a URL is fetched. A crawl's state stores these numbers."""
+
     PAGE = 0
     EMBED = 1
     SITEMAP = 2
@@ -32,6 +34,8 @@ class Kind(IntEnum):
 
 
 class Resolved(NamedTuple):
+    """The URLs that a document leads to, and the hrefs that were refused."""
+
     links: list[tuple[str, Kind]]
     rejected: list[tuple[str, str]]  # text, reason
 

@@ -20,7 +20,7 @@ _HEADING = re.compile(
 _SEP = re.compile(r'"?sep=(.)"?[,;\t]*', re.I)
 _COMMENT = re.compile(r"""["']?(?:#|//\s|;\s)""")
 _DELIMITERS = "\t,;|"
-_SAMPLE = 200
+_SAMPLE = 200  # rows that decide the delimiter and the column
 _INVISIBLE = " \t\u00a0\u2007\u202f\u3000\u200b\u200e\u200f\u2060\ufeff\x0b\x0c"
 _QUOTES = {'"': '"', "'": "'", "“": "”", "‘": "’", "„": "“", "«": "»", "<": ">", "`": "`"}
 
@@ -47,26 +47,34 @@ def seed_cells(lines: list[str]) -> Iterator[tuple[int, str]]:
     else:
         rows = list(_rows(lines, delimiter))
 
+    # Above the first row with a URL there may be titles and headings.
     start = next((i for i, (_, cells) in enumerate(rows) if any(map(_url_score, cells))), 0)
+    sample = rows[start : start + _SAMPLE]
     for index in reversed(range(start)):
-        column = _named_column(rows[index][1], rows[start : start + _SAMPLE])
+        headings = rows[index][1]
+        column = _named_column(headings, sample)
         if column is not None:
             for number, cells in rows[index + 1 :]:
-                if cells != rows[index][1]:  # joined exports repeat their heading
+                if cells != headings:  # joined exports repeat them
                     yield number, _cell(cells, column)
             return
+    yield from _cells_without_headings(rows, start, _best_column(sample, None))
 
-    column = _best_column(rows[start : start + _SAMPLE], None)
+
+def _cells_without_headings(rows: list[Row], start: int, column: int) -> Iterator[tuple[int, str]]:
+    """The likeliest column, and any whole URL beside it."""
     for index, (number, cells) in enumerate(rows):
         if index < start and len(cells) > 1 and not any("://" in cell for cell in cells):
             continue  # a title, or headings in words that are not known here
         others = [cell for i, cell in enumerate(cells) if i != column and _SCHEME.match(cell)]
-        if not others or any(map(_url_score, cells[column : column + 1])):
+        if not others or (column < len(cells) and _url_score(cells[column])):
             yield number, _cell(cells, column)
-        yield from ((number, cell) for cell in others)
+        for cell in others:
+            yield number, cell
 
 
 def _has_content(line: str) -> bool:
+    """False for a comment or an empty row. A `#` can also be the heading of row numbers."""
     line = line.strip(_INVISIBLE)
     if _COMMENT.match(line) and not line.startswith(("#,", "#;", "#\t", '"#"')):
         return False
@@ -81,10 +89,13 @@ def _cell(cells: list[str], column: int) -> str:
 
 
 def _url_score(cell: str) -> int:
+    """3 for a whole URL, 1 for a bare host, and 0 for anything else."""
     if _SCHEME.match(cell):
         return 3
     host = _BARE_HOST.match(cell)
-    return int(host is not None and cell[host.end() : host.end() + 1] in ("", "/", ":", "?"))
+    if host and cell[host.end() : host.end() + 1] in ("", "/", ":", "?"):
+        return 1
+    return 0
 
 
 def _delimiter(lines: list[str]) -> str | None:
@@ -93,18 +104,19 @@ def _delimiter(lines: list[str]) -> str | None:
     votes = {
         mark: (
             any(_is_headings(line, mark) for line in lines[:10]),
-            sum(_shows_table(line, mark) for line in lines),
+            len([line for line in lines if _shows_table(line, mark)]),
         )
         for mark in _DELIMITERS
     }
     best = max(votes, key=lambda mark: votes[mark])
     data = [line for line in lines if _SCHEME.search(line)]
     # One odd line does not make a table of a list whose other lines are whole URLs.
-    is_regular = 2 * sum(best in line for line in data) >= len(data)
+    is_regular = len([line for line in data if best in line]) >= len(data) / 2
     return best if any(votes[best]) and (is_regular or best == "\t") else None
 
 
 def _shows_table(line: str, mark: str) -> bool:
+    """Whether the mark parts two cells of this line, and is not just part of a URL."""
     line = line.partition(" #")[0].strip(" ")
     if mark not in line:
         return False
@@ -132,6 +144,7 @@ def _is_heading(cell: str) -> bool:
 
 
 def _rows(lines: list[str], delimiter: str) -> Iterator[Row]:
+    """Line by line, so that one stray quote cannot swallow the rows below it."""
     index = 0
     while index < len(lines):
         number, line = index + 1, lines[index]
@@ -158,6 +171,7 @@ def _split(line: str, delimiter: str, number: int) -> list[str]:
 
 
 def _named_column(headings: list[str], rows: list[Row]) -> int | None:
+    """The column of URLs. None if no heading is a word for them."""
     named = [index for index, cell in enumerate(headings) if _is_heading(cell)]
     if not named:
         return None
@@ -167,6 +181,7 @@ def _named_column(headings: list[str], rows: list[Row]) -> int | None:
 
 
 def _best_column(rows: list[Row], among: list[int] | None) -> int:
+    """The column that looks most like URLs, out of `among` if that is given."""
     scores: Counter[int] = Counter()
     for _, cells in rows:
         for index, cell in enumerate(cells):

@@ -108,6 +108,7 @@ def host_of(url: str) -> str:
 
 
 def domain_of(url: str) -> str:
+    """The registered domain of a URL's host."""
     return domain_of_host(host_of(url))
 
 
@@ -127,6 +128,7 @@ def suffix_of_host(host: str) -> str:
 
 
 def is_address(host: str) -> bool:
+    """Whether a normalised host is an IP address, and not a name."""
     return ":" in host or host.rpartition(".")[2].isdigit()
 
 

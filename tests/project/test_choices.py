@@ -18,7 +18,7 @@ from warcio.exceptions import ArchiveLoadFailed
 
 from archiver.display import human_size
 from archiver.net.listing import parse_listing
-from archiver.transfer.importing.sources import Reader
+from archiver.transfer.importing.sources import SourceReader
 from archiver.web.coding import decode
 from archiver.web.cookies import CookieJar
 from archiver.web.seeds import parse_seeds
@@ -96,7 +96,7 @@ def test_rich_has_no_sizes_to_three_figures():
 def read_both_ways(data, folder):
     """Our count of records and offsets of damage, and the sizes of the blocks that warcio gives."""
     damage = []
-    files = Reader(folder, damage.append).files(write(folder / "source", data))
+    files = SourceReader(folder, damage.append).files(write(folder / "source", data))
     count = sum(1 for _, records in files for _ in records)
     blocks = (r.raw_stream.read() for r in ArchiveIterator(io.BytesIO(data), no_record_parse=True))
     return count, [error.offset for error in damage], map(len, blocks)

@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from archiver.transfer.importing.sources import Reader
+from archiver.transfer.importing.sources import SourceReader
 from archiver.warc.reader import zstd
 from tests.support.foreign import members, response, text, with_length, write
 
@@ -24,7 +24,7 @@ NESTED = [response(f"http://forged.test/{n}", text(n, 200)) for n in range(3)]
 
 def read(data):
     damage = []
-    files = Reader(Path(), damage.append).files(write("source", data))
+    files = SourceReader(Path(), damage.append).files(write("source", data))
     found = [b"".join(record.serialized()) for _, records in files for record in records]
     return found, [error.offset for error in damage]
 

@@ -37,6 +37,8 @@ def _lacks(held: Capture, main: Capture, companion: Capture) -> bool:
 
 
 class Batch:
+    """The records that will make the next segment, compressed into a spool on disk."""
+
     def __init__(
         self, archive: Archive, folder: Path, level: int, confirm: Callable[[], None]
     ) -> None:
@@ -51,6 +53,7 @@ class Batch:
         self._again: set[str] = set()  # the ids of lost records that this batch brings back
 
     def add(self, group: list[Record], collection: str | None, source: str) -> Capture:
+        """Spools the records of one exchange, and gives the row that it would get."""
         for record in group:
             record.offset, record.inner_offset = self.spool.size, None
             if record.block.size > _WHOLE_IN_MEMORY:
@@ -85,6 +88,7 @@ class Batch:
         return held if held and same_record(held, part.row) else self._held.get(part.content_id)
 
     def _new(self) -> Iterator[tuple[_Part, list[_Part]]]:
+        """Each row that is to be added, with the records that it covers."""
         self._load_held()
         found = [held for main, _ in self.groups if (held := self._find(main))]
         lost = lost_among(self._archive, found)
@@ -134,7 +138,8 @@ class Batch:
         segment = new_object_id() + ID_ENDING
         key, file = segment_key(segment), WarcFile(self._folder / f"{segment}{SUFFIX}")
         about = {IMPORTED_FROM: " ".join(ascii(name) for name in self._sources)}
-        about |= {COLLECTION: collection} if collection else {}
+        if collection:
+            about[COLLECTION] = collection
         try:
             file.append(warcinfo(file.path.name, about).members(self._level))
             rows = []

@@ -11,7 +11,7 @@ from dataclasses import replace
 
 from archiver.transfer.importing.formats import Format
 from archiver.transfer.importing.members import Codec, Member
-from archiver.transfer.importing.plain import Plain, Span
+from archiver.transfer.importing.plain import RecordFinder, Span
 from archiver.warc.digests import record_matches
 from archiver.warc.record import Record
 
@@ -23,7 +23,7 @@ _FAULTS = {
 }
 
 
-class _Spool(Plain):
+class _Spool(RecordFinder):
     """Unpacked members, and where each came from."""
 
     def __init__(self, span: Span, kind: Format) -> None:
@@ -62,7 +62,7 @@ class _Spool(Plain):
         The member shows where such a record ends, which nothing does in an uncompressed file.
         """
         span, ending = self.span, self.kind.ending
-        if len(self._starts) != 1 or (stated := self.frame_at(0)) is None:
+        if len(self._starts) != 1 or (stated := self.extent_at(0)) is None:
             return None
         whole = replace(stated, end=span.size - len(ending))
         if stated.end >= whole.end or not self.has_ending(whole):
@@ -83,8 +83,8 @@ class _Spool(Plain):
     def ends_with_a_record(self) -> bool:
         """Whether no record is left open at the end of the spool."""
         self._walked = self.span.skip_newlines(self._walked)
-        while (frame := self.frame_at(self._walked)) and frame.end <= self.span.size:
-            self._walked = self.span.skip_newlines(frame.end)
+        while (extent := self.extent_at(self._walked)) and extent.end <= self.span.size:
+            self._walked = self.span.skip_newlines(extent.end)
         return self._walked == self.span.size
 
     def proven(self, start: int, member: Member) -> int:
@@ -115,8 +115,8 @@ class _Spool(Plain):
             # What is cut by a damaged member, at either end, is part of the same damage.
             if self.follows_damage and offset == 0:
                 return
-            frame = self.frame_at(offset)
-            if fault is not None and (offset >= fault or frame is None or frame.end > fault):
+            extent = self.extent_at(offset)
+            if fault is not None and (offset >= fault or extent is None or extent.end > fault):
                 return
             origin, inside = self.origin(offset)
             if inside:
@@ -168,9 +168,9 @@ def _resume(source: Span, codec: Codec, at: int, member: Member, spool: _Spool, 
     reach = source.size
     if member.fault == "checksum" and ends_well:
         reach = member.end
-    elif frame := spool.frame_at(start):
+    elif extent := spool.extent_at(start):
         # Compression never adds more than this to a record.
-        reach = at + int((frame.end - start) * 1.01) + 64
-        if reach > source.size and codec.magic.match(spool.span.read(spool.payload_of(frame), 4)):
+        reach = at + int((extent.end - start) * 1.01) + 64
+        if reach > source.size and codec.magic.match(spool.span.read(spool.payload_of(extent), 4)):
             return source.size  # the file ends inside a payload that has members of its own
     return codec.resume(source, at, reach)

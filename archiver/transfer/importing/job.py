@@ -20,7 +20,7 @@ from archiver.config.settings import Settings
 from archiver.errors import DamageError, MissingError
 from archiver.store.base import BusyError
 from archiver.transfer.importing.batch import Batch
-from archiver.transfer.importing.sources import Reader
+from archiver.transfer.importing.sources import SourceReader
 from archiver.warc.describe import group_records, main_record
 from archiver.warc.digests import block_matches
 from archiver.warc.foreign import ID_ENDING, imported_collection, info_fields, is_own
@@ -98,7 +98,7 @@ class _Import:
         self.result = Imported()
         self._settings = settings
         self._note = note
-        self._reader = Reader(folder, self._damage)
+        self._reader = SourceReader(folder, self._damage)
         self.batch = Batch(archive, folder, settings.compression, confirm)
         self._collection: str | None = None
         self._captures = 0

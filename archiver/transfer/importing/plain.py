@@ -54,7 +54,7 @@ class Span:
         """Where the next match starts, or the size."""
         step = 1024
         while offset < self.size:
-            before = min(offset, 1)  # so that ^ does not match in the middle of a line
+            before = 1 if offset else 0  # so that ^ does not match in the middle of a line
             data = self.read(offset - before, before + step + _OVERLAP)
             if match := pattern.search(data, before):
                 return offset - before + match.start()
@@ -67,7 +67,7 @@ class Span:
 
 
 @dataclass(frozen=True, slots=True)
-class Frame:
+class Extent:
     """Where a record lies, by its own header."""
 
     start: int
@@ -75,7 +75,7 @@ class Frame:
     end: int  # of the block, as the header has it
 
 
-class Plain:
+class RecordFinder:
     """The records of one format in a span."""
 
     def __init__(self, span: Span, kind: Format) -> None:
@@ -86,35 +86,35 @@ class Plain:
         """Whether the first line of a record is here."""
         return self.kind.start.match(self.span.read(offset, _OVERLAP)) is not None
 
-    def frame_at(self, offset: int) -> Frame | None:
+    def extent_at(self, offset: int) -> Extent | None:
         """None unless a whole header is here."""
         for length in (_OVERLAP, CHUNK):
             data = self.span.read(offset, length)
             if not self.kind.start.match(data):
                 break
             if sizes := self.kind.measure(data):
-                return Frame(offset, data[: sizes[0]], offset + sum(sizes))
+                return Extent(offset, data[: sizes[0]], offset + sum(sizes))
         return None
 
-    def after(self, frame: Frame) -> int | None:
+    def after(self, extent: Extent) -> int | None:
         """Where the next record starts, if one does or the bytes end. Writers vary the ending."""
-        if frame.end > self.span.size:
+        if extent.end > self.span.size:
             return None
-        following = self.span.skip_newlines(frame.end)
+        following = self.span.skip_newlines(extent.end)
         return following if following == self.span.size or self.starts_at(following) else None
 
-    def record(self, frame: Frame) -> Record:
+    def record(self, extent: Extent) -> Record:
         """Reads the record, and checks nothing."""
         block = Body()
-        for chunk in self.span.chunks(frame.start + len(frame.header), frame.end):
+        for chunk in self.span.chunks(extent.start + len(extent.header), extent.end):
             block.write(chunk)
-        record = self.kind.record(frame.header, block)
-        record.offset = frame.start
+        record = self.kind.record(extent.header, block)
+        record.offset = extent.start
         return record
 
-    def has_ending(self, frame: Frame) -> bool:
+    def has_ending(self, extent: Extent) -> bool:
         """Whether the standard's ending follows the block."""
-        return self.span.read(frame.end, len(self.kind.ending)) == self.kind.ending
+        return self.span.read(extent.end, len(self.kind.ending)) == self.kind.ending
 
     def records(
         self, damage: Callable[[int, str], None], boundaries: Container[int] = ()
@@ -122,31 +122,31 @@ class Plain:
         """Each whole record and its end. A record may safely start at any of `boundaries`."""
         at, size = self.span.skip_newlines(0), self.span.size
         while at < size:
-            frame = self.frame_at(at)
-            if frame is None:
+            extent = self.extent_at(at)
+            if extent is None:
                 damage(at, "no whole record header is here")
-            elif (following := self.after(frame)) is not None:
-                yield self.record(frame), frame.end
+            elif (following := self.after(extent)) is not None:
+                yield self.record(extent), extent.end
                 at = following
                 continue
-            elif found := self._whole_record(frame):
-                yield found, frame.end  # it is what follows that is damaged
-                at = self.span.skip_newlines(frame.end)
+            elif found := self._whole_record(extent):
+                yield found, extent.end  # it is what follows that is damaged
+                at = self.span.skip_newlines(extent.end)
                 continue
-            elif frame.end > size:
-                damage(at, f"a record lacks its last {frame.end - size:,} bytes")
+            elif extent.end > size:
+                damage(at, f"a record lacks its last {extent.end - size:,} bytes")
             else:
                 damage(at, "a record is not as long as it says")
-            at = self._resume(at, frame, boundaries)
+            at = self._resume(at, extent, boundaries)
 
-    def _whole_record(self, frame: Frame) -> Record | None:
+    def _whole_record(self, extent: Extent) -> Record | None:
         """The record, if it ends as it should and its digest does not speak against it."""
-        if not self.has_ending(frame):
+        if not self.has_ending(extent):
             return None
-        record = self.record(frame)
+        record = self.record(extent)
         return None if record_matches(record) is False else record
 
-    def _resume(self, at: int, damaged: Frame | None, boundaries: Container[int]) -> int:
+    def _resume(self, at: int, damaged: Extent | None, boundaries: Container[int]) -> int:
         """The next place to trust, or the size."""
         reach = damaged.end if damaged else None
         holds_records = damaged is not None and self._may_hold_records(self.payload_of(damaged))
@@ -165,13 +165,13 @@ class Plain:
 
     def _chain(self, at: int, boundaries: Container[int]) -> tuple[int, _Stop]:
         """Where a run of whole records ends, and why."""
-        while frame := self.frame_at(at):
-            following = self.after(frame)
+        while extent := self.extent_at(at):
+            following = self.after(extent)
             if following is None:
-                return (frame.end, "quoted") if self.has_ending(frame) else (at, "damage")
+                return (extent.end, "quoted") if self.has_ending(extent) else (at, "damage")
             # The last record of a nested file has its own ending, and then its holder's.
-            if following - frame.end >= 2 * len(self.kind.ending):
-                return frame.end, "nested"
+            if following - extent.end >= 2 * len(self.kind.ending):
+                return extent.end, "nested"
             at = following
             if at == self.span.size or at in boundaries:
                 return at, "end"
@@ -180,8 +180,8 @@ class Plain:
     def _may_hold_records(self, payload: int) -> bool:
         return self.starts_at(payload) or self.span.read(payload, 2) in (b"\x1f\x8b", b"PK")
 
-    def payload_of(self, frame: Frame) -> int:
+    def payload_of(self, extent: Extent) -> int:
         """Where the payload starts."""
-        block = frame.start + len(frame.header)
+        block = extent.start + len(extent.header)
         head = END_OF_HEAD.search(self.span.read(block, _OVERLAP))
         return block + head.end() if head and self.span.read(block, 5) == b"HTTP/" else block

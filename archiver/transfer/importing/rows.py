@@ -8,6 +8,7 @@ from archiver.warc.record import Record
 
 
 def row_of(group: list[Record], key: str) -> Capture:
+    """The row for the records of one exchange, which lie in the object `key`."""
     row, main = describe_any(group, key), main_record(group)
     unchanged = row.status == 304 or "server-not-modified" in main.fields.get("warc-profile", "")
     # Some tools give a 304 the digest of its own empty body, which would match any empty page.

@@ -22,7 +22,7 @@ from archiver.transfer.importing.members import (
     codec_for,
     codec_of,
 )
-from archiver.transfer.importing.plain import Plain, Span
+from archiver.transfer.importing.plain import RecordFinder, Span
 from archiver.warc.record import Record
 
 _ZIP = re.compile(rb"PK\x03\x04")
@@ -123,7 +123,7 @@ def _holds_records(span: Span) -> bool:
         return True  # reading it will name the damage
 
 
-class Reader:
+class SourceReader:
     """Reports damage and goes on. Large things that must be unpacked go to `folder`."""
 
     def __init__(self, folder: Path, damage: Callable[[DamageError], None]) -> None:
@@ -158,7 +158,7 @@ class Reader:
             if codec and kind:
                 yield name, compressed_records(span, codec, kind, scratch, report)
             elif kind:
-                yield name, (record for record, _ in Plain(span, kind).records(report))
+                yield name, (record for record, _ in RecordFinder(span, kind).records(report))
             elif codec:
                 end = _unpack_all(span, codec, 0, scratch.append)
                 if end < span.size:
