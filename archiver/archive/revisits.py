@@ -69,7 +69,7 @@ def agreeing(revisit: Capture, named: Iterable[Capture]) -> list[Capture]:
     return [row for row in named if not _contradicts(revisit.digest, row.digest)]
 
 
-def stand_ins(
+def _stand_ins(
     source: OriginalSource, revisits: Sequence[Capture], usable: Usable
 ) -> list[Resolution]:
     """For each revisit, a usable record with its digest (rule 3).
@@ -117,7 +117,7 @@ def resolve(
             if rows := agreeing(revisits[at], named):
                 found[at] = Resolution(next(filter(usable, rows), None), True)
         left = [at for at in left if found[at].original is None]
-    others = stand_ins(source, [revisits[at] for at in left], usable)
+    others = _stand_ins(source, [revisits[at] for at in left], usable)
     for at, other in zip(left, others, strict=True):
         found[at] = Resolution(other.original, other.catalogued or found[at].catalogued)
     return found

@@ -30,12 +30,14 @@ class Findings:
     def __init__(self, inventory: Inventory) -> None:
         self._inventory = inventory
         self._db = inventory.db
+        self._objects_with_losses: set[str] = set()  # spares most rows a query
         self._db.execute("CREATE TABLE read (key PRIMARY KEY, size, foreign_digests)")
         inventory.create("harmed", "original_is_absent")
 
     def start_round(self) -> None:
         """Forgets which records were lost or had no row."""
         self._db.executescript(_ROUND)
+        self._objects_with_losses.clear()
 
     def add_read(self, key: str, size: int, foreign_digests: int) -> None:
         """Notes that an object was read to its end."""
@@ -47,11 +49,14 @@ class Findings:
 
     def add_lost(self, key: str, ids: Iterable[str]) -> None:
         """Notes records that cannot be read from this object."""
+        self._objects_with_losses.add(key)
         sql = "INSERT OR IGNORE INTO lost VALUES (?, ?)"
         self._db.executemany(sql, ((key, record_id) for record_id in ids))
 
     def is_lost(self, row: Capture) -> bool:
         """Whether the row's own record cannot be read."""
+        if row.object not in self._objects_with_losses:
+            return False
         sql = "SELECT 1 FROM lost WHERE key = ? AND id = ?"
         return bool(self._inventory.value(sql, row.object, row.record_id))
 

@@ -1,11 +1,12 @@
 """Checks that every revisit has its original, by the rules that readers use."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from itertools import islice
 
-from archiver.archive.revisits import BATCH, agreeing, named_records, stand_ins
+from archiver.archive.revisits import BATCH, agreeing, named_records
 from archiver.capture import Capture
 from archiver.catalog.scratch.findings import Findings
 from archiver.catalog.scratch.inventory import Inventory
@@ -39,53 +40,56 @@ class _Check:
         self.harm = RevisitHarm()
         self._inventory = inventory
         self._findings = findings
+        self._stand_in = lru_cache(BATCH)(self._find_stand_in)
 
-    def _is_readable(self, row: Capture) -> bool:
-        return not self._findings.is_lost(row)
+    def _is_readable(self, row: Capture | None) -> bool:
+        return row is not None and not self._findings.is_lost(row)
 
     def _blame(self, revisit: Capture, key: str, problem: str | None, has_stand_in: bool) -> None:
         self.harm.losses[key, problem].add(Loss(0, 1, int(has_stand_in)))
         self._findings.add_harmed(revisit, original_is_absent=problem is not None)
 
-    def check(self, revisits: list[Capture]) -> None:
-        in_need: list[tuple[Capture, Capture | None]] = []  # each with its lost original, if any
-        all_named = named_records(revisits, self._inventory.possibly_named(revisits))
-        for revisit, named in zip(revisits, all_named, strict=True):
-            imported = _is_imported(revisit)
-            if imported:  # another tool may have given two records one id
-                named = agreeing(revisit, named)
-            readable = next(filter(self._is_readable, named), None)
-            original = readable or next(iter(named), None)
-            if original and not imported and not _is_as_named(revisit, original):
-                self._blame(revisit, revisit.object, _MISMATCHED, False)
-            elif readable is None:
-                in_need.append((revisit, original))
-        if in_need:
-            self._seek_stand_ins(in_need)
+    def _best(self, rows: Iterable[Capture]) -> Capture | None:
+        """The first row that can be read, or else the first that cannot."""
+        lost = None
+        for row in rows:
+            if not self._findings.is_lost(row):
+                return row
+            lost = lost or row
+        return lost
 
-    def _seek_stand_ins(self, in_need: list[tuple[Capture, Capture | None]]) -> None:
-        revisits = [revisit for revisit, _ in in_need]
-        readable = stand_ins(self._inventory, revisits, self._is_readable)
-        lost = stand_ins(self._inventory, revisits, self._findings.is_lost)
-        for (revisit, named), sound, gone in zip(in_need, readable, lost, strict=True):
-            has_stand_in = sound.original is not None
-            if named:
-                self._blame(revisit, named.object, None, has_stand_in)
-            elif not _is_imported(revisit):
-                self._blame(revisit, revisit.object, _ABSENT, has_stand_in)
-            elif has_stand_in:
-                continue
-            elif gone.original:
-                self._blame(revisit, gone.original.object, None, False)
-            else:
-                self.harm.unresolved += 1
+    def _find_stand_in(self, digest: str | None) -> Capture | None:
+        return self._best(self._inventory.with_digests([digest])) if digest else None
+
+    def check(self, revisit: Capture, named: list[Capture]) -> None:
+        imported = _is_imported(revisit)
+        if imported:  # another tool may have given two records one id
+            named = agreeing(revisit, named)
+        original = self._best(named)
+        if original and not imported and not _is_as_named(revisit, original):
+            self._blame(revisit, revisit.object, _MISMATCHED, False)
+            return
+        if self._is_readable(original):
+            return
+        stand_in = self._stand_in(revisit.digest)
+        has_stand_in = self._is_readable(stand_in)
+        if original:
+            self._blame(revisit, original.object, None, has_stand_in)
+        elif not imported:
+            self._blame(revisit, revisit.object, _ABSENT, has_stand_in)
+        elif stand_in is None:
+            self.harm.unresolved += 1
+        elif not has_stand_in:
+            self._blame(revisit, stand_in.object, None, False)
 
 
 def check_revisits(inventory: Inventory, findings: Findings) -> RevisitHarm:
     """Counts the revisits that suffer, and notes them in `findings`, which knows what is lost."""
     check, rest = _Check(inventory, findings), findings.readable_revisits()
     while revisits := [*islice(rest, BATCH)]:
-        check.check(revisits)
+        all_named = named_records(revisits, inventory.possibly_named(revisits))
+        for revisit, named in zip(revisits, all_named, strict=True):
+            check.check(revisit, named)
     return check.harm
 
 
