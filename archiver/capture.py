@@ -10,6 +10,7 @@ from archiver.times import from_iso, iso
 # Imported files also bring rows of other record types, which are kept but are no captures.
 CAPTURE_TYPES = ("response", "revisit", "resource")
 WHOLE_TYPES = ("response", "resource")  # those that hold a payload of their own
+HTML = ("text/html", "application/xhtml+xml")  # the media types of pages
 
 
 @dataclass(slots=True)

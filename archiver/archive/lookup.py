@@ -9,7 +9,7 @@ import logging
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from platformdirs import user_cache_path
@@ -23,6 +23,7 @@ from archiver.catalog.references import named_second, named_surt
 from archiver.config.settings import Settings
 from archiver.errors import ArchiverError, StoreError
 from archiver.files import try_lock
+from archiver.web.urls import surt_of
 
 logger = logging.getLogger(__name__)
 
@@ -127,6 +128,16 @@ class Lookup:
         if index and self.indexed:
             return self._from_index(index.between(low, high, reverse=reverse))
         return self.archive.catalog.between(low, high, reverse=reverse)
+
+    def of_urls(self, urls: Iterable[str]) -> Iterator[Capture]:
+        """As `Catalog.of_urls`."""
+        self.refresh()
+        if not self.indexed:
+            yield from self.archive.catalog.of_urls(urls)
+            return
+        for url in urls:
+            key = surt_of(url)
+            yield from (row for row in self.between(key, key + "\0") if row.url == url)
 
     def possibly_named(self, revisits: Sequence[Capture]) -> Iterator[Capture]:
         """The rows at the URLs and times that these revisits give, if the index is up to date."""

@@ -49,31 +49,53 @@ class Payload:
         return decode_stream(self.raw(), self.content_encoding)
 
 
-def read_payload(records: Records, capture: Capture, originals: Iterable[Capture]) -> Payload:
-    """The capture's payload. A revisit has that of the first of `originals` that can be read."""
-    try:
-        record = records.main(capture)
-    except ColdError:
-        raise ColdCaptureError(capture, capture) from None
-    head = record.split()[0]
-    if capture.type != "revisit":
-        return Payload(capture, head, record)
-    failure: Exception = NoOriginalError(
-        f"{capture.url} is a revisit, and the archive does not hold its original"
-    )
-    for original in originals:
+class Payloads:
+    """Hides nothing: the caller says which originals a revisit may use."""
+
+    def __init__(self, archive: Archive) -> None:
+        self.records = Records(archive)
+
+    def open(self, capture: Capture, originals: Iterable[Capture]) -> Payload:
+        """The capture's payload. A revisit has that of the first original that can be read."""
         try:
-            record = records.main(original)
+            record = self.records.main(capture)
         except ColdError:
-            failure = ColdCaptureError(capture, original)
-        except (MissingError, DamageError) as error:
-            if not isinstance(failure, ColdError):  # a restore would still help
-                failure = error
-        else:
-            if head is None or head.status == 304:
-                head = record.split()[0]
+            raise ColdCaptureError(capture, capture) from None
+        head = record.split()[0]
+        if capture.type != "revisit":
             return Payload(capture, head, record)
-    raise failure
+        failure: Exception = NoOriginalError(
+            f"{capture.url} is a revisit, and the archive does not hold its original"
+        )
+        for original in originals:
+            try:
+                record = self.records.main(original)
+            except ColdError:
+                failure = ColdCaptureError(capture, original)
+            except (MissingError, DamageError) as error:
+                if not isinstance(failure, ColdError):  # a restore would still help
+                    failure = error
+            else:
+                if head is None or head.status == 304:
+                    head = record.split()[0]
+                return Payload(capture, head, record)
+        raise failure
+
+    def head(self, payload: Payload) -> Head | None:
+        """The payload's head. After a 304, that answer's fields update it, as in a cache."""
+        row, head = payload.capture, payload.head
+        if head is None or row.type != "revisit" or row.status != 304:
+            return head
+        newer: list[tuple[str, str]] = []
+        with suppress(MissingError):  # rearranged since the row was read
+            for record in self.records.exchange(row):
+                ours = row.record_id in (record.id, record.fields.get("warc-concurrent-to"))
+                if ours and (answer := record.split()[0] or record.last_head()):
+                    newer = answer.fields
+        newer = [pair for pair in newer if not pair[0].lower().startswith("content-")]
+        names = {name.lower() for name, _ in newer}
+        older = [pair for pair in head.fields if pair[0].lower() not in names]
+        return replace(head, fields=older + newer)
 
 
 def open_payload(archive: Archive, capture: Capture) -> Payload:
@@ -81,21 +103,4 @@ def open_payload(archive: Archive, capture: Capture) -> Payload:
 
     Raises ColdCaptureError, MissingError or DamageError. To show one, use `ArchiveReader.open`.
     """
-    return read_payload(Records(archive), capture, candidates(archive.catalog, capture))
-
-
-def updated_head(records: Records, payload: Payload) -> Head | None:
-    """The payload's head. After a 304, that answer's fields update it, as they do in a cache."""
-    row, head = payload.capture, payload.head
-    if head is None or row.type != "revisit" or row.status != 304:
-        return head
-    newer: list[tuple[str, str]] = []
-    with suppress(MissingError):  # rearranged since the row was read
-        for record in records.exchange(row):
-            ours = row.record_id in (record.id, record.fields.get("warc-concurrent-to"))
-            if ours and (answer := record.split()[0] or record.last_head()):
-                newer = answer.fields
-    newer = [pair for pair in newer if not pair[0].lower().startswith("content-")]
-    names = {name.lower() for name, _ in newer}
-    older = [pair for pair in head.fields if pair[0].lower() not in names]
-    return replace(head, fields=older + newer)
+    return Payloads(archive).open(capture, candidates(archive.catalog, capture))

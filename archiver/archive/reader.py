@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import datetime
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from archiver.archive import revisits
@@ -16,8 +17,6 @@ from archiver.archive.blocks import Blocks
 from archiver.archive.choice import Choice, SelfRedirects, nearest, versions
 from archiver.archive.core import Archive
 from archiver.archive.hiding import Hiding, WatchedBlocks
-from archiver.archive.payloads import Payload, read_payload, updated_head
-from archiver.archive.records import Records
 from archiver.capture import Capture
 from archiver.catalog import addresses
 from archiver.catalog.captures import Query
@@ -25,14 +24,14 @@ from archiver.catalog.crawl_log import LogEntry
 from archiver.catalog.text import PageText, text_key
 from archiver.catalog.user_sql import run_select
 from archiver.errors import DamageError, HiddenError, UsageError
-from archiver.warc.reader import read_records
-from archiver.warc.record import Record
-from archiver.web.head import Head
 from archiver.web.urls import surt_of
 
-if TYPE_CHECKING:  # they load pyarrow and SQLite, which `ls` and `get` do without
+if TYPE_CHECKING:  # they load pyarrow, SQLite and the decompressors, which `ls` does without
     from archiver.archive.lookup import Lookup
+    from archiver.archive.payloads import Payload, Payloads
     from archiver.catalog.scratch.texts import TextCopy
+    from archiver.warc.record import Record
+    from archiver.web.head import Head
 
 
 class ArchiveReader:
@@ -44,7 +43,6 @@ class ArchiveReader:
         self.archive = archive
         self._lookup = lookup
         self._blocks = None if include_hidden else WatchedBlocks(archive.store)
-        self._records = Records(archive)
         self._shortcuts: list[revisits.Search] = [lookup.possibly_named] if lookup else []
         self._last_hiding: tuple[str, Hiding] | None = None
 
@@ -147,7 +145,7 @@ class ArchiveReader:
         urls = [url for url in found[:most] if not hiding.blocks.hides(url)]
         hidden: set[str] = set()
         if hiding.blocks.hiding:
-            rows = [*catalog.of_urls(urls)]
+            rows = [*(self._lookup or catalog).of_urls(urls)]
             hidden = {row.record_id for row in rows}
             hidden -= {row.record_id for row in hiding.visible(rows)}
         return addresses.summaries(catalog, search, urls, hidden), len(found) > most
@@ -170,34 +168,39 @@ class ArchiveReader:
 
     # Reading
 
-    def open(self, capture: Capture) -> Payload:
+    @cached_property
+    def _payloads(self) -> "Payloads":
+        from archiver.archive.payloads import Payloads
+
+        return Payloads(self.archive)
+
+    def open(self, capture: Capture) -> "Payload":
         """A capture's payload, which for a revisit comes from a visible original.
 
         Raises HiddenError, ColdCaptureError, MissingError or DamageError.
         """
         hiding = self._require_visible(capture)
         found = revisits.candidates(self.archive.catalog, capture, self._shortcuts)
-        return read_payload(self._records, capture, filter(hiding.allows, found))
+        return self._payloads.open(capture, filter(hiding.allows, found))
 
-    def head(self, payload: Payload) -> Head | None:
+    def head(self, payload: "Payload") -> "Head | None":
         """The payload's head. After a 304, that answer's fields update it, as in a cache."""
-        return updated_head(self._records, payload)
+        return self._payloads.head(payload)
 
     def gzip_members(
         self, rows: Iterable[Capture], level: int
     ) -> Iterator[tuple[Capture, Iterable[bytes]]]:
         """Each row's records as gzip members. Raises HiddenError at a row whose URL is hidden."""
         hiding = self._hiding()
-        for row, pieces in self._records.gzip_members(rows, level):
+        for row, pieces in self._payloads.records.gzip_members(rows, level):
             if not hiding.allows(row):
                 raise HiddenError(row.url)
             yield row, pieces
 
-    def record_at(self, key: str, offset: int, length: int) -> Record | None:
+    def record_at(self, key: str, offset: int, length: int) -> "Record | None":
         """The record that starts a range of an object, if it is a visible capture's main record."""
         with suppress(DamageError, HiddenError):
-            chunks = self.archive.store.stream(key, offset, length)
-            record = next(read_records(chunks, key, offset), None)
+            record = next(self._payloads.records.in_range(key, offset, length), None)
             rows = self.history(record.url) if record and record.url else []
             if record and any(record.answers_to(row.record_id) for row in rows):
                 return record

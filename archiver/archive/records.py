@@ -60,16 +60,17 @@ class Records:
         self._archive = archive
         self._frames = FrameCache()
 
-    def _stored(self, key: str, offset: int, length: int) -> Iterator[Record]:
+    def in_range(self, key: str, offset: int, length: int) -> Iterator[Record]:
+        """The records in a part of an object, which must start where one does."""
         return read_records(self._archive.store.stream(key, offset, length), key, offset)
 
     def exchange(self, row: Capture) -> Iterable[Record]:
         """The row's main record with its request and metadata."""
         if not is_dense(row.object):
-            return self._stored(row.object, row.span_offset, row.span_length)
+            return self.in_range(row.object, row.span_offset, row.span_length)
         frame = self._frames.get(row)
         if frame is None:
-            frame = [*self._stored(row.object, row.offset, row.length)]
+            frame = [*self.in_range(row.object, row.offset, row.length)]
             self._frames.put(row, frame)
         return records_of(row, frame)
 
@@ -77,7 +78,7 @@ class Records:
         if is_dense(row.object):
             found = self.exchange(row)
         else:
-            found = self._stored(row.object, row.offset, row.length)
+            found = self.in_range(row.object, row.offset, row.length)
         for record in found:
             if record.answers_to(row.record_id):
                 return record

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
+from archiver.capture import HTML
 from archiver.catalog.captures import Catalog, Query
 from archiver.catalog.table import literal, one_of
-from archiver.warc.describe import HTML
 
 _KINDS = {
     "pages": f"{one_of('mime', HTML)} AND coalesce(status, 200) IN (200, 304)",

@@ -6,11 +6,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from itertools import islice
 
-from archiver.capture import CAPTURE_TYPES, COLUMNS, WHOLE_TYPES, Capture
+from archiver.capture import CAPTURE_TYPES, COLUMNS, HTML, WHOLE_TYPES, Capture
 from archiver.catalog.references import named_second
 from archiver.catalog.table import FLAG, INTEGER, TEXT, TIME, Table, literal, one_of
 from archiver.store.base import Store
-from archiver.warc.describe import HTML
 from archiver.web.urls import surt_of
 
 IS_CAPTURE = one_of("type", CAPTURE_TYPES)

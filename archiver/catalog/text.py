@@ -5,11 +5,10 @@ from dataclasses import dataclass, fields
 from datetime import datetime
 from typing import NamedTuple
 
-from archiver.capture import COLUMNS, Capture
+from archiver.capture import COLUMNS, HTML, Capture
 from archiver.catalog.captures import IS_WHOLE, Catalog
 from archiver.catalog.table import TEXT, TIME, WRITER, Table, literal, one_of
 from archiver.store.base import Store
-from archiver.warc.describe import HTML
 
 _KEY = "coalesce(t.digest, t.record_id)"
 # The catalog is `t`, and the text table is `x`.

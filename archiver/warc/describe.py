@@ -6,6 +6,7 @@ from datetime import datetime
 from email.utils import parsedate_to_datetime
 
 from archiver.capture import CAPTURE_TYPES, Capture
+from archiver.capture import HTML as HTML
 from archiver.errors import DamageError, UsageError
 from archiver.times import from_iso, from_micros, parse_time
 from archiver.warc.payload import dechunked
@@ -14,7 +15,6 @@ from archiver.web.document import parse
 from archiver.web.head import Head, media_type
 from archiver.web.urls import domain_of, normalize, surt_of
 
-HTML = ("text/html", "application/xhtml+xml")
 IMPORTED = "imported"
 
 

@@ -52,4 +52,6 @@ def test_reading_commands_load_no_heavy_library():
     script = "import sys, archiver.cli.ls, archiver.cli.get; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout
     assert "archiver.catalog.captures" in loaded.split()
-    assert {"scrapy", "pyarrow", "boto3", "redis"}.isdisjoint(loaded.split())
+    assert {"scrapy", "pyarrow", "boto3", "redis", "archiver.web.document"}.isdisjoint(
+        loaded.split()
+    )

@@ -8,13 +8,12 @@ from starlette.responses import Response
 from w3lib.encoding import html_to_unicode
 
 from archiver.archive.payloads import ColdCaptureError
-from archiver.capture import Capture
+from archiver.capture import HTML, Capture
 from archiver.errors import MissingError, UsageError
 from archiver.search.extract import read_text
 from archiver.server.context import Shared, page, page_number, shared, url_named
 from archiver.server.dashboard.difference import MAX_LINES, difference, lines_of
 from archiver.server.replay import refusals
-from archiver.warc.describe import HTML
 from archiver.web.coding import decode
 from archiver.web.css import sheet_text
 from archiver.web.urls import domain_of

@@ -12,7 +12,7 @@ from w3lib.encoding import html_to_unicode
 
 from archiver.archive.choice import SelfRedirects, redirect_target
 from archiver.archive.payloads import ColdCaptureError
-from archiver.capture import Capture
+from archiver.capture import HTML, Capture
 from archiver.exchange import Body
 from archiver.server.context import link, replay_path, rest_of, shared, templates, url_named
 from archiver.server.guard import replay_policy
@@ -22,7 +22,6 @@ from archiver.server.replay import refusals
 from archiver.server.replay.content import Content, Contents
 from archiver.server.replay.rewrite import ARCHIVED, FRAMED, Rewriter
 from archiver.times import timestamp
-from archiver.warc.describe import HTML
 from archiver.web.css import sheet_text
 from archiver.web.head import Head, media_type
 from archiver.web.limits import MAX_DECODED_SIZE

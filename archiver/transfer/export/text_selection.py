@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 
-from archiver.capture import Capture
+from archiver.capture import HTML, Capture
 from archiver.catalog.scratch.export_list import Span
 from archiver.transfer.export.selection import Selection
-from archiver.warc.describe import HTML
 
 
 def is_page(row: Capture) -> bool:
