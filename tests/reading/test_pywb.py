@@ -79,7 +79,10 @@ def test_pywb_replays_the_files_and_then_the_packs_through_the_server(crawled, s
 
         run("block", site.url("/same"), "--hide")
         assert ask(port, f"/archive/2999id_/{site.url('/same')}").status == 404
-        check(port, [pair for pair in crawled if pair[0]["url"] != site.url("/same")])
+        # /copy is a revisit of /same, and so is hidden with it.
+        assert ask(port, f"/archive/2999id_/{site.url('/copy')}").status == 404
+        hidden = (site.url("/same"), site.url("/copy"))
+        check(port, [pair for pair in crawled if pair[0]["url"] not in hidden])
 
     shutil.rmtree("through")
     run("rearrange", "--all", "--dense", "--archive", "before")
