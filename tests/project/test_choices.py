@@ -10,6 +10,7 @@ from urllib.request import Request
 
 import aioftp
 import pytest
+from protego import Protego
 from rich import filesize
 from urllib3 import HTTPResponse
 from urllib3.exceptions import DecodeError
@@ -18,6 +19,7 @@ from warcio.exceptions import ArchiveLoadFailed
 
 from archiver.display import human_size
 from archiver.net.listing import parse_listing
+from archiver.policy.robots import Robots
 from archiver.transfer.importing.sources import SourceReader
 from archiver.web.coding import decode
 from archiver.web.cookies import CookieJar
@@ -119,3 +121,17 @@ def test_warcio_gives_up_on_records_that_are_whole(tmp_path, data):
     assert count == len(RECORDS)
     with pytest.raises(ArchiveLoadFailed):
         list(theirs)
+
+
+@pytest.mark.parametrize(
+    ("text", "path", "right"),
+    [
+        ("User-agent: *\nDisallow: /\nAllow: /index.html", "/", False),
+        ("User-agent: *\nDisallow: /*%3F", "/a?b", True),
+        ("User-agent: scrapy\nDisallow: /", "/", True),
+    ],
+)
+def test_protego_reads_more_into_a_rule_than_it_says(text, path, right):
+    url, token = f"http://a.test{path}", "scrapy-archiver"
+    assert Robots.from_text(text, token).allows(url) is right
+    assert Protego.parse(text).can_fetch(url, token) is not right
