@@ -39,16 +39,26 @@ _LONGEST_ESCAPED = 8 * MAX_URL_LENGTH
 _IMAGE_SETS = ("image-set", "-webkit-image-set")
 
 
-def sheet_text(data: bytes, content_type: str | None) -> str:
-    """The text of a style sheet. Unlike a page, it names its encoding with `@charset`."""
+def decode_sheet(
+    data: bytes, content_type: str | None, page_encoding: str | None = None
+) -> tuple[str, str]:
+    """The text of a style sheet, and its encoding.
+
+    A byte order mark decides, then the header, then `@charset`, and then the page that uses it.
+    """
     from tinycss2.bytes import decode_stylesheet_bytes
 
-    text: str = decode_stylesheet_bytes(
+    text, encoding = decode_stylesheet_bytes(
         data,
         protocol_encoding=resolve_label(http_content_type_encoding(content_type) or ""),
-        environment_encoding=autodetect_encoding(data),
-    )[0]
-    return text
+        environment_encoding=resolve_label(page_encoding or "") or autodetect_encoding(data),
+    )
+    return text, encoding.name
+
+
+def sheet_text(data: bytes, content_type: str | None, page_encoding: str | None = None) -> str:
+    """The text of a style sheet, as `decode_sheet` reads it."""
+    return decode_sheet(data, content_type, page_encoding)[0]
 
 
 def css_urls(text: str) -> Iterator[UrlSpan]:

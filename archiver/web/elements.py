@@ -12,15 +12,34 @@ from archiver.web.srcset import UrlSpan, srcset_urls
 
 # What a lazy loader's script copies into the real attribute. The first that is there counts.
 LAZY_ATTRIBUTES = {
-    "src": ("data-src", "data-lazy-src", "data-original-src", "data-original", "data-lazy"),
-    "srcset": ("data-srcset", "data-lazy-srcset"),
+    "src": (
+        *("data-src", "data-lazy-src", "data-original-src", "data-original", "data-lazy"),
+        *("data-lazyload", "data-lazy-load", "data-lazyload-src", "data-lazysrc", "data-echo"),
+        *("data-orig-src", "data-actualsrc", "data-actual-src", "data-real-src", "data-defer-src"),
+        *("data-img", "data-img-src", "data-img-url", "data-image", "data-image-src"),
+        *("data-cfsrc", "data-ezsrc", "data-pagespeed-lazy-src", "data-delayed-url"),
+        *("data-flickity-lazyload", "data-flickity-lazyload-src", "data-splide-lazy"),
+        *("data-ks-lazyload", "data-unveil", "data-layzr", "data-hi-res-src", "data-full-src"),
+        *("data-src-retina", "data-retina", "lazy-src", "nitro-lazy-src"),
+    ),
+    "srcset": (
+        *("data-srcset", "data-lazy-srcset", "data-original-set", "data-orig-srcset"),
+        *("data-lazyload-srcset", "data-flickity-lazyload-srcset", "data-splide-lazy-srcset"),
+        "nitro-lazy-srcset",
+    ),
+    "poster": ("data-poster",),
 }
+_LAZY_BACKGROUNDS = (
+    *("data-bg", "data-bg-src", "data-bg-image", "data-bg-hidpi", "data-bg-multi", "data-lazy-bg"),
+    *("data-background", "data-background-image", "data-background-src", "data-lazy-background"),
+)
 _SOURCES = ("src", "lowsrc", "poster", "background", "data-src")
 _SOURCE_SETS = ("srcset", "imagesrcset", "data-bgset", *LAZY_ATTRIBUTES["srcset"])
 # Lazy loaders use these, but so do other scripts, for values that are no URL.
 _GUESSES = (
     *(name for name in LAZY_ATTRIBUTES["src"] if name not in _SOURCES),
-    *("data-poster", "data-bg", "data-background", "data-background-image"),
+    *LAZY_ATTRIBUTES["poster"],
+    *_LAZY_BACKGROUNDS,
 )
 STYLE_ATTRIBUTES = ("style", "fill", "stroke", "filter", "mask", "clip-path")
 _EMBEDDING = frozenset({*_SOURCES, *_SOURCE_SETS, *_GUESSES, *STYLE_ATTRIBUTES})
@@ -32,10 +51,10 @@ _OF_ONE_ELEMENT = ("href", "xlink:href", "data", "code", "srcdoc", "content", "m
 URL_ATTRIBUTES = (*sorted(_ONE_URL), *_SOURCE_SETS, *_GUESSES)
 # Styles apart, a tag with none of these attributes gives a crawl nothing to fetch.
 FOLLOWED_ATTRIBUTES = (*_SOURCES, *_SOURCE_SETS, *_GUESSES, *_OF_ONE_ELEMENT)
-# All that `findings` looks at.
+# All that link finding looks at.
 READ_ATTRIBUTES = frozenset(
     {*FOLLOWED_ATTRIBUTES, *STYLE_ATTRIBUTES, "rel", "name", "property", "http-equiv", "value"}
-    | {"codebase", "archive"}
+    | {"codebase", "archive", "type"}
 )
 
 _EMBEDS_BY_HREF = frozenset(
@@ -45,6 +64,13 @@ _EMBEDS_BY_HREF = frozenset(
 _LONGEST_LIST = 1000  # characters read of a list of keywords
 _PREVIEWS = frozenset({"og:image", "og:image:url", "og:image:secure_url", "twitter:image"})
 _LOOKS_LIKE_URL = re.compile(r"(?=[^/.]*+[/.])[^\s{}<>#]++")
+
+
+def any_of(names: Iterable[str]) -> str:
+    """A pattern for these names. It tries those with `data-` only where it has seen that."""
+    names = [*names]
+    data = "|".join(name.removeprefix("data-") for name in names if name.startswith("data-"))
+    return "|".join([f"data-(?:{data})", *(name for name in names if not name.startswith("data-"))])
 
 
 def urls_in(name: str, value: str) -> Iterable[UrlSpan]:

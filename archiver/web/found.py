@@ -1,7 +1,7 @@
 """What was found in one document. Every extractor fills one of these."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
 from archiver.web.limits import MAX_LINK_TEXT, MAX_LINKS, MAX_URL_LENGTH
@@ -24,6 +24,8 @@ class Document:
     nofollow: bool = False
     problem: str | None = None
     _text: int = field(default=0, repr=False, compare=False)
+    # What a style sheet that this document embeds is in, unless that declares its own encoding.
+    encoding_for_sheets: str | None = field(default=None, compare=False)
 
     def add(self, target: list[str], href: str) -> bool:
         """Adds to `links`, `embeds` or `sitemaps`. False once the document is full."""
@@ -37,11 +39,15 @@ class Document:
         target.append(href)
         return True
 
+    def add_each(self, target: list[str], hrefs: Iterable[str]) -> bool:
+        """As `add`, for hrefs that may never end. It takes no more once the document is full."""
+        return all(self.add(target, href) for href in hrefs)
+
     def add_all(self, target: list[str], hrefs: Collection[str]) -> bool:
         """As `add`, and faster, for hrefs in ASCII."""
         text = self._text + sum(map(len, hrefs))
         if text > MAX_LINK_TEXT or self._count() + len(hrefs) > MAX_LINKS:
-            return all(self.add(target, href) for href in hrefs)
+            return self.add_each(target, hrefs)
         self._text = text
         target.extend(hrefs)
         return True

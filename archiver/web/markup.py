@@ -21,9 +21,16 @@ from w3lib.encoding import to_unicode
 
 from archiver.web import limits
 from archiver.web.css import css_urls
-from archiver.web.elements import FOLLOWED_ATTRIBUTES, READ_ATTRIBUTES, STYLE_ATTRIBUTES, findings
+from archiver.web.elements import (
+    FOLLOWED_ATTRIBUTES,
+    READ_ATTRIBUTES,
+    STYLE_ATTRIBUTES,
+    any_of,
+    findings,
+)
 from archiver.web.found import Document, one_line
 from archiver.web.header_links import target_of
+from archiver.web.modules import imported_urls, mapped_urls
 from archiver.web.tags import (
     ATTRIBUTE,
     COMMENT,
@@ -38,7 +45,7 @@ from archiver.web.urls import normalize
 
 _S = SPACE  # short, for the patterns below
 _STYLE = "|".join(STYLE_ATTRIBUTES)
-_NOTABLE = "|".join((*FOLLOWED_ATTRIBUTES, _STYLE, "rel", "value", "archive"))
+_NOTABLE = any_of((*FOLLOWED_ATTRIBUTES, _STYLE, "rel", "value", "archive"))
 # Attributes that point at nothing, the commonest first.
 _PLAIN = (
     r'(?> class="[^"]*+"| id="[^"]*+"| title="[^"]*+"| href="#[^"]*+"'
@@ -210,13 +217,25 @@ def _findings(element: bytes, encoding: str) -> Iterator[tuple[str, str]]:
         return
     name = tag["name"][:40].lower().removeprefix("svg:")
     if tag["rest"]:
-        yield from findings(name, attributes_of(tag["rest"], READ_ATTRIBUTES))
+        attributes = attributes_of(tag["rest"], READ_ATTRIBUTES)
+        yield from findings(name, attributes)
+        if name == "script" and "type" in attributes and "src" not in attributes:
+            yield from (("embed", url) for url in _modules(attributes["type"], text[tag.end() :]))
     if name == "style":
         yield from (("embed", found.url) for found in css_urls(text[tag.end() :]))
     elif name == "title":
         yield "title", unescape_text(text[tag.end() : tag.end() + 64 * limits.MAX_TITLE])
     elif name == "svg":
         yield "svg", ""
+
+
+def _modules(script_type: str, script: str) -> Iterator[str]:
+    """The modules that an inline script names."""
+    script_type = script_type.strip().lower()
+    if script_type == "module":
+        yield from imported_urls(script.encode("utf-8", "replace"))
+    elif script_type == "importmap":
+        yield from mapped_urls(script)
 
 
 @lru_cache(maxsize=4096)

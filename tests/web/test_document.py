@@ -278,3 +278,28 @@ def test_nesting():
         markup = f'<a href={level}><iframe srcdoc="{inner}"></iframe>'
     document = read(markup)
     assert (found(document), document.problem) == (list("34567"), "nesting")
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["data-lazyload", "data-echo", "data-img", "data-cfsrc", "nitro-lazy-src", "data-original-set"],
+)
+def test_lazy_images(name):
+    assert read(f'<img class="a" {name}="a.png"><p data-img="none">').embeds == ["a.png"]
+
+
+@pytest.mark.parametrize(
+    ("start", "encoding", "fields"),
+    [
+        ("", "cp1251", []),
+        ('@charset "koi8-r";', "koi8-r", []),
+        ("\ufeff", "utf-8", []),
+        ("", "utf-8", [("Content-Type", "text/css; charset=utf-8")]),
+    ],
+)
+def test_a_style_sheet_that_declares_no_encoding_has_its_pages(start, encoding, fields):
+    page = read("<meta charset=windows-1251><link rel=stylesheet href=a>")
+    body = f"{start}a{{b:url(я)}}".encode(encoding)
+    sheet = read(body, "text/css", fields, page_encoding=page.encoding_for_sheets)
+    imported = read("url(ю)".encode(encoding), "text/css", page_encoding=sheet.encoding_for_sheets)
+    assert (sheet.embeds, imported.embeds) == (["я"], ["ю"])

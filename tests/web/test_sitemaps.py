@@ -95,3 +95,84 @@ def test_every_entry_is_found_wherever_the_stream_is_cut(entries, size):
     document = read()
     read_xml([text[i : i + size] for i in range(0, len(text), size)], document, "urlset")
     assert document.links == [url for url, *_ in entries]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "<urlset><url>http://a.test/a</url></urlset>",
+        "<urlset><url><loc>a.test/a</loc></url></urlset>",
+        "<urls><page><loc>http://a.test/a</loc></page></urls>",
+        "<urlset><url><video:player_loc>http://a.test/a</video:player_loc></url></urlset>",
+    ],
+)
+def test_untidy_sitemaps(body):
+    assert read(body.encode()).links == ["http://a.test/a"]
+
+
+@pytest.mark.parametrize(
+    ("items", "links"),
+    [
+        (f"<item><guid>{B}</guid></item>", [B]),
+        (f"<item><link/><guid isPermaLink='true'><![CDATA[ {B} ]]></guid></item>", [B]),
+        (f"<item><guid isPermaLink='false'>{B}</guid><item><link>a</link>", [B, "a"]),
+        (f"<item><guid isPermaLink='false'>{B}</guid><link>a</link></item>", ["a"]),
+        ("<item><guid>12345</guid></item><item><guid>tag:a.test,2020:1</guid></item>", []),
+        (f"<entry><id>{B}</id><link rel='enclosure' href='a'/></entry>", ["a", B]),
+        (f"<id>{A}</id><entry><id>{B}</id><link href='a'/></entry>", ["a"]),
+        (f"<item rdf:about='{B}'></item>", [B]),
+        (f"<item><comments>{B}</comments><slash:comments>3</slash:comments></item>", [B]),
+        (f"<item><feedburner:origLink>{B}</feedburner:origLink></item>", [B]),
+        ("<itunes:image href='a'/><item><podcast:transcript url='b'/></item>", ["a", "b"]),
+        (
+            "<entry xml:base='/x/'><link href='a'/><link xml:base='y/' href='b'/></entry>"
+            "<entry><link href='c'/></entry>",
+            ["http://a.test/x/a", "http://a.test/x/y/b", "c"],
+        ),
+    ],
+)
+def test_untidy_items(items, links):
+    assert read(f"<rss>{items}".encode(), kind=Kind.PAGE).links == links
+
+
+@pytest.mark.parametrize(
+    ("start", "mime", "name"),
+    [
+        ("<channel>", "text/xml", "a"),
+        ("<br><b>Warning</b><?xml version='1.0'?><rss version='2.0'>", "text/html", "a"),
+        ("<b>Notice</b><rss>", "application/rss+xml", "a"),
+        ("<rss>", "text/plain", "news.rss"),
+        ("<rss>", "application/octet-stream", "feed"),
+    ],
+)
+def test_untidy_feeds(start, mime, name):
+    body = f"{start}<item><link>a</link></item>".encode()
+    assert read(body, mime=mime, kind=Kind.PAGE, name=name).links == ["a"]
+
+
+def test_a_json_feed():
+    body = b'{"version": "https://jsonfeed.org/version/1", "items": [{"url": "a"}, {"url": "b"}]}'
+    assert read(body, mime="application/feed+json", kind=Kind.PAGE).links == ["a", "b"]
+
+
+@settings(derandomize=True, database=None, deadline=None, max_examples=100)
+@given(
+    st.lists(
+        st.sampled_from(
+            [
+                *("<link>{0}</link>", "<guid>{0}</guid>", "<id>{0}</id>"),
+                "<guid isPermaLink='false'>{0}/no</guid><link href='{0}'/>",
+            ]
+        ),
+        max_size=6,
+    ),
+    st.integers(1, 60),
+)
+def test_each_item_gives_its_address_wherever_the_stream_is_cut(items, size):
+    urls = [f"http://a.test/{n}" for n in range(len(items))]
+    text = "".join(
+        f"<item>{item.format(url)}</item>" for item, url in zip(items, urls, strict=True)
+    )
+    document = read()
+    read_xml([text[i : i + size] for i in range(0, len(text), size)], document, "rss")
+    assert document.links == urls

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from html import escape
 
 from archiver.web.css import css_urls
-from archiver.web.elements import LAZY_ATTRIBUTES, URL_ATTRIBUTES, is_css, urls_in
+from archiver.web.elements import LAZY_ATTRIBUTES, URL_ATTRIBUTES, any_of, is_css, urls_in
 from archiver.web.header_links import refresh_target
 from archiver.web.limits import MAX_NESTING
 from archiver.web.srcset import UrlSpan
@@ -31,7 +31,7 @@ _DROPPED = frozenset({"integrity", "crossorigin", "ping", "manifest", "attributi
 _SILENCING = ("http-equiv", "charset", "attributename")
 # Attributes with none of this in them stay as they are, which spares most tags a closer look.
 _NOTABLE = re.compile(
-    "|".join([*URL_ATTRIBUTES, *_DROPPED, *_SILENCING, r"url\(|image-set|\\|&|<"]), re.I
+    any_of([*URL_ATTRIBUTES, *_DROPPED, *_SILENCING, r"url\(|image-set|\\|&|<"]), re.I
 )
 _CONSULTED = frozenset({"rel", "href", "content", "target", *_SILENCING}).union(
     *LAZY_ATTRIBUTES.values()
@@ -180,7 +180,7 @@ class Rewriter:
         if tag == "link" and "this.media" in rest:  # a style sheet that `onload` switches on
             return {"media": "all"}
         added = {}
-        if tag in ("img", "source", "iframe"):
+        if tag in ("img", "source", "iframe", "video", "audio"):
             for real, stand_ins in LAZY_ATTRIBUTES.items():
                 for name in stand_ins:
                     value = known.get(name)
