@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from archiver.archive.pending import clear_pending, mark_pending
+from archiver.archive.pending import clear_pending, has_committed_objects, mark_pending
 from archiver.capture import Capture
 from archiver.catalog.captures import Catalog
 from archiver.catalog.crawl_log import CrawlLog
@@ -28,7 +28,7 @@ class Archive:
     def __init__(self, store: Store, archive_id: str) -> None:
         self.store = store
         self.id = archive_id
-        self.catalog = Catalog(store)
+        self.catalog = Catalog(store, has_committed_objects)
         self.log = CrawlLog(store)
         self.text = TextTable(store)
 

@@ -16,6 +16,7 @@ from platformdirs import user_cache_path
 
 from archiver.archive.core import Archive
 from archiver.archive.hiding import next_check
+from archiver.archive.pending import has_committed_objects
 from archiver.capture import Capture
 from archiver.catalog.captures import Catalog
 from archiver.catalog.index import LAYOUT, Index, edition_of
@@ -46,7 +47,8 @@ class Lookup:
     def __init__(self, archive: Archive, settings: Settings) -> None:
         self.archive = archive
         self.edition = ""  # changes whenever the catalog does
-        self._catalog = Catalog(archive.store)  # its own, so that nobody else moves its version
+        # Its own, so that nobody else moves its version.
+        self._catalog = Catalog(archive.store, has_committed_objects)
         self._version: object = None
         self._keys: list[str] = []
         self._next_check = self._next_update = 0.0

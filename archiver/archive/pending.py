@@ -6,6 +6,7 @@ mark is what tells `verify` and `reindex` which.
 
 from datetime import datetime
 
+from archiver.archive.layout import DATA_PREFIXES
 from archiver.store.base import Store
 from archiver.store.documents import update_document
 from archiver.times import iso, now
@@ -34,3 +35,15 @@ def pending_objects(store: Store) -> dict[str, datetime]:
         info.key.removeprefix(_PREFIX).removesuffix(".json").replace("+", "/"): info.modified
         for info in store.list(_PREFIX)
     }
+
+
+def has_committed_objects(store: Store) -> bool:
+    """Whether the store has a WARC object that is not just on its way in."""
+    marked: dict[str, datetime] = {}
+    for prefix in DATA_PREFIXES:
+        for info in store.list(prefix):
+            if info.key.endswith((".warc.gz", ".warc.zst")) and info.key not in marked:
+                marked = pending_objects(store)  # after the listing, as a mark precedes its object
+                if info.key not in marked:
+                    return True
+    return False

@@ -1,12 +1,15 @@
 """The catalog: a row for each capture, and the filters that commands share."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import islice
 
+from deltalake import DeltaTable
+
 from archiver.capture import CAPTURE_TYPES, COLUMNS, HTML, WHOLE_TYPES, Capture
+from archiver.catalog.failures import BrokenTableError
 from archiver.catalog.references import named_second
 from archiver.catalog.table import FLAG, INTEGER, TEXT, TIME, Table, literal, one_of
 from archiver.store.base import Store
@@ -15,6 +18,7 @@ from archiver.web.urls import surt_of
 IS_CAPTURE = one_of("type", CAPTURE_TYPES)
 IS_WHOLE = one_of("type", WHOLE_TYPES)
 _VALUES_IN_A_QUERY = 20_000
+_PARTIAL = "Started after the catalog was lost. Run archiver reindex."
 _INTEGERS = ("offset", "length", "span_offset", "span_length", "inner_offset", "inner_length")
 _TYPES = dict.fromkeys((*_INTEGERS, "status", "size", "depth"), INTEGER)
 _TYPES |= {"time": TIME, "refers_to_time": TIME, "reconstructed": FLAG}
@@ -61,8 +65,45 @@ class Query:
 class Catalog(Table):
     """It hides nothing. To show captures to anybody, use `ArchiveReader`."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, has_objects: Callable[[Store], bool] | None = None) -> None:
+        """With `has_objects`, which tells whether any were ever committed, reading a catalog that
+        was lost raises BrokenTableError. Without it, what is left of one is read as it is."""
         super().__init__(store, "catalog", {name: _TYPES.get(name, TEXT) for name in COLUMNS})
+        self._has_objects = has_objects
+
+    def delta(self) -> DeltaTable | None:
+        """As `Table.delta`, but it does not pass a lost catalog off as an empty one."""
+        delta = super().delta()
+        if self._has_objects is None:
+            return delta
+        if delta is None:
+            if not self._has_objects(self.store):
+                return None
+            delta = super().delta()  # the first commit may have ended since the first look
+        if delta is None:
+            problem = "has objects but no catalog"
+        elif self._is_partial(delta):
+            problem = "lost its catalog, and the present one lists only what came later"
+        else:
+            return delta
+        raise BrokenTableError(
+            f"The archive at {self.store.location} {problem}: `archiver reindex` rebuilds it"
+        )
+
+    def _first_description(self) -> str | None:
+        # A crawl goes on when the catalog is gone, but the one that it starts must not be believed.
+        if self._has_objects is not None and self._has_objects(self.store):
+            return _PARTIAL
+        return None
+
+    def _is_partial(self, delta: DeltaTable) -> bool:
+        with self._lock:
+            return delta.metadata().description == _PARTIAL
+
+    def is_lost(self) -> bool:
+        """Whether there is no catalog, or only one that a writer started in place of a lost one."""
+        delta = super().delta()
+        return delta is None or self._is_partial(delta)
 
     def rows(self, where: str = "true") -> Iterator[Capture]:
         """Rows of any type, in no order unless `where` ends in one."""

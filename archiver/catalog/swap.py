@@ -6,30 +6,25 @@ removed one of those files first, Delta refuses ours, and the days are rewritten
 version. Jobs that swap hold the store's `catalog` lock, which makes that rare.
 """
 
-import json
-import time
-import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any, TypeVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
-from deltalake.exceptions import CommitFailedError
 from deltalake.transaction import AddAction
 
 from archiver.capture import Capture
-from archiver.catalog.table import Table, literal, one_of
+from archiver.catalog.data_files import BOUNDED, FILE_ROWS, put_file, statistics
+from archiver.catalog.table import ConflictError, Table, literal, one_of
 from archiver.errors import StoreError
 
 T = TypeVar("T", bound=Table)
 
-FILE_ROWS = 65536  # also the most rows that a swap holds in memory
+_FILE_BYTES = 64 << 20  # before compression; only rows of text come to so much
 _GROUP_ROWS = 8192
 _ATTEMPTS = 10
-# Statistics of these columns let a query skip files.
-_BOUNDED = ("surt", "domain", "object", "segment", "collection", "crawl")
-_LONGEST_BOUND = 512
 _SELDOM_REPEATED = ("url", "surt", "time", "record_id", "digest", "offset", "span_offset", "etag")
 
 
@@ -52,19 +47,24 @@ def replace_days(
         return
     for _ in range(_ATTEMPTS):
         old = table.pinned()
-        files = [file for day in days for file in _write_day(old, day, rewrite(old, day))]
-        confirm()
-        delta = old.create()
-        with table.errors():
-            try:
-                delta.create_write_transaction(
-                    [*files], "overwrite", delta.schema(), ["day"], [("day", "in", days)]
-                )
-            except CommitFailedError:
-                continue
+        files = [file for day in days for file in write_day(old, day, rewrite(old, day))]
+        try:
+            table.call(partial(_overwrite, old, days, files, confirm))
+        except ConflictError:  # also with this very commit, if its reply was lost
+            continue
         table.store.sync_table(table.name)
         return
     raise StoreError(f"The {table.name} of {table.store.location} keeps changing: try again")
+
+
+def _overwrite(
+    old: Table, days: list[str], files: list[AddAction], confirm: Callable[[], None]
+) -> None:
+    confirm()
+    delta = old.create()
+    delta.create_write_transaction(
+        [*files], "overwrite", delta.schema(), ["day"], [("day", "in", days)]
+    )
 
 
 def drop_other_copies(table: Table, rows: Sequence[Capture], confirm: Callable[[], None]) -> None:
@@ -86,21 +86,22 @@ def conform(table: Table, batch: Any) -> Any:
     return pa.record_batch(batch).select([*table.columns]).cast(pa.schema(table.schema))
 
 
-def _write_day(table: Table, day: str, batches: Iterable[Any]) -> Iterator[AddAction]:
-    held, count = [], 0
+def write_day(table: Table, day: str, batches: Iterable[Any]) -> Iterator[AddAction]:
+    """Stores a day's rows in files, and holds no more than one file's rows in memory."""
+    held, count, size = [], 0, 0
     for batch in batches:
         held.append(rows := conform(table, batch))
         if pc.any(pc.not_equal(rows["day"], day)).as_py():
             raise ValueError(f"Rows of another day were given for {day}")
-        if (count := count + len(rows)) >= FILE_ROWS:
+        count, size = count + len(rows), size + rows.nbytes
+        if count >= FILE_ROWS or size >= _FILE_BYTES:
             yield _write_file(table, day, pa.Table.from_batches(held))
-            held, count = [], 0
+            held, count, size = [], 0, 0
     if count:
         yield _write_file(table, day, pa.Table.from_batches(held))
 
 
 def _write_file(table: Table, day: str, rows: Any) -> AddAction:
-    """The store makes the file durable before the commit names it, which deltalake would not."""
     rows = rows.drop_columns("day")
     key = next((name for name in ("surt", "url") if name in table.columns), None)
     order = pc.sort_indices(rows[key]) if key else pa.array(range(len(rows)))
@@ -111,19 +112,8 @@ def _write_file(table: Table, day: str, rows: Any) -> AddAction:
     ) as writer:
         for at in range(0, len(rows), _GROUP_ROWS):
             writer.write_table(rows.take(order[at : at + _GROUP_ROWS]))
-    data = sink.getvalue().to_pybytes()
-    path = f"day={day}/part-{uuid.uuid4()}.zstd.parquet"
-    table.store.put_bytes(f"{table.name}/{path}", data)
-    return AddAction(path, len(data), {"day": day}, int(time.time() * 1000), True, _stats(rows))
-
-
-def _stats(rows: Any) -> str:
-    least, most = {}, {}
-    for name in set(_BOUNDED).intersection(rows.column_names):
-        low, high = pc.min_max(rows[name]).as_py().values()
-        if low is not None and max(len(low), len(high)) <= _LONGEST_BOUND:
-            least[name], most[name] = low, high
     nulls = {name: rows[name].null_count for name in rows.column_names}
-    return json.dumps(
-        {"numRecords": len(rows), "minValues": least, "maxValues": most, "nullCount": nulls}
-    )
+    bounded = set(BOUNDED).intersection(rows.column_names)
+    bounds = {name: [*pc.min_max(rows[name]).as_py().values()] for name in bounded}
+    stats = statistics(len(rows), nulls, bounds)
+    return put_file(table.store, table.name, day, sink.getvalue().to_pybytes(), stats)

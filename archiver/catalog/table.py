@@ -1,27 +1,40 @@
 """A Delta table in the store, partitioned by day, written in rows and read with SQL.
 
 It needs no pyarrow, which would cost a crawl worker 50 MB and every command 0.3 s.
+Each call of deltalake is retried through an outage, and fails with the errors of `failures`.
 """
 
 import copy
+import random
 import threading
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import time
+import uuid
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import datetime
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
-from arro3.core import Array, DataType, Field, RecordBatch, RecordBatchReader, Schema
-from deltalake import DeltaTable, QueryBuilder, WriterProperties, write_deltalake
+from arro3.core import Array, DataType, Field, RecordBatch, Schema
+from deltalake import CommitProperties, DeltaTable, QueryBuilder
 from deltalake.exceptions import CommitFailedError, DeltaError, TableNotFoundError
+from deltalake.transaction import AddAction
 
-from archiver.errors import StoreError
+from archiver.catalog.data_files import FILE_ROWS, put_batch
+from archiver.catalog.failures import explain, is_from_deltalake
+from archiver.catalog.spool import spool
+from archiver.errors import OutageError, StoreError
 from archiver.store.base import ObjectInfo, Store
+from archiver.store.retry import retry
+from archiver.store.survey import THREADS
 from archiver.times import from_micros, iso, micros
+
+T = TypeVar("T")
 
 TEXT, INTEGER, FLAG = DataType.string(), DataType.int64(), DataType.bool()
 TIME = DataType.timestamp("us", tz="UTC")
-WRITER = WriterProperties(compression="ZSTD", compression_level=3, max_row_group_size=65536)
-_ATTEMPTS = 20
+_MOST_CONFLICTS = 200
 
 
 def literal(value: str | int | datetime) -> str:
@@ -41,6 +54,12 @@ def one_of(column: str, values: Iterable[str]) -> str:
     return f'"{column}" IN ({listed})' if listed else "false"
 
 
+class ConflictError(OutageError):
+    """Another commit came first."""
+
+    waited_for = True  # waiting does not help: the commit must be made from the newer version
+
+
 class Table:
     """Rows are objects with an attribute for each column, `day` included."""
 
@@ -56,21 +75,37 @@ class Table:
         self._lock = threading.RLock()
 
     @contextmanager
-    def errors(self) -> Iterator[None]:
-        """Turns deltalake's failures into a StoreError that names the table."""
+    def _errors(self) -> Iterator[None]:
         try:
             yield
-        except Exception as error:
-            # deltalake raises plain Exception and OSError for many of its own failures.
-            if type(error) not in (Exception, OSError) and not isinstance(error, DeltaError):
+        except BaseException as error:
+            if not is_from_deltalake(error):
                 raise
-            cause = " ".join(str(error).split()).partition(" 0: <unknown>")[0]  # Rust's backtrace
-            raise StoreError(f"The {self.name} of {self.store.location} failed: {cause}") from error
+            failure = explain(error, self.name, self.store.location)
+            if isinstance(error, CommitFailedError) and "Error performing" not in str(error):
+                failure = ConflictError(str(failure))
+            raise failure from error
+
+    def call(self, work: Callable[[], T]) -> T:
+        """Runs `work`, which uses deltalake on this table, and runs it again after an outage."""
+
+        def attempt() -> T:
+            with self._errors():
+                return work()
+
+        return retry(attempt)
+
+    def log_key(self, version: int) -> str:
+        """The key of one commit."""
+        return f"{self.name}/_delta_log/{version:020}.json"
 
     def delta(self) -> DeltaTable | None:
         """The newest version, or None before the first write. Threads share this object."""
+        return self.call(self._open)
+
+    def _open(self) -> DeltaTable | None:
         uri, options = self.store.table(self.name)
-        with self._lock, self.errors():
+        with self._lock:
             # `reindex` can start a table anew, and a writer must not go on from the old one's log.
             if self._commit and self.store.stat(self._commit.key) != self._commit:
                 self._delta = self._commit = None
@@ -86,7 +121,7 @@ class Table:
                 except TableNotFoundError:
                     return None
             if self._delta is not None and self._version is None:
-                key = f"{self.name}/_delta_log/{self._delta.version():020}.json"
+                key = self.log_key(self._delta.version())
                 if self._commit is None or self._commit.key != key:
                     self._commit = self.store.stat(key)
             return self._delta
@@ -99,20 +134,31 @@ class Table:
         return held
 
     def create(self) -> DeltaTable:
-        """The newest version, after making the table if there is none."""
+        """The newest version, of an empty table if there was none."""
+        return self.call(self._create)
+
+    def _create(self) -> DeltaTable:
         with self._lock:
-            if (existing := self.delta()) is not None:
+            if (existing := self._open()) is not None:
                 return existing
             uri, options = self.store.table(self.name)
             try:
-                with self.errors():
+                with self._errors():
                     DeltaTable.create(
-                        uri, self.schema, "ignore", partition_by=["day"], storage_options=options
+                        uri,
+                        self.schema,
+                        "ignore",
+                        partition_by=["day"],
+                        description=self._first_description(),
+                        storage_options=options,
                     )
             except StoreError:
-                if self.delta() is None:  # else another process won the race
+                if self._open() is None:  # else another process won the race
                     raise
-            return self.create()
+            return self._create()
+
+    def _first_description(self) -> str | None:
+        return None
 
     def batch(self, rows: Sequence[Any]) -> RecordBatch:
         """The rows as one Arrow batch with the table's columns."""
@@ -126,23 +172,56 @@ class Table:
         return RecordBatch.from_arrays(arrays, schema=self.schema)
 
     def append(self, rows: Sequence[Any]) -> None:
-        """Adds the rows in one durable commit, trying again if another writer came first."""
-        batches = [self.batch(rows[at : at + 8192]) for at in range(0, len(rows), 8192)]
-        with self._lock, self.errors():
-            for attempt in range(_ATTEMPTS, 0, -1):
-                data = RecordBatchReader.from_batches(self.schema, batches)
-                try:
-                    write_deltalake(self.create(), data, mode="append", writer_properties=WRITER)
-                    break
-                except CommitFailedError:
-                    if attempt == 1:
-                        raise
+        """Adds all the rows or none, and never adds them twice, whichever replies are lost."""
+        self.create()
+        days = defaultdict(list)
+        for row in rows:
+            days[row.day].append(row)
+        parts = []
+        for of_day in days.values():
+            parts += [of_day[at : at + FILE_ROWS] for at in range(0, len(of_day), FILE_ROWS)]
+
+        def put(part: list[Any]) -> AddAction:
+            return put_batch(self.store, self.name, part[0].day, self.batch(part))
+
+        if self.store.remote:
+            with ThreadPoolExecutor(THREADS) as pool:
+                self._add([*pool.map(put, parts)])
+        else:
+            self._add([*map(put, parts)])
         self.store.sync_table(self.name)
+
+    def _add(self, files: list[AddAction]) -> None:
+        """Each attempt aims at one version, so that one look tells whether it got there."""
+        token = uuid.uuid4().hex
+        properties = CommitProperties({"archiverCommit": token}, max_commit_retries=0)
+        aimed_at: int | None = None
+
+        def attempt() -> None:
+            nonlocal aimed_at
+            with self._lock:
+                delta = self._create()
+                if aimed_at is not None and delta.version() >= aimed_at:
+                    entry = self.store.load(self.log_key(aimed_at))
+                    if entry and token.encode() in entry[0]:
+                        return
+                aimed_at = delta.version() + 1
+                delta.create_write_transaction(
+                    [*files], "append", delta.schema(), ["day"], commit_properties=properties
+                )
+
+        for conflicts in range(_MOST_CONFLICTS):
+            try:
+                return self.call(attempt)
+            except ConflictError:
+                time.sleep(random.uniform(0, 0.01 * conflicts))
+        raise OutageError(f"The {self.name} of {self.store.location} keeps changing: try again")
 
     def has_segment(self, segment: str, rows: Sequence[Any]) -> bool:
         """Whether a segment's rows were added, wherever they have moved since."""
         days = one_of("day", {row.day for row in rows})
-        found = any(self.select("segment", f"{days} AND segment = {literal(segment)} LIMIT 1"))
+        sql = f"SELECT segment FROM t WHERE {days} AND segment = {literal(segment)} LIMIT 1"
+        found = any(batch.num_rows for batch in self._run(self._open, sql, {}))
         if found:  # the process that added them may have died before its sync
             self.store.sync_table(self.name)
         return found
@@ -154,15 +233,24 @@ class Table:
 
     def batches(self, sql: str, **others: DeltaTable) -> Iterator[RecordBatch]:
         """Runs a query on one version of the table, which it calls `t`, and on `others`."""
-        with self.errors():
+        return self._run(self.delta, sql, others)
+
+    def _run(
+        self, table: Callable[[], DeltaTable | None], sql: str, others: dict[str, DeltaTable]
+    ) -> Iterator[RecordBatch]:
+        def start() -> Iterable[RecordBatch]:
             with self._lock:
-                if (delta := self.delta()) is None:
-                    return
+                if (delta := table()) is None:
+                    return []
                 builder = QueryBuilder()
-                for name, table in {"t": delta, **others}.items():
-                    builder = builder.register(name, table)
+                for name, registered in {"t": delta, **others}.items():
+                    builder = builder.register(name, registered)
                 reader = builder.execute(sql)
-            yield from reader
+            return spool(reader) if self.store.remote else reader
+
+        result = self.call(start)
+        with self._errors():
+            yield from result
 
     def query(self, sql: str, **others: DeltaTable) -> Iterator[tuple[Any, ...]]:
         """As `batches`, but a tuple of Python values for each row."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from archiver.capture import COLUMNS, HTML, Capture
 from archiver.catalog.captures import IS_WHOLE, Catalog
-from archiver.catalog.table import TEXT, TIME, WRITER, Table, literal, one_of
+from archiver.catalog.table import TEXT, TIME, Table, literal, one_of
 from archiver.store.base import Store
 
 _KEY = "coalesce(t.digest, t.record_id)"
@@ -85,9 +85,7 @@ class TextTable(Table):
 
     def compact_day(self, day: str) -> None:
         """Joins a day's files if there are many, as `tick` leaves a small one for each segment."""
-        delta = self.create()
-        with self.errors():
-            if sum(f"/day={day}/" in uri for uri in delta.file_uris()) > _FILES_A_DAY:
-                delta.optimize.compact([("day", "=", day)], writer_properties=WRITER)
-                self.store.sync_table(self.name)
-                delta.vacuum(dry_run=False)
+        from archiver.catalog.compact import join_small_files  # it loads pyarrow
+
+        if join_small_files(self, day, _FILES_A_DAY):
+            self.call(lambda: self.create().vacuum(dry_run=False))

@@ -6,6 +6,7 @@ from typing import Any
 
 from deltalake import QueryBuilder
 
+from archiver.catalog.failures import QueryError
 from archiver.catalog.table import Table
 from archiver.errors import UsageError
 
@@ -18,11 +19,15 @@ def run_select(query: str, tables: Mapping[str, Table]) -> Any:
 
     if not _READS.match(query):
         raise UsageError("Only a SELECT can be run on an archive.")
-    builder = QueryBuilder()
-    for name, table in tables.items():
-        if (delta := table.delta()) is not None:
-            builder = builder.register(name, delta)
+
+    def run() -> Any:
+        builder = QueryBuilder()
+        for name, table in tables.items():
+            if (delta := table.delta()) is not None:
+                builder = builder.register(name, delta)
+        return builder.execute(query).read_all()
+
     try:
-        return pyarrow.table(builder.execute(query).read_all())
-    except Exception as error:  # deltalake has no one type for them
-        raise UsageError(f"The query failed: {error}") from None
+        return pyarrow.table(tables["captures"].call(run))
+    except QueryError as error:
+        raise UsageError(f"The query failed: {error.cause}") from None

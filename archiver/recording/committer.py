@@ -9,7 +9,7 @@ from pathlib import Path
 
 from archiver.archive.core import Archive
 from archiver.capture import Capture
-from archiver.errors import StoreError
+from archiver.errors import OutageError, StoreError
 from archiver.recording.journal import SUFFIX, Journalled, Settlement, read_journal
 from archiver.recording.writer import Sealed
 from archiver.state.base import UnreachableError
@@ -136,9 +136,8 @@ class Committer:
         while True:
             try:
                 attempt()
-            except StoreError as error:
-                # A folder that fails does not mend by itself.
-                if self._impatient.is_set() or "://" not in self._archive.store.location:
+            except OutageError as error:  # a refusal would only be repeated, and ends the crawl
+                if self._impatient.is_set():
                     raise
                 if self.trouble is None:
                     logger.warning("Segments wait on disk until the store is back: %s", error)

@@ -63,6 +63,7 @@ class Store(ABC):
 
     location: str
     billed = False  # whether reading costs money
+    remote = False  # whether it can have outages
 
     @abstractmethod
     def put_file(self, key: str, path: Path, sha256: str) -> None:

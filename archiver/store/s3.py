@@ -25,6 +25,7 @@ _LOCATION = re.compile(r"s3://([A-Za-z0-9][\w.-]{2,254})((?:/[\w.=+@-]+)*)/*", r
 
 class S3Store(Store):
     billed = True
+    remote = True
 
     def __init__(self, location: str) -> None:
         match = _LOCATION.fullmatch(location)

@@ -40,6 +40,9 @@ class Bucket:
         """`how` is "STATUS Code", "lost" (the reply is), "cut" (the body is) or "undeleted"."""
         self.faults.append({"pattern": pattern, "how": how, "times": times})
 
+    def faults_left(self):
+        return sum(fault["times"] for fault in self.faults)
+
     def heal(self):
         self.faults.clear()
 

@@ -18,7 +18,7 @@ from archiver.upkeep.rearrange import upkeep
 from archiver.upkeep.rearrange.job import rearrange
 from archiver.upkeep.rearrange.journal import RearrangeJournal
 from archiver.upkeep.reindex import job as reindexing
-from archiver.upkeep.reindex.broken import set_catalog_aside
+from archiver.upkeep.reindex.broken import copy_aside
 from archiver.upkeep.verify.job import verify
 from tests.support.archives import Page, add_segment
 from tests.support.audits import all_rows, drop_last_commit, flip, unreadable
@@ -110,7 +110,9 @@ def test_a_damaged_staging_file_is_not_due_for_ever(archive):
 def test_rows_are_salvaged_after_a_killed_reindex_and_a_crawl(archive):
     key = add_segment(archive, PAGES)[0].object
     archive.store.delete([key, f"index/{key}.jsonl.gz"])
-    set_catalog_aside(archive.store)
+    files = [info.key for info in archive.store.list("catalog/")]
+    copy_aside(archive.store, files)
+    archive.store.delete(files)  # as the first release did before it built the new catalog
     add_segment(archive, [Page("http://b.test/")])
     assert reindexing.reindex(archive, load({})).missing_objects == 1
     assert len(all_rows(archive)) == 4

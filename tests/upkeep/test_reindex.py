@@ -224,7 +224,11 @@ def test_an_abandoned_commit_is_adopted(archive):
 
 @pytest.mark.parametrize(
     "step",
-    ["archiver.store.folder:FolderStore.delete", "archiver.upkeep.reindex.job:replace_days"],
+    [
+        "archiver.upkeep.reindex.job:copy_aside",
+        "archiver.store.folder:FolderStore.swap",
+        "archiver.store.folder:FolderStore.delete",
+    ],
 )
 def test_a_killed_reindex_still_drops_nothing(archive, step):
     gone = three_crawls(archive).first[0].object

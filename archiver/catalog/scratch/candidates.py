@@ -132,6 +132,10 @@ class Candidates:
         first, last = micros(parse_time(day)), micros(parse_time(day, end=True))
         return self._inventory.select('chosen WHERE "time" BETWEEN ? AND ?', first, last)
 
+    def chosen(self) -> Iterator[Capture]:
+        """All chosen rows, oldest first."""
+        return self._inventory.select('chosen ORDER BY "time"')
+
     def chosen_captures(self) -> Iterator[Capture]:
         """The chosen rows that are captures, oldest first."""
         return self._inventory.select(f'chosen WHERE {IS_CAPTURE} ORDER BY "time"')

@@ -13,9 +13,9 @@ from typing import Any
 from archiver.capture import CAPTURE_TYPES, COLUMNS, WHOLE_TYPES, Capture
 from archiver.catalog import sidecar
 from archiver.catalog.captures import Catalog
+from archiver.catalog.failures import BrokenTableError
 from archiver.catalog.references import named_second
 from archiver.catalog.scratch.database import scratch_database
-from archiver.errors import StoreError
 from archiver.store.base import Store
 from archiver.times import from_micros, micros
 
@@ -31,7 +31,7 @@ _values = attrgetter(*COLUMNS)
 class ListedObject:
     key: str
     size: int | None  # None if only a sidecar or the catalog tells of it
-    readable: bool
+    readable: bool  # if false, only `Store.stat` tells
 
 
 class Inventory:
@@ -53,23 +53,24 @@ class Inventory:
             ((key,) for key in keys if key.endswith(_SUFFIXES) and key.startswith(prefixes)),
         )
         found = (info for prefix in prefixes for info in store.list(prefix))
+        objects = (info for info in found if info.key.endswith(_SUFFIXES))
         self.db.executemany(
             "INSERT INTO objects (key, size, readable) VALUES (?, ?, ?) "
             "ON CONFLICT DO UPDATE SET size = excluded.size, readable = excluded.readable",
-            ((i.key, i.size, i.readable) for i in found if i.key.endswith(_SUFFIXES)),
+            ((i.key, i.size, i.readable and i.listing_is_enough) for i in objects),
         )
 
     def load_catalog(self, store: Store) -> None:
         """Copies the catalog. Objects that only the catalog knows are added as not listed.
 
-        Raises StoreError. It tries thrice, so that a passing fault is not taken for corruption.
+        Raises BrokenTableError. Any other StoreError is not damage.
         """
-        for attempts_left in (2, 1, 0):
+        for attempts_left in (2, 1, 0):  # a file is missing too when it was just vacuumed
             self.create("rows")
             try:
                 self.insert("rows", Catalog(store).rows())
                 break
-            except StoreError:
+            except BrokenTableError:
                 if not attempts_left:
                     raise
         self.db.executescript(

@@ -9,27 +9,32 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from datetime import datetime, timedelta
-from itertools import chain, islice
+from datetime import timedelta
+from itertools import chain, groupby, islice
+from operator import attrgetter
 from typing import Any
+
+from deltalake.transaction import AddAction
 
 from archiver.archive.core import Archive
 from archiver.archive.damage import damaged_records, has_checksum, mark_sound
 from archiver.archive.pending import clear_pending, pending_objects
 from archiver.capture import WHOLE_TYPES, Capture
 from archiver.catalog.captures import Catalog
+from archiver.catalog.failures import BrokenTableError
+from archiver.catalog.rebuild import replace_table
 from archiver.catalog.scratch.candidates import Candidates, FoundIn
 from archiver.catalog.scratch.inventory import Inventory, ListedObject, open_inventory
 from archiver.catalog.sidecar import Sidecar, read_sidecar, sidecar_key, write_sidecar
-from archiver.catalog.swap import replace_days
+from archiver.catalog.swap import replace_days, write_day
 from archiver.config.load import Configuration
-from archiver.errors import ColdError, DamageError, MissingError, StoreError
+from archiver.errors import ColdError, DamageError, MissingError
 from archiver.store.base import BusyError, Store
 from archiver.times import now
 from archiver.transfer.export.command import export_command
 from archiver.upkeep.inventory import list_objects
 from archiver.upkeep.rederive import rederive
-from archiver.upkeep.reindex.broken import salvaged_rows, set_aside, set_catalog_aside
+from archiver.upkeep.reindex.broken import copy_aside, readable_rows, salvaged_rows
 from archiver.upkeep.reindex.choice import lateness, leftovers
 from archiver.upkeep.reindex.history import rebuild_history
 from archiver.warc.foreign import same_record
@@ -78,30 +83,21 @@ def _covers(spans: list[tuple[int, int]], offset: int) -> bool:
     return index > 0 and offset < spans[index - 1][1]
 
 
-def _take_stock(inventory: Inventory, store: Store) -> tuple[dict[str, datetime], str | None]:
-    """Gives the unfinished commits, and where the catalog was put if it was broken."""
-    files = [info.key for info in store.list("catalog/")]
-    pending = list_objects(inventory, store)
-    try:
-        inventory.load_catalog(store)
-        # Data files with no log are a broken table too.
-        broken = any("/day=" in key for key in files) and Catalog(store).delta() is None
-    except StoreError:
-        broken = True
-    if not broken:
-        return pending, None
-    folder = set_catalog_aside(store)
-    pending = list_objects(inventory, store)
-    inventory.load_catalog(store)
-    return pending, folder
-
-
 class _Reindex:
     def __init__(self, store: Store, inventory: Inventory) -> None:
         self.store = store
         self.inventory = inventory
-        self._pending, aside = _take_stock(inventory, store)
-        self.result = Reindexed(set_aside=aside)
+        self.result = Reindexed()
+        self._catalog = Catalog(store)
+        # Before the objects: whatever is committed later is carried over when the table is new.
+        self._old_files = [info.key for info in store.list("catalog/")]
+        self._pending = list_objects(inventory, store)
+        try:
+            self._anew = self._catalog.is_lost()
+            inventory.load_catalog(store)
+        except BrokenTableError:
+            self._anew = True
+            inventory.create("rows")
         self.candidates = Candidates(inventory)
         self._adopted: list[str] = []
         self._damaged = damaged_records(store)
@@ -110,8 +106,8 @@ class _Reindex:
 
     def gather(self, progress: Callable[[int, int], None]) -> None:
         inventory, candidates, without_sidecar = self.inventory, self.candidates, []
-        # Always, since the run that set a catalog aside may have been killed.
-        candidates.add(salvaged_rows(self.store), FoundIn.SALVAGE)
+        broken_files = self._old_files if self._anew else []
+        candidates.add(salvaged_rows(self.store, broken_files), FoundIn.SALVAGE)
         # Some were committed between the listing and the reading of the catalog.
         for key in [held.key for held in inventory.objects() if held.size is None]:
             if info := self.store.stat(key):
@@ -191,16 +187,34 @@ class _Reindex:
             if self.candidates.chosen_in(key):
                 rows = self.candidates.read_from(key)
                 if self.store.stat(sidecar_key(key)):
-                    set_aside(self.store, [sidecar_key(key)])
+                    copy_aside(self.store, [sidecar_key(key)])
+                    self.store.delete([sidecar_key(key)])
                 write_sidecar(self.store, replace(facts, rows=rows))
                 self.result.sidecars_rebuilt += 1
 
     def _day(self, old: Catalog, day: str) -> Iterator[Any]:
         considered = self.candidates.was_considered
         appended = (row for row in old.of_day(day) if not considered(row.record_id))
-        rows = chain(self.candidates.chosen_on(day), appended)
+        return self._batches(chain(self.candidates.chosen_on(day), appended))
+
+    def _batches(self, rows: Iterator[Capture]) -> Iterator[Any]:
         while some := [*islice(rows, _BATCH)]:
-            yield old.batch(some)
+            yield self._catalog.batch(some)
+
+    def _carry_over(self, key: str) -> Iterator[AddAction]:
+        considered = self.candidates.was_considered
+        if rows := [row for row in readable_rows(self.store, key) if not considered(row.record_id)]:
+            yield from write_day(self._catalog, rows[0].day, self._batches(iter(rows)))
+
+    def _replace(self, confirm: Callable[[], None]) -> None:
+        """The old catalog is not touched until all files of the new one are stored."""
+        files: list[AddAction] = []
+        for day, rows in groupby(self.candidates.chosen(), attrgetter("day")):
+            files += write_day(self._catalog, day, self._batches(rows))
+        if self._old_files:
+            self.result.set_aside = copy_aside(self.store, self._old_files)
+        if files or self._old_files:
+            replace_table(self._catalog, self._old_files, files, self._carry_over, confirm)
 
     def swap(self, confirm: Callable[[], None]) -> None:
         def still_ours() -> None:
@@ -210,7 +224,10 @@ class _Reindex:
                 if pending.get(key) != self._pending[key]:
                     raise BusyError(f"The writer of {key} has come back: run `reindex` again")
 
-        replace_days(Catalog(self.store), self.candidates.changed_days(), self._day, still_ours)
+        if self._anew:
+            self._replace(still_ours)
+        else:
+            replace_days(self._catalog, self.candidates.changed_days(), self._day, still_ours)
         for key in self._adopted:
             clear_pending(self.store, key)
         for key in self._intact:

@@ -12,12 +12,13 @@ from itertools import chain
 from archiver.archive.core import Archive
 from archiver.archive.damage import mark_damaged, mark_sound
 from archiver.capture import CAPTURE_TYPES, Capture
+from archiver.catalog.failures import BrokenTableError
 from archiver.catalog.scratch.findings import Findings
 from archiver.catalog.scratch.inventory import Inventory, ListedObject, open_inventory
 from archiver.catalog.sidecar import Sidecar, read_sidecar
 from archiver.config.settings import Settings
 from archiver.display import plural
-from archiver.errors import ArchiverError, ColdError, DamageError, MissingError, StoreError
+from archiver.errors import ArchiverError, ColdError, DamageError, MissingError
 from archiver.state.history import History
 from archiver.state.locate import open_state
 from archiver.transfer.export.command import export_command
@@ -147,6 +148,10 @@ class _Round:
             self.blame(key, problem, reindex=True)
         return not absent
 
+    def _is_cold(self, key: str) -> bool:
+        info = self.archive.store.stat(key)
+        return info is not None and not info.readable
+
     def _uncatalogued(self, held: ListedObject, sidecar: Sidecar | Exception) -> None:
         """It is spare if every record in it is catalogued elsewhere."""
         if isinstance(sidecar, Sidecar):
@@ -155,7 +160,7 @@ class _Round:
             if isinstance(sidecar, DamageError):
                 self.blame(held.key, "it is missing, and its sidecar is damaged")
             return
-        elif not held.readable:
+        elif not held.readable and self._is_cold(held.key):
             self._leave_cold(held.key, [])
             return
         else:
@@ -217,7 +222,7 @@ def verify(
             pending = list_objects(inventory, archive.store)
             try:
                 inventory.load_catalog(archive.store)
-            except StoreError as error:
+            except BrokenTableError as error:
                 verdict = Verdict()
                 verdict.name(Damage("catalog/", [str(error)], reindex_helps=True))
                 return verdict
@@ -231,6 +236,10 @@ def verify(
         else:
             raise ArchiverError("The archive keeps being rearranged: verify it when that is over")
         verdict = look.conclude()
+        try:
+            archive.catalog.delta()
+        except BrokenTableError as error:  # it was lost, which explains the rows that it lacks
+            verdict.name(Damage("catalog/", [str(error)], reindex_helps=True))
         if repair:
             mark_sound(archive.store, findings.sound_ids())
             verdict.repaired = 0 if verdict.whole else _repair(archive, settings, findings)
