@@ -1,6 +1,13 @@
 """Errors that a user can act on. Each carries the exit code that the command line gives it."""
 
 
+def sentence(error: BaseException) -> str:
+    """An error as a person should read it: an OSError's cause and file, with no number."""
+    if not isinstance(error, OSError) or not error.strerror:
+        return str(error)
+    return f"{error.strerror}: {error.filename}" if error.filename else error.strerror
+
+
 class ArchiverError(Exception):
     """Something failed. The message gives the cause and, where there is one, the way out."""
 

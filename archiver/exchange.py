@@ -8,6 +8,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import IO, Literal
 
+from archiver.files import naming
 from archiver.web.head import Head
 
 CHUNK = 1 << 20
@@ -46,8 +47,9 @@ class Body:
                 return
             self._file = tempfile.TemporaryFile(dir=self._folder)  # noqa: SIM115
             data, self._parts = b"".join(self._parts), []
-        self._file.write(data)
-        self._file.flush()
+        with naming(self._folder or tempfile.gettempdir()):
+            self._file.write(data)
+            self._file.flush()
 
     def chunks(self) -> Iterator[bytes]:
         """Reads from the start. Several threads may do so at once."""

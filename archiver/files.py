@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
+STDOUT = "the standard output"  # its name in an error
 _LINE_BREAK = re.compile(r"\r{0,2}\n|\r")  # text mode on Windows can double the CR
 # Control characters, the start of a PDF or RTF file, or a byte order mark that shows as letters.
 _NOT_TEXT = re.compile(r"[\x00-\x08\x0e-\x19]|^(?:%PDF-|\{\\rtf|ÿþ|þÿ|ï»¿)")

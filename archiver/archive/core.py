@@ -71,6 +71,7 @@ class Archive:
         if self.catalog.has_segment(segment, rows):
             clear_pending(self.store, key)
             return
+        self.catalog.create()  # first, so that objects with no catalog always mean a loss
         mark_pending(self.store, key)
         self.store.put_file(key, path, sha256)
         # A sidecar from an earlier try has the titles of revisits, which a repair cannot find.

@@ -173,7 +173,6 @@ class Table:
 
     def append(self, rows: Sequence[Any]) -> None:
         """Adds all the rows or none, and never adds them twice, whichever replies are lost."""
-        self.create()
         days = defaultdict(list)
         for row in rows:
             days[row.day].append(row)

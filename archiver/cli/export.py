@@ -21,10 +21,11 @@ def _cost(plan: ExportPlan) -> str:
     cost = plan.cost
     if not cost.total:
         return dollars(cost.total)
+    early = f", early deletion {dollars(cost.early_deletion)}" if cost.early_deletion else ""
     return (
         f"{dollars(cost.total)} (retrieval {dollars(cost.retrieval)}, requests "
         f"{dollars(cost.requests)}, temporary copy {dollars(cost.temporary_copy)}, egress "
-        f"{dollars(cost.egress)}; prices of {plan.prices_date})"
+        f"{dollars(cost.egress)}{early}; prices of {plan.prices_date})"
     )
 
 

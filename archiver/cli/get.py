@@ -10,6 +10,7 @@ from archiver.capture import Capture
 from archiver.cli.options import Context, option
 from archiver.cli.output import note, say_json
 from archiver.errors import ArchiverError, ColdError, MissingError
+from archiver.files import STDOUT, naming
 from archiver.times import parse_time
 from archiver.web.coding import DecodeError
 from archiver.web.seeds import parse_seed
@@ -55,7 +56,8 @@ def command(
         if context.settings.json:
             say_json(capture.to_json() | {"base64": base64.b64encode(b"".join(chunks)).decode()})
         else:
-            sys.stdout.buffer.writelines(chunks)
+            with naming(STDOUT):
+                sys.stdout.buffer.writelines(chunks)
     except DecodeError as error:
         raise ArchiverError(
             f"The server's content coding is broken ({error}): --raw gives the bytes as sent"

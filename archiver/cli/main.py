@@ -6,7 +6,8 @@ import sys
 from importlib import import_module
 
 from archiver.display import printable
-from archiver.errors import ArchiverError, UsageError
+from archiver.errors import ArchiverError, UsageError, sentence
+from archiver.files import STDOUT, naming
 from archiver.version import VERSION
 
 # Only the chosen command's module is imported, which keeps `--help` instant.
@@ -82,11 +83,17 @@ def complain(message: str) -> None:
     print(f"archiver: {lines}", file=sys.stderr)
 
 
+def _discard_output() -> None:
+    """Python would otherwise try again at exit to write what is left, and fail aloud."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 def execute(arguments: list[str]) -> int:
     """Gives the exit code."""
     try:
         code = _run(arguments)
-        sys.stdout.flush()
+        with naming(STDOUT):
+            sys.stdout.flush()
     except ArchiverError as error:
         complain(str(error))
         code = error.exit_code
@@ -94,10 +101,12 @@ def execute(arguments: list[str]) -> int:
         code = 130
     except OSError as error:
         if error.errno == errno.EPIPE:  # the reader, such as `head`, has what it wanted
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            _discard_output()
             code = 0
         else:
-            complain(f"{error.strerror}: {error.filename}" if error.filename else str(error))
+            complain(sentence(error))
+            if error.filename == STDOUT:
+                _discard_output()
             code = 1
     return code
 

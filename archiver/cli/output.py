@@ -9,12 +9,18 @@ from datetime import datetime
 from typing import Any
 
 from archiver.display import printable
+from archiver.files import STDOUT, naming
 from archiver.times import iso
+
+
+def _print(line: str) -> None:
+    with naming(STDOUT):
+        print(line)
 
 
 def say(line: str = "") -> None:
     """Prints one line of a command's result."""
-    print(printable(line))
+    _print(printable(line))
 
 
 def note(line: str) -> None:
@@ -24,7 +30,7 @@ def note(line: str) -> None:
 
 def say_json(value: Any) -> None:
     """Prints a result as one line of JSON, with times in ISO 8601."""
-    print(json.dumps(value, default=lambda v: iso(v) if isinstance(v, datetime) else str(v)))
+    _print(json.dumps(value, default=lambda v: iso(v) if isinstance(v, datetime) else str(v)))
 
 
 def say_table(heading: Sequence[str], rows: Iterable[Sequence[object]], indent: str = "") -> None:
@@ -42,7 +48,7 @@ def say_table(heading: Sequence[str], rows: Iterable[Sequence[object]], indent: 
     page = io.StringIO()
     Console(file=page, width=sys.maxsize, height=1, color_system=None).print(table)
     for line in page.getvalue().splitlines():
-        print((indent + line).rstrip())
+        _print((indent + line).rstrip())
 
 
 class _Warnings(logging.Handler):

@@ -15,7 +15,7 @@ from archiver.config.load import Configuration
 from archiver.config.settings import PREFIX
 from archiver.control.schedule import next_run
 from archiver.display import plural
-from archiver.errors import ArchiverError
+from archiver.errors import ArchiverError, sentence
 from archiver.frontier.intervals import history_for
 from archiver.recording.recovery import recover
 from archiver.state.base import State
@@ -45,7 +45,7 @@ class Tick:
         try:
             yield from self._crawls()
         except (ArchiverError, OSError) as error:
-            yield Event("crawls", str(error), True)
+            yield Event("crawls", sentence(error), True)
         for job, module in _UPKEEP.items():
             try:
                 upkeep = import_module(module).upkeep
@@ -54,7 +54,7 @@ class Tick:
             except BusyError:
                 pass  # another tick is at it
             except (ArchiverError, OSError) as error:
-                yield Event(job, str(error), True)
+                yield Event(job, sentence(error), True)
 
     def _crawls(self) -> Iterator[Event]:
         settings = self._configuration.settings
@@ -75,7 +75,7 @@ class Tick:
         except BusyError:
             return None
         except (ArchiverError, OSError) as error:
-            return Event(name, str(error), True)
+            return Event(name, sentence(error), True)
 
     def _due(self, state: State, name: str) -> str | None:
         """The id of the crawl to start or resume."""

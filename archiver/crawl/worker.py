@@ -16,7 +16,7 @@ from archiver.archive.core import Archive
 from archiver.config.collection import Credential
 from archiver.crawl.clients import Clients, net_options
 from archiver.crawl.vitals import Vitals
-from archiver.errors import ArchiverError, StoreError
+from archiver.errors import ArchiverError, StoreError, sentence
 from archiver.frontier.admission import Admission, record_end
 from archiver.frontier.batcher import Batcher
 from archiver.frontier.budget import Budget
@@ -49,10 +49,10 @@ def explain(error: Exception) -> ArchiverError:
     """The sentence with which a crawl stops."""
     full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
     if full or "No space left" in str(error) or "disk is full" in str(error):
-        return ArchiverError(f"The disk is full ({error}). Free some space. {_RESUME}")
+        return ArchiverError(f"The disk is full ({sentence(error)}). Free some space. {_RESUME}")
     if not isinstance(error, ArchiverError | OSError):
         logger.error("An unexpected error stops the crawl", exc_info=error)
-    return ArchiverError(f"{str(error).rstrip('.') or type(error).__name__}. {_RESUME}")
+    return ArchiverError(f"{sentence(error).rstrip('.') or type(error).__name__}. {_RESUME}")
 
 
 class Worker:

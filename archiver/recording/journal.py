@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from archiver.catalog.crawl_log import LogEntry
+from archiver.files import naming
 from archiver.times import from_micros
 
 SUFFIX = ".journal"
@@ -52,7 +53,8 @@ class Journal:
     def _write(self, line: object) -> None:
         data = memoryview(json.dumps(line, separators=(",", ":")).encode() + b"\n")
         while data:
-            data = data[self._file.write(data) :]
+            with naming(self._file.name):
+                data = data[self._file.write(data) :]
 
     def close(self) -> None:
         self._file.close()

@@ -15,7 +15,14 @@ from archiver.archive.core import Archive
 from archiver.archive.lookup import Lookup
 from archiver.archive.reader import ArchiveReader
 from archiver.config.load import Configuration
-from archiver.errors import ArchiverError, ColdError, HiddenError, MissingError, UsageError
+from archiver.errors import (
+    ArchiverError,
+    ColdError,
+    HiddenError,
+    MissingError,
+    UsageError,
+    sentence,
+)
 from archiver.server.background import Refreshed
 from archiver.server.context import Shared, notice
 from archiver.server.dashboard import overview, search, timeline
@@ -40,7 +47,7 @@ def _failed(request: Request, error: Exception) -> Response:
         return refusals.hidden(request)
     known = (answer for kind, answer in _ERRORS.items() if isinstance(error, kind))
     status, heading = next(known, (500, "The archive could not be read"))
-    text = str(error)
+    text = sentence(error)
     if isinstance(error, HTTPException):
         status, heading = error.status_code, error.detail
         text = "There is no such page." if status == 404 else "This server only reads."

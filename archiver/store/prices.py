@@ -31,6 +31,8 @@ class ClassPrices:
     put_1000: float  # also a lifecycle's transition into the class
     get_1000: float
     read_gb: float = 0.0
+    least_days: float = 0  # an object that is deleted sooner is billed for the rest
+    warm_gb: float = 0.0  # of a restore that moves the object, until it is archived again
     tiers: dict[str, Tier] = field(default_factory=dict)
 
 

@@ -96,28 +96,28 @@ class S3Client:
         """Raises UsageError for what the user must mend, and StoreError for an outage."""
         self.bucket = bucket
         self._bucket_url = ""
-        core = botocore.session.get_session()
-        parsers = core.get_component("response_parser_factory")
-        parsers.set_parser_defaults(timestamp_parser=_parse_time)
-        retry(lambda: self._connect(core))
+        retry(self._connect)
         region = self._probe(prefix)
         if region not in (None, self._s3.meta.region_name):
-            retry(lambda: self._connect(core, region))
+            self._use_region(region)
             self._probe(prefix)  # for its address in that region
         for operation in ("DeleteObjects", "PutBucketLifecycleConfiguration"):
             self._s3.meta.events.register(f"before-sign.s3.{operation}", _add_md5)
 
-    def _connect(self, core: Any, region: str | None = None) -> None:
+    def _connect(self) -> None:
         with self.errors("open the bucket"):
             try:
-                session = boto3.Session(botocore_session=core)
-                self._credentials = session.get_credentials()
+                core = botocore.session.get_session()
+                parsers = core.get_component("response_parser_factory")
+                parsers.set_parser_defaults(timestamp_parser=_parse_time)
+                self._session = boto3.Session(botocore_session=core)
+                self._credentials = self._session.get_credentials()
                 if self._credentials is None:
                     raise UsageError(
                         f"There are no AWS credentials for s3://{self.bucket}: set AWS_PROFILE, "
                         "or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
                     )
-                self._s3 = session.client("s3", region, config=_CONFIG)
+                self._use_region(None)
                 self._ca_bundle = _ca_bundle(core)
                 self._checksums = core.get_config_variable("request_checksum_calculation")
             except _SET_UP_WRONG as error:
@@ -126,6 +126,9 @@ class S3Client:
                 raise StoreError(
                     f"There are no credentials for s3://{self.bucket}: {error}"
                 ) from None
+
+    def _use_region(self, region: str | None) -> None:
+        self._s3 = self._session.client("s3", region, config=_CONFIG)
         self._s3.meta.events.register("before-send.s3.ListObjectsV2", self._note_url)
 
     def _note_url(self, request: Any, **_: Any) -> None:

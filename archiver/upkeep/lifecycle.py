@@ -11,11 +11,12 @@ from typing import Any
 from archiver.archive.layout import PACKS, RAW
 from archiver.config.storage import StorageSettings
 from archiver.errors import UsageError
-from archiver.store.base import NEEDS_RESTORE, Store
+from archiver.store.base import INTELLIGENT_TIERING, NEEDS_RESTORE, Store
 from archiver.store.s3 import S3Store
 from archiver.store.s3_client import S3Refusal
 
 ABORT_DAYS = 7
+_LEAST_SIZE = "TransitionDefaultMinimumObjectSize"
 Rule = dict[str, Any]
 
 
@@ -26,6 +27,7 @@ class Lifecycle:
     others: list[Rule]
     installed: bool
     warnings: list[str]
+    moves_small_objects: bool  # those under 128 KB
 
 
 def _rule_id(prefix: str, what: str) -> str:
@@ -56,10 +58,17 @@ def _danger(rule: Rule, prefix: str) -> str | None:
     name = f"The bucket's rule {rule.get('ID', '')!r}"
     if {"Days", "Date"}.intersection(rule.get("Expiration", {})):
         return f"{name} deletes objects under {covered!r}, where the archive lies."
-    freezes = any(move["StorageClass"] in NEEDS_RESTORE for move in rule.get("Transitions", []))
-    if freezes and not covered.startswith((prefix + PACKS, prefix + RAW)):
+    if covered.startswith((prefix + PACKS, prefix + RAW)):
+        return None
+    classes = {move["StorageClass"] for move in rule.get("Transitions", [])}
+    if classes.intersection(NEEDS_RESTORE):
         return (
             f"{name} freezes objects under {covered!r}, but the catalog and sidecars must stay hot."
+        )
+    if INTELLIGENT_TIERING in classes:
+        return (
+            f"{name} moves objects under {covered!r} to Intelligent-Tiering. Turn its archive "
+            f"tiers on only for {prefix + PACKS}: the catalog and sidecars must stay hot."
         )
     return None
 
@@ -97,17 +106,23 @@ def lifecycle(store: Store, settings: StorageSettings, *, raw: bool, apply: bool
     wanted = _wanted(store.prefix, settings, raw)
     installed = len(ours) == len(wanted) and all(rule in ours for rule in wanted)
     if apply and not installed:
-        least = "TransitionDefaultMinimumObjectSize"  # a write would reset it too
         store.client.call(
             "put_bucket_lifecycle_configuration",
             LifecycleConfiguration={"Rules": [*map(_with_filter, others), *wanted]},
-            **{least: found[least]} if least in found else {},
+            **{_LEAST_SIZE: found[_LEAST_SIZE]} if _LEAST_SIZE in found else {},  # or it is reset
         )
     dropped = [rule for rule in ours if all(rule["ID"] != other["ID"] for other in wanted)]
     dangers = [danger for rule in others if (danger := _danger(rule, store.prefix))]
-    return Lifecycle(
-        wanted, dropped, others, installed or apply, _cautions(settings, raw) + dangers
+    warnings = _cautions(settings, raw) + dangers
+    moves_small = (
+        found.get(_LEAST_SIZE) == "varies_by_storage_class" and settings.cold_class in NEEDS_RESTORE
     )
+    if moves_small:
+        warnings.append(
+            f"The bucket's {_LEAST_SIZE} is varies_by_storage_class, so objects under 128 KB go "
+            "cold too. Their fees can exceed what they save."
+        )
+    return Lifecycle(wanted, dropped, others, installed or apply, warnings, moves_small)
 
 
 def _with_filter(rule: Rule) -> Rule:

@@ -8,6 +8,7 @@ from itertools import pairwise
 
 from archiver.capture import Capture
 from archiver.errors import DamageError
+from archiver.files import naming
 from archiver.store.base import Store
 from archiver.transfer.importing.members import GZIP, ZSTD
 from archiver.transfer.importing.plain import Span
@@ -55,7 +56,7 @@ def rederive(store: Store, key: str, starts: _Starts = ()) -> Derived:
     """
     derived, digest, collection = Derived(), hashlib.sha256(), None
     segment = key.rpartition("/")[2].partition(".")[0] if key.startswith("raw/") else None
-    with tempfile.TemporaryFile() as file:
+    with naming(tempfile.gettempdir()), tempfile.TemporaryFile() as file:
         span = Span(file)
         for chunk in store.stream(key):
             span.append(chunk)

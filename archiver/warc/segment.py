@@ -10,6 +10,7 @@ from pathlib import Path
 from archiver.capture import Capture
 from archiver.errors import DamageError
 from archiver.exchange import CHUNK, Exchange
+from archiver.files import naming
 from archiver.times import now, timestamp
 from archiver.warc.compose import Original, compose, warcinfo
 from archiver.warc.describe import describe, describe_group, group_records, main_record
@@ -63,12 +64,13 @@ class WarcFile:
         # In large pieces, since hashing and writing each give up the GIL.
         data, self._pending, self._flushed = b"".join(self._pending), [], self.size
         self._digest.update(data)
-        self._file.write(data)
-        self._file.flush()
+        with naming(self.path):
+            self._file.write(data)
+            self._file.flush()
 
     def seal(self) -> str:
         """Makes the file durable, and gives its SHA-256."""
-        with self._file:
+        with naming(self.path), self._file:
             self.flush()
             os.fsync(self._file.fileno())
         return self._digest.hexdigest()

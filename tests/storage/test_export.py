@@ -153,7 +153,7 @@ def test_a_cold_export_waits_and_pays_once(s3, cold):
     size = sum(info.size for info in cold.store.list("raw/"))
     assert (plan["objects"], plan["bytes_restored"], plan["hours"]) == (2, size, 48)
     assert plan["cost"]["retrieval_usd"] == pytest.approx(size / GB * 0.0025)
-    assert plan["cost"]["temporary_copy_usd"] == pytest.approx(size / GB * 0.023 * 7 / 30)
+    assert plan["cost"]["temporary_copy_usd"] == pytest.approx(size / GB * 0.023 * 8 / 30)
     assert plan["cost_usd"] == pytest.approx(sum(plan["cost"].values()))
     assert not s3.restores() and not spent(cold)
 

@@ -30,6 +30,7 @@ class Bucket:
 
     def __init__(self, name):
         self.name, self.log, self.faults, self.pending, self.phantoms = name, [], [], set(), {}
+        self.tiers, self.least_size = {}, None
         self.backend = s3_backends[DEFAULT_ACCOUNT_ID]["aws"]
         self.backend.create_bucket(name, "us-east-1")
 
@@ -53,7 +54,19 @@ class Bucket:
                 key.set_storage_class(storage_class)
                 key.set_expiry(None)
 
+    def archive_tier(self, prefix, tier):
+        """As Intelligent-Tiering does with objects that nobody has read for months."""
+        self.freeze(prefix, "INTELLIGENT_TIERING")
+        for name in self.backend.get_bucket(self.name).keys:
+            if name.startswith(prefix):
+                self.tiers[name] = tier
+
+    def set_least_size(self, rule):
+        self.least_size = rule
+
     def finish_restores(self):
+        for name in self.pending:
+            self.tiers.pop(name, None)
         self.pending.clear()
 
     def add_phantoms(self, folder, count, size):
@@ -116,7 +129,18 @@ class Server:
                 if started
                 else error(403, "InvalidObjectState")
             )
+        if key in bucket.tiers and request.method == "GET":
+            return error(403, "InvalidObjectState")
+        if key in bucket.tiers and "restore" in fields:
+            if "<Days>" in text:
+                return error(400, "InvalidArgument")
+            bucket.pending.add(key)
+            return Response(status=202)
         response = self.forward(request)
+        if key in bucket.tiers:
+            response.headers["x-amz-archive-status"] = bucket.tiers[key]
+        if "lifecycle" in fields and bucket.least_size:
+            response.headers["x-amz-transition-default-minimum-object-size"] = bucket.least_size
         if "restore" in fields and response.status_code == 202:
             bucket.pending.add(key)
         elif key in bucket.pending and request.method == "HEAD":

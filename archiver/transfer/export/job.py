@@ -14,7 +14,7 @@ from archiver.catalog.captures import Query
 from archiver.config.storage import StorageSettings
 from archiver.display import plural
 from archiver.errors import ColdError, MissingError, UsageError
-from archiver.files import sync_folder
+from archiver.files import naming, sync_folder
 from archiver.store.survey import stat_each
 from archiver.transfer.export.formats import ExportFormat, format_of
 from archiver.transfer.export.guard import Spent, approve, reading_claim
@@ -40,7 +40,7 @@ def check_output(path: Path) -> ExportFormat:
 
 
 def _write(reader: ArchiveReader, selection: Selection, path: Path, form: ExportFormat) -> None:
-    with tempfile.TemporaryDirectory(prefix=".export-", dir=path.parent) as folder:
+    with naming(path), tempfile.TemporaryDirectory(prefix=".export-", dir=path.parent) as folder:
         draft = Path(folder, path.name)
         form.load()(reader, selection, draft)
         with draft.open("rb") as file:

@@ -3,9 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from operator import add, attrgetter
 from typing import Any
 
 from archiver.archive.core import Archive
+from archiver.archive.layout import RAW, STAGING
 from archiver.archive.reader import ArchiveReader
 from archiver.catalog.captures import Query
 from archiver.config.storage import StorageSettings
@@ -23,19 +25,18 @@ class Cost:
     requests: float = 0.0
     temporary_copy: float = 0.0
     egress: float = 0.0
+    early_deletion: float = 0.0
 
     @property
     def total(self) -> float:
         """The sum of the parts."""
-        return self.retrieval + self.requests + self.temporary_copy + self.egress
+        return float(sum(_parts(self)))
 
     def __add__(self, other: "Cost") -> "Cost":
-        return Cost(
-            self.retrieval + other.retrieval,
-            self.requests + other.requests,
-            self.temporary_copy + other.temporary_copy,
-            self.egress + other.egress,
-        )
+        return Cost(*map(add, _parts(self), _parts(other)))
+
+
+_parts = attrgetter(*Cost.__slots__)
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,12 +94,27 @@ class ExportPlan:
 
 
 def restore_cost(prices: Prices, storage_class: str, size: int, tier: str, days: int) -> Cost:
-    """S3 restores whole objects, and bills the copy as STANDARD while it lasts."""
-    if storage_class not in NEEDS_RESTORE:
+    """S3 restores whole objects, and bills the copy as STANDARD while it lasts.
+
+    That is up to a day more than `days`, since its end is put off to the next midnight UTC.
+    """
+    rates = prices.of(storage_class)
+    if not rates.tiers:
         return Cost()
-    rate = prices.of(storage_class).tiers[tier]
-    copy = prices.monthly("STANDARD", size, 1) * days / 30
-    return Cost(size / GB * rate.gb, rate.per_1000 / 1000, copy)
+    if storage_class in NEEDS_RESTORE:
+        copy = prices.monthly("STANDARD", size, 1) * (days + 1) / 30
+    else:
+        copy = size / GB * rates.warm_gb
+    return Cost(size / GB * rates.tiers[tier].gb, rates.tiers[tier].per_1000 / 1000, copy)
+
+
+def _early_deletion(prices: Prices, info: ObjectInfo, cold_days: int, today: datetime) -> Cost:
+    """`tick` regroups a restored segment and deletes it, and S3 bills its remaining least days."""
+    if not info.key.startswith((RAW, STAGING)):
+        return Cost()
+    days_cold = max((today - info.modified).days - cold_days, 0)
+    days_left = max(prices.of(info.priced_as).least_days - days_cold, 0)
+    return Cost(early_deletion=prices.monthly(info.priced_as, info.size, 1) * days_left / 30)
 
 
 def read_cost(prices: Prices, storage_class: str, size: int, requests: int) -> Cost:
@@ -136,13 +152,12 @@ def price(archive: Archive, settings: StorageSettings, selection: Selection) -> 
         if_cold += read_cost(prices, settings.cold_class, size, requests)
         if_cold += restore_cost(prices, settings.cold_class, objects[key].size, tier, days)
     cold = [info for info in objects.values() if not info.readable]
-    restores = (
-        Restore(
-            info.key, info.size, restore_cost(prices, info.storage_class, info.size, tier, days)
-        )
-        for info in cold
-        if info.restore is None
-    )
+    restores = []
+    for info in cold:
+        if info.restore is None:
+            cost = restore_cost(prices, info.priced_as, info.size, tier, days)
+            cost += _early_deletion(prices, info, settings.cold_days, selection.made)
+            restores.append(Restore(info.key, info.size, cost))
     return ExportPlan(
         query=selection.query,
         made=selection.made,
@@ -155,7 +170,7 @@ def price(archive: Archive, settings: StorageSettings, selection: Selection) -> 
         reading=reading,
         tier=tier,
         days=days,
-        hours=max((prices.of(info.storage_class).tiers[tier].hours for info in cold), default=0),
+        hours=max((prices.of(info.priced_as).tiers[tier].hours for info in cold), default=0),
         cost_if_cold_usd=if_cold.total,
         prices_date=prices.date,
         hidden=selection.hidden,

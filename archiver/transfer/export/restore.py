@@ -21,17 +21,19 @@ def request_restores(store: Store, approved: Approved) -> None:
 
     if not isinstance(store, S3Store):
         raise StoreError(f"{store.location} has no cold storage to restore from")
-    request = {"Days": plan.days, "GlacierJobParameters": {"Tier": plan.tier}}
 
     def restore(key: str) -> None:
         # Asking again for a restored object could shorten the life of its copy.
         info = store.stat(key)
         if info is None or info.readable or info.restore:
             return
+        request: dict[str, object] = {"GlacierJobParameters": {"Tier": plan.tier}}
+        if info.archive_tier is None:  # Intelligent-Tiering makes no copy, and refuses a lifetime
+            request["Days"] = plan.days
         try:
             store.client.call("restore_object", Key=store.prefix + key, RestoreRequest=request)
         except S3Refusal as refusal:
-            if refusal.code != "RestoreAlreadyInProgress":
+            if refusal.code not in ("RestoreAlreadyInProgress", "ObjectAlreadyInActiveTierError"):
                 raise
 
     keys = [item.key for item in plan.restores]

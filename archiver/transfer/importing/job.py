@@ -18,6 +18,7 @@ from archiver.capture import CAPTURE_TYPES
 from archiver.catalog.sidecar import read_sidecar
 from archiver.config.settings import Settings
 from archiver.errors import DamageError, MissingError
+from archiver.files import naming
 from archiver.store.base import BusyError
 from archiver.transfer.importing.batch import Batch
 from archiver.transfer.importing.sources import SourceReader
@@ -181,7 +182,7 @@ def import_files(
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(parents=True)
         job = _Import(archive, settings, folder, note, confirm)
-        with job.batch.spool.file:
+        with naming(folder), job.batch.spool.file:
             for path in paths:
                 job.take(path, collection)
             job.commit()

@@ -19,7 +19,7 @@ import pyarrow as pa
 
 from archiver.archive.core import Archive
 from archiver.errors import StoreError, UsageError
-from archiver.files import sha256_of
+from archiver.files import naming, sha256_of
 
 PREFIX = "scratch/"
 
@@ -52,7 +52,10 @@ class Scratch:
     @contextmanager
     def private(self) -> Iterator[Path]:
         """A folder for one task, which is deleted at the end."""
-        with tempfile.TemporaryDirectory(prefix="archiver-", dir=self.folder) as folder:
+        with (
+            naming(self.folder or tempfile.gettempdir()),
+            tempfile.TemporaryDirectory(prefix="archiver-", dir=self.folder) as folder,
+        ):
             yield Path(folder)
 
     @contextmanager
@@ -92,6 +95,7 @@ class Scratch:
                 opened = ((files.enter_context((folder / b.name).open("rb", 0)), b) for b in blocks)
                 yield [(file.fileno(), block.offset) for file, block in opened]
                 return
+            files.enter_context(naming(tempfile.gettempdir()))
             copy, places = files.enter_context(tempfile.TemporaryFile()), []
             for block in blocks:
                 places.append((copy.fileno(), copy.tell()))
