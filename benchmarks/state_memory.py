@@ -73,10 +73,10 @@ def main() -> None:
             while batch := [link_for(target, Overrides(())) for target in islice(stream, 1000)]:
                 state.add(session, batch)
             full = usage()
-            while turns := state.claim(session, 100, 8, 0):
-                state.done(session, [lease.ticket for turn in turns for lease in turn.leases])
+            while batches := state.claim(session, 100, 8, 0):
+                state.done(session, [lease.ticket for batch in batches for lease in batch.leases])
                 state.release(
-                    session, [Release(t.domain, [], 0, "", "worker", "", 0) for t in turns]
+                    session, [Release(t.domain, [], 0, "", "worker", "", 0) for t in batches]
                 )
             seen = usage()
             print(f"Seen: {seen[0] - empty[0]:.1f} B")

@@ -1,8 +1,8 @@
 """Crawl state: plain storage behind batched calls. Scope, delays and budgets are decided above it.
 
-A URL of a running crawl is always in exactly one place: its domain's queue, or a worker's lease.
-Only `done` and `leave` take it away, and every call is atomic, so any prefix of the calls (which
-is what a crash of the store leaves) has lost no URL.
+A URL of a running crawl is always in its domain's queue, on a worker's lease, or among the deferred
+URLs that wait for the end of the crawl. Only `done` and `leave` take it away, and every call is
+atomic, so any prefix of the calls (which is what a crash of the store leaves) has lost no URL.
 
 A domain has one gate for the whole archive. A worker fetches from a domain only while it holds
 the gate, and it holds gates only while it beats. Each call of a session is numbered, so a store
@@ -18,7 +18,10 @@ from typing import NamedTuple
 
 from archiver.errors import ArchiverError, UsageError
 
-FORMAT = 1
+# Format 2 adds deferred URLs, revised plans and longer queue entries. They all end with their
+# crawl, so the state has that number only from a worker's joining until no crawl is unfinished.
+FORMAT = 2
+FORMAT_AT_REST = 1
 LOOK_AGAIN = 250  # how soon a domain whose gate is taken is tried again
 RIGHT_OF_WAY = 1000  # how long an open gate is kept for the worker that waited for it
 
@@ -50,6 +53,8 @@ class CrawlInfo(NamedTuple):
     seeded: bool
     over: bool
     counts: dict[str, int]
+    version: int = 0  # of the plan
+    revision: str = ""  # how that version differs from `plan`
 
 
 class Link(NamedTuple):
@@ -66,14 +71,18 @@ class Lease(NamedTuple):
     data: str
 
 
-class Turn(NamedTuple):
+class Batch(NamedTuple):
+    """The URLs that one call leased from a domain."""
+
     domain: str
     leases: list[Lease]
     left: int  # still queued
     note: str  # left at the gate by its last holder
 
 
-class Want(NamedTuple):
+class Refill(NamedTuple):
+    """A worker's request for more URLs of a domain that it holds."""
+
     domain: str
     most: int
     below: int  # only priorities lower than this
@@ -90,7 +99,9 @@ class Release(NamedTuple):
     keep: int  # how long the note is kept
 
 
-class Pulse(NamedTuple):
+class Heartbeat(NamedTuple):
+    """What a worker learns of the crawl when it renews its session."""
+
     now: int
     workers: list[str]
     busy: int  # how many of them
@@ -101,6 +112,9 @@ class Pulse(NamedTuple):
     roots: list[str]  # those after the ones that the caller has
     grown: dict[str, int]  # held domains with new URLs, and the lowest new priority
     wanted: list[str]  # held domains that another worker waits for
+    deferred: int
+    deferred_due: int  # when the last of them may be tried again
+    version: int  # of the plan
 
 
 class Waiting(NamedTuple):
@@ -118,6 +132,7 @@ class Overview(NamedTuple):
     domains: int
     largest: list[Waiting]
     latest: list[Waiting]  # those that are due last
+    deferred: int
 
 
 Charge = tuple[int, Sequence[tuple[str, int]]]  # a key for the seen set; counters and their limits
@@ -131,7 +146,7 @@ class State(ABC):
 
     def bind(self, archive_id: str) -> None:
         """Ties the state to an archive, or refuses if it belongs to another."""
-        version, _, owner = self._identity(f"{FORMAT} {archive_id}").partition(" ")
+        version, _, owner = self._identity(f"{FORMAT_AT_REST} {archive_id}").partition(" ")
         if int(version) > FORMAT:
             raise UsageError(f"The crawl state in {self.name} is of a newer release: upgrade")
         if owner != archive_id:
@@ -156,14 +171,18 @@ class State(ABC):
         """Starts a crawl, unless the collection has an unfinished one or has just had this one."""
 
     @abstractmethod
+    def revise(self, crawl: str, version: int, revision: str) -> bool:
+        """Stores the plan's next version. False if the crawl is over or has that one already."""
+
+    @abstractmethod
     def seed(
         self, crawl: str, links: Sequence[Link], roots: Sequence[tuple[int, str]], last: bool
     ) -> None:
-        """As `add`, before any worker has joined. A crawl cannot finish before its last seeds."""
+        """As `add`, with no session. A crawl cannot finish before its last seeds."""
 
     @abstractmethod
     def finish(self, crawl: str, *, alone: bool = False, force: bool = False) -> bool:
-        """Ends and frees a crawl with nothing queued or leased (and, if `alone`, no workers)."""
+        """Ends and frees a crawl with no URL left in it (and, if `alone`, no workers)."""
 
     @abstractmethod
     def join(self, crawl: str, worker: str, ttl: int) -> Session | None:
@@ -179,7 +198,7 @@ class State(ABC):
         about: str | None = None,
         counts: Mapping[str, int] | None = None,
         roots: int = 0,
-    ) -> Pulse:
+    ) -> Heartbeat:
         """Renews the session, adds to the crawl's counts, and makes expired workers leave."""
 
     @abstractmethod
@@ -193,15 +212,23 @@ class State(ABC):
         """Queues the links and appends the roots whose keys are not in the seen set."""
 
     @abstractmethod
+    def defer(self, session: Session, links: Sequence[Link], wait: int) -> None:
+        """Keeps links out of the queues until `recall`, which should not come within `wait`."""
+
+    @abstractmethod
+    def recall(self, session: Session, most: int) -> None:
+        """Queues the links that were deferred first."""
+
+    @abstractmethod
     def adopt(self, session: Session, links: Sequence[Link]) -> list[int]:
         """Marks links as seen and leases them at once. Gives their tickets."""
 
     @abstractmethod
-    def claim(self, session: Session, domains: int, each: int, gap: int) -> list[Turn]:
+    def claim(self, session: Session, domains: int, each: int, gap: int) -> list[Batch]:
         """Takes the gates of due domains, nobody's first, and leases the head of their queues."""
 
     @abstractmethod
-    def refill(self, session: Session, wants: Sequence[Want]) -> list[Turn]:
+    def refill(self, session: Session, refills: Sequence[Refill]) -> list[Batch]:
         """Leases more from held domains."""
 
     @abstractmethod

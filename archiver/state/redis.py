@@ -16,7 +16,7 @@ from redis.retry import Retry
 
 from archiver.errors import UsageError
 from archiver.state import base
-from archiver.state.base import Link, Session, Turn
+from archiver.state.base import Link, Session, Batch
 
 _ROOT = "archiver:"
 _PAGE = 1000
@@ -39,9 +39,9 @@ def _keyed(pairs: Sequence[tuple[int, Any]]) -> list[tuple[str, Any]]:
     return [(str(key), value) for key, value in pairs]
 
 
-def _turns(found: Any) -> list[Turn]:
+def _batches(found: Any) -> list[Batch]:
     return [
-        Turn(d, [base.Lease(*x) for x in leases], left, note) for d, leases, left, note in found
+        Batch(d, [base.Lease(*x) for x in leases], left, note) for d, leases, left, note in found
     ]
 
 
@@ -117,22 +117,24 @@ class RedisState(base.State):
         self._client.close()
 
     def crawls(self) -> dict[str, base.CrawlInfo]:
-        return {
-            collection: base.CrawlInfo(key, plan, seeded, over, json.loads(counts))
-            for collection, (key, plan, seeded, over, counts) in self._run(
-                "crawls", "", "", ""
-            ).items()
-        }
+        found = {}
+        for collection, facts in self._run("crawls", "", "", "").items():
+            info = base.CrawlInfo(*facts)
+            found[collection] = info._replace(counts=json.loads(facts[4]))
+        return found
 
     def begin(self, collection: str, crawl: str, plan: str) -> None:
         self._free()
         self._run("begin", crawl, "", "", collection, plan)
 
+    def revise(self, crawl: str, version: int, revision: str) -> bool:
+        return bool(self._run("revise", crawl, "", "", version, revision, base.FORMAT))
+
     def seed(self, crawl: str, links: Sequence[Link], roots: Roots, last: bool) -> None:
         self._run("seed", crawl, "", "", _links(links), _keyed(roots), last)
 
     def finish(self, crawl: str, *, alone: bool = False, force: bool = False) -> bool:
-        finished = bool(self._run("finish", crawl, "", "", alone, force))
+        finished = bool(self._run("finish", crawl, "", "", alone, force, base.FORMAT_AT_REST))
         if finished:
             self._free()
         return finished
@@ -149,7 +151,8 @@ class RedisState(base.State):
                 self._client.srem(_ROOT + "to-free", crawl)
 
     def join(self, crawl: str, worker: str, ttl: int) -> Session | None:
-        return Session(crawl, worker) if self._run("join", crawl, worker, "", ttl) else None
+        joined = self._run("join", crawl, worker, "", ttl, base.FORMAT)
+        return Session(crawl, worker) if joined else None
 
     def beat(
         self,
@@ -160,15 +163,15 @@ class RedisState(base.State):
         about: str | None = None,
         counts: Mapping[str, int] | None = None,
         roots: int = 0,
-    ) -> base.Pulse:
+    ) -> base.Heartbeat:
         found = self._call("beat", session, ttl, busy, about or False, counts or {}, roots)
-        pulse = base.Pulse(*found)
+        heartbeat = base.Heartbeat(*found)
         # Lua has one empty table, which arrives as a dict.
-        return pulse._replace(
-            workers=sorted(pulse.workers),
+        return heartbeat._replace(
+            workers=sorted(heartbeat.workers),
             counts=json.loads(found[6]),
-            roots=[*pulse.roots],
-            wanted=[*pulse.wanted],
+            roots=[*heartbeat.roots],
+            wanted=[*heartbeat.wanted],
         )
 
     def leave(self, worker: str, settled: Sequence[base.Settled] = ()) -> None:
@@ -197,15 +200,21 @@ class RedisState(base.State):
         listed = [(text.hex(), _links(links), _keyed(roots)) for text, links, roots in entries]
         return [*self._call("consume", session, feed, kind, listed)]
 
+    def defer(self, session: Session, links: Sequence[Link], wait: int) -> None:
+        self._call("defer", session, _links(links), wait)
+
+    def recall(self, session: Session, most: int) -> None:
+        self._call("recall", session, most)
+
     def adopt(self, session: Session, links: Sequence[Link]) -> list[int]:
         return [*self._call("adopt", session, _links(links))]
 
-    def claim(self, session: Session, domains: int, each: int, gap: int) -> list[Turn]:
+    def claim(self, session: Session, domains: int, each: int, gap: int) -> list[Batch]:
         waits = base.LOOK_AGAIN, base.RIGHT_OF_WAY
-        return _turns(self._call("claim", session, domains, each, gap, *waits))
+        return _batches(self._call("claim", session, domains, each, gap, *waits))
 
-    def refill(self, session: Session, wants: Sequence[base.Want]) -> list[Turn]:
-        return _turns(self._call("refill", session, wants))
+    def refill(self, session: Session, refills: Sequence[base.Refill]) -> list[Batch]:
+        return _batches(self._call("refill", session, refills))
 
     def release(self, session: Session, releases: Sequence[base.Release]) -> None:
         self._call("release", session, releases)
@@ -230,10 +239,11 @@ class RedisState(base.State):
         return [json.loads(note or "null") for note in found]
 
     def overview(self, crawl: str, most: int) -> base.Overview:
-        now, workers, queued, leased, domains, *tops = self._run("overview", crawl, "", "", most)
+        found = self._run("overview", crawl, "", "", most)
+        now, workers, queued, leased, domains, *tops, deferred = found
         largest, latest = ([base.Waiting(*row) for row in top] for top in tops)
         latest.sort(key=lambda waiting: -(waiting.due or 0))
-        return base.Overview(now, workers, queued, leased, domains, largest, latest[:most])
+        return base.Overview(now, workers, queued, leased, domains, largest, latest[:most], deferred)
 
     def pending(self, crawl: str, domain: str) -> Iterator[tuple[str, bool]]:
         at = f"{_ROOT}crawl:{crawl}:"
@@ -252,6 +262,13 @@ class RedisState(base.State):
                     _, its_domain, data = lease.decode().split(" ", 2)
                     if its_domain == domain:
                         yield data, True
+            end = -1
+            while page := self._client.lrange(at + "deferred", end - _PAGE + 1, end):
+                for entry in page:
+                    _, its_domain, data = entry.decode().split(" ", 2)
+                    if its_domain == domain:
+                        yield data, False
+                end -= _PAGE
 
     def get(self, table: str, keys: Sequence[int]) -> list[bytes | None]:
         with self._errors():

@@ -15,6 +15,12 @@ CREATE TABLE IF NOT EXISTS queue (
     crawl INTEGER, domain TEXT, priority INTEGER, place INTEGER, data TEXT,
     PRIMARY KEY (crawl, domain, priority, place)
 ) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS deferred (
+    place INTEGER PRIMARY KEY, crawl INTEGER, domain TEXT, priority INTEGER, data TEXT
+);
+CREATE INDEX IF NOT EXISTS deferred_crawl ON deferred (crawl);
+CREATE TABLE IF NOT EXISTS deferrals (crawl INTEGER PRIMARY KEY, size INTEGER, due INTEGER);
+CREATE TABLE IF NOT EXISTS revisions (crawl INTEGER PRIMARY KEY, version INTEGER, revision TEXT);
 
 -- A domain is here while it has a queue or is held. `due` is NULL while its owner holds it.
 CREATE TABLE IF NOT EXISTS domains (

@@ -4,32 +4,36 @@ import json
 import time
 from base64 import b64decode, b64encode
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from archiver.state import base
-from archiver.state.base import Link, Session, Turn
+from archiver.state.base import Link, Session, Batch
 from archiver.state.database import EACH, Database, as_json
 from archiver.state.sqlite_queues import WANTED, Queues
 
 _PAGE = 2000
-_OF_A_CRAWL = ("seen", "roots", "queue", "domains", "sums", "notes")
+_OF_A_CRAWL = ("seen", "roots", "queue", "domains", "sums", "notes", "deferred", "deferrals", "revisions")
 
-
-def _now() -> int:
-    return time.time_ns() // 1_000_000
 
 
 class SqliteState(base.State):
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, clock: Callable[[], float] = time.time) -> None:
         self.name = str(path)
         self._db = Database(path)
+        self._clock = clock
+
+    def _now(self) -> int:
+        return int(self._clock() * 1000)
 
     def _identity(self, proposed: str) -> str:
         with self._db.transaction():
             self._db.run("INSERT OR IGNORE INTO identity VALUES (1, ?)", proposed)
             return str(self._db.one("SELECT value FROM identity")[0])
+
+    def _set_format(self, number: int) -> None:
+        self._db.run("UPDATE identity SET value = ? || substr(value, instr(value, ' '))", number)
 
     def close(self) -> None:
         self._db.close()
@@ -42,7 +46,7 @@ class SqliteState(base.State):
     def _call(self, session: Session) -> Iterator[Queues]:
         with self._db.transaction():
             sql = "SELECT crawl, tickets FROM workers WHERE name = ? AND calls = ? AND expiry > ?"
-            row = self._db.one(sql, session.worker, session.calls, now := _now())
+            row = self._db.one(sql, session.worker, session.calls, now := self._now())
             if row is None:
                 raise base.SessionLostError("This worker's lease has ended")
             queues = Queues(self._db, row[0], now, session.worker, row[1])
@@ -54,11 +58,13 @@ class SqliteState(base.State):
 
     def crawls(self) -> dict[str, base.CrawlInfo]:
         with self._db.transaction(write=False):
-            rows = self._db.all("collection, name, plan, seeded, ended, counts", "crawls")
-        return {
-            collection: base.CrawlInfo(name, plan, bool(seeded), bool(ended), json.loads(counts))
-            for collection, name, plan, seeded, ended, counts in rows
-        }
+            columns = "collection, name, plan, seeded, ended, counts, version, revision"
+            rows = self._db.all(columns, "crawls LEFT JOIN revisions ON crawl = n")
+        found = {}
+        for collection, name, plan, seeded, ended, counts, version, revision in rows:
+            facts = bool(seeded), bool(ended), json.loads(counts), version or 0, revision or ""
+            found[collection] = base.CrawlInfo(name, plan, *facts)
+        return found
 
     def begin(self, collection: str, crawl: str, plan: str) -> None:
         with self._db.transaction():
@@ -67,12 +73,25 @@ class SqliteState(base.State):
             sql = "INSERT OR IGNORE INTO crawls (collection, name, plan) VALUES (?, ?, ?)"
             self._db.run(sql, collection, crawl, plan)
 
+    def _version(self, crawl: int) -> int:
+        row = self._db.one("SELECT version FROM revisions WHERE crawl = ?", crawl)
+        return int(row[0]) if row else 0
+
+    def revise(self, crawl: str, version: int, revision: str) -> bool:
+        with self._db.transaction():
+            number = self._running(crawl)
+            if number is None or version != self._version(number) + 1:
+                return False
+            self._set_format(base.FORMAT)
+            self._db.put("revisions", [(number, version, revision)])
+        return True
+
     def seed(
         self, crawl: str, links: Sequence[Link], roots: Sequence[tuple[int, str]], last: bool
     ) -> None:
         with self._db.transaction():
             if (number := self._running(crawl)) is not None:
-                queues = Queues(self._db, number, _now(), "", 0)
+                queues = Queues(self._db, number, self._now(), "", 0)
                 queues.add(links, roots)
                 queues.save()
                 self._db.run("UPDATE crawls SET seeded = seeded OR ? WHERE n = ?", last, number)
@@ -85,14 +104,17 @@ class SqliteState(base.State):
             self._reap()
             workers = db.all("name", "workers WHERE crawl = ?", number)
             sql = "SELECT seeded AND queued + leased = 0 FROM crawls WHERE n = ?"
-            if not force and (not db.one(sql, number)[0] or (alone and workers)):
+            is_empty = db.one(sql, number)[0] and not self._deferral(number)[0]
+            if not force and (not is_empty or (alone and workers)):
                 return False
             for (worker,) in workers:
                 self._leave(worker, ())
             for table in _OF_A_CRAWL:
                 db.run(f"DELETE FROM {table} WHERE crawl = ?", number)
-            db.run("DELETE FROM gates WHERE holder = '' AND max(opens, keep) < ?", _now())
+            db.run("DELETE FROM gates WHERE holder = '' AND max(opens, keep) < ?", self._now())
             db.run("UPDATE crawls SET ended = 1, queued = 0, leased = 0 WHERE n = ?", number)
+            if not db.one("SELECT 1 FROM crawls WHERE NOT ended"):
+                self._set_format(base.FORMAT_AT_REST)
         db.shrink()
         return True
 
@@ -100,11 +122,12 @@ class SqliteState(base.State):
         with self._db.transaction():
             if (number := self._running(crawl)) is None:
                 return None
-            self._db.put("workers (name, crawl, expiry)", [(worker, number, _now() + ttl)])
+            self._set_format(base.FORMAT)
+            self._db.put("workers (name, crawl, expiry)", [(worker, number, self._now() + ttl)])
         return Session(crawl, worker)
 
     def _reap(self) -> None:
-        for (worker,) in self._db.all("name", "workers WHERE expiry <= ?", _now()):
+        for (worker,) in self._db.all("name", "workers WHERE expiry <= ?", self._now()):
             self._leave(worker, ())
 
     def beat(
@@ -116,7 +139,7 @@ class SqliteState(base.State):
         about: str | None = None,
         counts: Mapping[str, int] | None = None,
         roots: int = 0,
-    ) -> base.Pulse:
+    ) -> base.Heartbeat:
         db, worker = self._db, session.worker
         with self._call(session) as queues:
             crawl, now = queues.crawl, queues.now
@@ -135,7 +158,7 @@ class SqliteState(base.State):
                 db.run("DELETE FROM news WHERE worker = ?", worker)
             due = "domains WHERE crawl = ? AND owner IN ('', ?) AND due <= ? LIMIT 1"
             later = "roots WHERE crawl = ? AND place >= ? ORDER BY place"
-            return base.Pulse(
+            return base.Heartbeat(
                 now,
                 [name for name, _ in workers],
                 sum(flag for _, flag in workers),
@@ -148,11 +171,13 @@ class SqliteState(base.State):
                 else [],
                 {domain: priority for domain, priority in news if priority != WANTED},
                 [domain for domain, priority in news if priority == WANTED],
+                *self._deferral(crawl),
+                self._version(crawl),
             )
 
     def _leave(self, worker: str, settled: Sequence[base.Settled]) -> None:
         if row := self._db.one("SELECT crawl, calls FROM workers WHERE name = ?", worker):
-            queues = Queues(self._db, row[0], _now(), worker, 0)
+            queues = Queues(self._db, row[0], self._now(), worker, 0)
             queues.done([t for calls, tickets in settled if calls <= row[1] for t in tickets])
             queues.leave()
 
@@ -166,18 +191,39 @@ class SqliteState(base.State):
         with self._call(session) as queues:
             queues.add(links, roots)
 
+    def _deferral(self, crawl: int | None) -> tuple[int, int]:
+        """How many URLs are deferred, and when the last of them is due."""
+        return self._db.one("SELECT size, due FROM deferrals WHERE crawl = ?", crawl) or (0, 0)
+
+    def defer(self, session: Session, links: Sequence[Link], wait: int) -> None:
+        with self._call(session) as queues:
+            rows = [(queues.crawl, link.domain, link.priority, link.data) for link in links]
+            self._db.put("deferred (crawl, domain, priority, data)", rows)
+            size, due = self._deferral(queues.crawl)
+            due = max(due, queues.now + wait)
+            self._db.put("deferrals", [(queues.crawl, size + len(rows), due)])
+
+    def recall(self, session: Session, most: int) -> None:
+        db = self._db
+        with self._call(session) as queues:
+            first = "deferred WHERE crawl = ? ORDER BY place LIMIT ?"
+            rows = db.all("place, domain, priority, data", first, queues.crawl, most)
+            queues.add([Link(None, *row[1:]) for row in rows], ())
+            db.run(f"DELETE FROM deferred WHERE place IN {EACH}", as_json([r[0] for r in rows]))
+            db.run("UPDATE deferrals SET size = size - ? WHERE crawl = ?", len(rows), queues.crawl)
+
     def adopt(self, session: Session, links: Sequence[Link]) -> list[int]:
         with self._call(session) as queues:
             queues.see(link.key for link in links if link.key is not None)
             return [queues.lease(link.domain, link.priority, link.data).ticket for link in links]
 
-    def claim(self, session: Session, domains: int, each: int, gap: int) -> list[Turn]:
+    def claim(self, session: Session, domains: int, each: int, gap: int) -> list[Batch]:
         with self._call(session) as queues:
             return queues.claim(domains, each, gap)
 
-    def refill(self, session: Session, wants: Sequence[base.Want]) -> list[Turn]:
+    def refill(self, session: Session, refills: Sequence[base.Refill]) -> list[Batch]:
         with self._call(session) as queues:
-            return queues.refill(wants)
+            return queues.refill(refills)
 
     def release(self, session: Session, releases: Sequence[base.Release]) -> None:
         with self._call(session) as queues:
@@ -230,7 +276,7 @@ class SqliteState(base.State):
         return [json.loads(found.get(name, "null")) for name in names]
 
     def overview(self, crawl: str, most: int) -> base.Overview:
-        db, now = self._db, _now()
+        db, now = self._db, self._now()
         with db.transaction(write=False):
             number = self._running(crawl)
             sizes = db.one("SELECT queued, leased FROM crawls WHERE n = ?", number) or (0, 0)
@@ -248,6 +294,7 @@ class SqliteState(base.State):
                 db.one(f"SELECT count(*) FROM {queues}", number)[0],
                 top("ORDER BY size DESC", most),
                 top("AND due > ? ORDER BY due DESC", now, most),
+                self._deferral(number)[0],
             )
 
     def pending(self, crawl: str, domain: str) -> Iterator[tuple[str, bool]]:
@@ -267,7 +314,9 @@ class SqliteState(base.State):
                 f"leases WHERE domain = ? AND worker IN (SELECT name FROM workers WHERE {mine})"
             )
             rows = self._db.all("data", leased, domain, crawl)
+            deferred = self._db.all("data", f"deferred WHERE {mine} AND domain = ?", crawl, domain)
         yield from ((data, True) for (data,) in rows)
+        yield from ((data, False) for (data,) in deferred)
 
     def get(self, table: str, keys: Sequence[int]) -> list[bytes | None]:
         with self._db.transaction(write=False):

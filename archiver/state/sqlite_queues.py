@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from archiver.state.base import LOOK_AGAIN, RIGHT_OF_WAY, Lease, Link, Release, Turn, Want
+from archiver.state.base import LOOK_AGAIN, RIGHT_OF_WAY, Lease, Link, Release, Batch, Refill
 from archiver.state.database import EACH, Database, as_json, tuples
 
 _ANY_PRIORITY = 1 << 31
@@ -13,10 +13,10 @@ WANTED = -1
 _HEADS = """SELECT json_group_array(json((
     SELECT json_group_array(json_array(priority, place, data)) FROM (
         SELECT priority, place, data FROM queue
-        WHERE crawl = ? AND domain = json_extract(want.value, '$[0]')
-            AND priority < json_extract(want.value, '$[1]')
+        WHERE crawl = ? AND domain = json_extract(refill.value, '$[0]')
+            AND priority < json_extract(refill.value, '$[1]')
         ORDER BY priority, place LIMIT ?
-    )))) FROM json_each(?) AS want"""
+    )))) FROM json_each(?) AS refill"""
 
 
 @dataclass(slots=True)
@@ -121,28 +121,28 @@ class Queues:
         self._new_leases.append((self.worker, self.tickets, domain, priority, data))
         return Lease(self.tickets, priority, data)
 
-    def _heads(self, wants: Sequence[Want]) -> dict[str, list[Any]]:
+    def _heads(self, refills: Sequence[Refill]) -> dict[str, list[Any]]:
         """The first rows of each queue, in one statement for each number of rows."""
         heads: dict[str, list[Any]] = {}
-        for most in {want.most for want in wants} - {0}:
-            alike = [(want.domain, want.below) for want in wants if want.most == most]
+        for most in {refill.most for refill in refills} - {0}:
+            alike = [(refill.domain, refill.below) for refill in refills if refill.most == most]
             found = json.loads(self.db.one(_HEADS, self.crawl, most, as_json(alike))[0])
             heads.update(zip((domain for domain, _ in alike), found, strict=True))
         return heads
 
-    def _pop(self, wants: Sequence[Want]) -> list[Turn]:
-        heads, turns = self._heads(wants), []
-        for name, *_ in wants:
+    def _pop(self, refills: Sequence[Refill]) -> list[Batch]:
+        heads, batches = self._heads(refills), []
+        for name, *_ in refills:
             domain, gate, leases = self._domains[name], self._gates[name], []
             for priority, place, data in heads.get(name, ()):
                 self._taken.append((self.crawl, name, priority, place))
                 leases.append(self.lease(name, priority, data))
             domain.size -= len(leases)
             self._queued -= len(leases)
-            turns.append(Turn(name, leases, domain.size, gate.note if gate.keep > self.now else ""))
-        return turns
+            batches.append(Batch(name, leases, domain.size, gate.note if gate.keep > self.now else ""))
+        return batches
 
-    def claim(self, most: int, each: int, gap: int) -> list[Turn]:
+    def claim(self, most: int, each: int, gap: int) -> list[Batch]:
         due = "domains WHERE crawl = ? AND owner = ? AND due <= ? ORDER BY due, domain LIMIT ?"
         names: list[str] = []
         for owner in ("", self.worker):
@@ -164,14 +164,14 @@ class Queues:
             else:
                 gate.holder, gate.waiter, gate.gap = self.worker, "", gap
                 domain.due, domain.why = None, ""
-                taken.append(Want(name, each, _ANY_PRIORITY, gap))
+                taken.append(Refill(name, each, _ANY_PRIORITY, gap))
         return self._pop(taken)
 
-    def refill(self, wants: Sequence[Want]) -> list[Turn]:
-        self._load((want.domain for want in wants), gates=True)
-        held = [want for want in wants if self._gates[want.domain].holder == self.worker]
-        for want in held:
-            self._gates[want.domain].gap = want.gap
+    def refill(self, refills: Sequence[Refill]) -> list[Batch]:
+        self._load((refill.domain for refill in refills), gates=True)
+        held = [refill for refill in refills if self._gates[refill.domain].holder == self.worker]
+        for refill in held:
+            self._gates[refill.domain].gap = refill.gap
         return self._pop(held)
 
     def done(self, tickets: Sequence[int]) -> None:

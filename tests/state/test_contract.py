@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 import pytest
 
 from archiver.errors import UsageError
-from archiver.state.base import Lease, Link, Release, SessionLostError, Want
+from archiver.state.base import Lease, Link, Release, SessionLostError, Refill
 from archiver.state.ring import Ring, hash64
 from tests.support.cli import wait_for
 
@@ -29,8 +29,8 @@ def release(domain, unused=(), wait=0, owner="", note="", keep=LONG):
     return Release(domain, [*unused], wait, "pause" if wait else "", owner, note, keep)
 
 
-def data(turns):
-    return [lease.data for turn in turns for lease in turn.leases]
+def data(batches):
+    return [lease.data for batch in batches for lease in batch.leases]
 
 
 def test_state_belongs_to_one_archive(state):
@@ -45,13 +45,13 @@ def test_a_collection_has_one_unfinished_crawl(state):
     state.begin("news", "news/2", "other")
     assert state.crawls()["news"][:4] == (CRAWL, "plan", True, False)
     assert not state.finish(CRAWL)
-    (turn,) = state.claim(session, 9, 9, 0)
+    (batch,) = state.claim(session, 9, 9, 0)
     assert not state.finish(CRAWL)
-    state.done(session, [turn.leases[0].ticket])
+    state.done(session, [batch.leases[0].ticket])
     state.beat(session, LONG, counts={"bytes": 10**15 + 1})
     assert not state.finish(CRAWL, alone=True)
     assert state.finish(CRAWL)
-    assert state.crawls()["news"][3:] == (True, {"bytes": 10**15 + 1})
+    assert state.crawls()["news"][3:5] == (True, {"bytes": 10**15 + 1})
     assert state.join(CRAWL, "late", LONG) is None
     with pytest.raises(SessionLostError):
         state.beat(session, LONG)
@@ -84,7 +84,7 @@ def test_a_pause_survives_a_change_of_owner(state):
 def test_a_dead_worker_loses_its_leases_and_its_domain_keeps_the_gap(state):
     dead = start(state, link("a"), link("b", "b.test"))
     state.claim(dead, 9, 9, 0)
-    state.refill(dead, [Want("b.test", 0, 0, LONG)])
+    state.refill(dead, [Refill("b.test", 0, 0, LONG)])
     state.beat(dead, 50)
     living = state.join(CRAWL, "w2", LONG)
     wait_for(lambda: state.beat(living, LONG).workers == ["w2"])
@@ -103,13 +103,13 @@ def test_two_crawls_take_turns_at_one_gate(state):
     time.sleep(0.3)
     state.release(one, [release("a.test", owner="w1", note="slow")])
     assert state.claim(one, 9, 9, 0) == []
-    assert [turn.note for turn in state.claim(other, 9, 9, 0)] == ["slow"]
+    assert [batch.note for batch in state.claim(other, 9, 9, 0)] == ["slow"]
 
 
 def test_a_store_that_forgot_a_call_refuses_the_next(state):
     session = start(state, link("a"), link("b"))
-    (turn,) = state.claim(session, 9, 9, 0)
-    a, b = (lease.ticket for lease in turn.leases)
+    (batch,) = state.claim(session, 9, 9, 0)
+    a, b = (lease.ticket for lease in batch.leases)
     session.calls += 1
     with pytest.raises(SessionLostError):
         state.done(session, [a])
@@ -194,31 +194,31 @@ class Model:
         self.seen.add(adopted.key)
         self.leases[worker][ticket] = ("d0", 0, adopted.data)
 
-    def _take(self, worker, turn, most, below):
-        queue = self.queues[turn.domain]
+    def _take(self, worker, batch, most, below):
+        queue = self.queues[batch.domain]
         expected = [item for item in queue if item[0] < below][:most]
         del queue[: len(expected)]
-        assert [lease[1:] for lease in turn.leases] == expected
-        assert turn.left == len(queue)
-        for ticket, *item in turn.leases:
+        assert [lease[1:] for lease in batch.leases] == expected
+        assert batch.left == len(queue)
+        for ticket, *item in batch.leases:
             assert ticket not in self.leases[worker]
-            self.leases[worker][ticket] = (turn.domain, *item)
+            self.leases[worker][ticket] = (batch.domain, *item)
 
     def claim(self, worker):
         due = {d for d, o in self.owners.items() if o in ("", worker) and d not in self.holders}
-        turns = self.state.claim(self.sessions[worker], 3, 2, 0)
-        assert len(turns) == min(3, len(due))
-        for turn in turns:
-            due.remove(turn.domain)
-            self.holders[turn.domain] = self.owners[turn.domain] = worker
-            self._take(worker, turn, 2, 99)
+        batches = self.state.claim(self.sessions[worker], 3, 2, 0)
+        assert len(batches) == min(3, len(due))
+        for batch in batches:
+            due.remove(batch.domain)
+            self.holders[batch.domain] = self.owners[batch.domain] = worker
+            self._take(worker, batch, 2, 99)
 
     def refill(self, worker):
-        want = Want(f"d{self.rng.randrange(7)}", self.rng.randrange(4), self.rng.randrange(4), 0)
-        turns = self.state.refill(self.sessions[worker], [want])
-        assert len(turns) == (self.holders.get(want.domain) == worker)
-        for turn in turns:
-            self._take(worker, turn, want.most, want.below)
+        refill = Refill(f"d{self.rng.randrange(7)}", self.rng.randrange(4), self.rng.randrange(4), 0)
+        batches = self.state.refill(self.sessions[worker], [refill])
+        assert len(batches) == (self.holders.get(refill.domain) == worker)
+        for batch in batches:
+            self._take(worker, batch, refill.most, refill.below)
 
     def _let_go(self, domain, owner):
         del self.holders[domain], self.owners[domain]
@@ -250,13 +250,13 @@ class Model:
         self.owners = {d: "" if owner == worker else owner for d, owner in self.owners.items()}
 
     def beat(self, worker):
-        pulse = self.state.beat(self.sessions[worker], LONG)
-        assert pulse.workers == sorted(self.sessions)
-        assert pulse.queued == sum(map(len, self.queues.values()))
-        assert pulse.leased == sum(map(len, self.leases.values()))
-        assert pulse.grown == self.grown.pop(worker, {})
+        heartbeat = self.state.beat(self.sessions[worker], LONG)
+        assert heartbeat.workers == sorted(self.sessions)
+        assert heartbeat.queued == sum(map(len, self.queues.values()))
+        assert heartbeat.leased == sum(map(len, self.leases.values()))
+        assert heartbeat.grown == self.grown.pop(worker, {})
         free = (d for d, o in self.owners.items() if o in ("", worker) and d not in self.holders)
-        assert pulse.due == any(free)
+        assert heartbeat.due == any(free)
         expected = [(text, False) for _, text in self.queues["d0"]]
         expected += [
             (x[2], True) for ls in self.leases.values() for x in ls.values() if x[0] == "d0"
@@ -285,3 +285,55 @@ def test_an_eleventh_worker_moves_at_most_12_percent_and_only_to_itself(fleet):
     moved = Counter(eleven.owner(d) for d in domains if ten.owner(d) != eleven.owner(d))
     assert [*moved] == [workers[10]]
     assert 600 < moved.total() <= 1200
+
+
+def test_deferred_urls_keep_the_crawl_open_until_they_are_recalled_and_done(state):
+    session = start(state)
+    state.defer(session, [link("a\n{}"), link("b", "b.test")], LONG)
+    state.defer(session, [link("c")], 0)
+    beat = state.beat(session, LONG)
+    assert (beat.queued, beat.deferred, state.overview(CRAWL, 1).deferred) == (0, 3, 3)
+    assert beat.deferred_due > beat.now + LONG / 2
+    assert sorted(state.pending(CRAWL, "a.test")) == [("a\n{}", False), ("c", False)]
+    assert state.claim(session, 9, 9, 0) == []
+    assert not state.finish(CRAWL)
+    state.recall(session, 2)
+    assert state.beat(session, LONG).deferred == 1
+    state.recall(session, 2)
+    state.recall(session, 2)
+    batches = state.claim(session, 9, 9, 0)
+    assert data(batches) == ["a\n{}", "c", "b"]
+    state.done(session, [lease.ticket for batch in batches for lease in batch.leases])
+    assert state.finish(CRAWL)
+
+
+def test_each_version_of_a_plan_is_written_once(state):
+    session = start(state)
+    assert state.beat(session, LONG).version == 0
+    assert [state.revise(CRAWL, n, f"{n}") for n in (2, 1, 1, 2)] == [False, True, False, True]
+    assert state.beat(session, LONG).version == 2
+    assert state.crawls()["news"][5:] == (2, "2")
+    assert state.finish(CRAWL)
+    assert not state.revise(CRAWL, 1, "late")
+    assert state.beat(start(state, crawl="news/2"), LONG).version == 0
+
+
+def test_the_first_release_is_refused_only_while_a_newer_one_has_a_crawl_open(state, monkeypatch):
+    def first_release_opens_it():
+        with monkeypatch.context() as patch:
+            patch.setattr("archiver.state.base.FORMAT", 1)
+            try:
+                state.bind("one")
+            except UsageError as error:
+                assert "upgrade" in str(error)
+                return False
+        return True
+
+    state.bind("one")
+    assert first_release_opens_it()
+    start(state)
+    start(state, crawl="other/1", worker="w2")
+    state.finish(CRAWL)
+    assert not first_release_opens_it()
+    state.finish("other/1")
+    assert first_release_opens_it()

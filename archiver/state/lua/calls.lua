@@ -9,12 +9,27 @@ local function pairs_of(flat)
   return result
 end
 
+local function set_format(number)
+  local identity = call('GET', ROOT .. 'identity')
+  if identity then call('SET', ROOT .. 'identity', number .. string.match(identity, ' .*')) end
+end
+
+local function any_running()
+  for _, name in ipairs(call('HVALS', ROOT .. 'collections')) do
+    if open_crawl(name):running() then return true end
+  end
+  return false
+end
+
 function calls.crawls()
   local found, names = {}, call('HGETALL', ROOT .. 'collections')
   for i = 1, #names, 2 do
     local crawl = open_crawl(names[i + 1])
-    local facts = call('HMGET', crawl.key, 'plan', 'seeded', 'over', 'counts')
-    found[names[i]] = {crawl.name, facts[1], facts[2] == '1', facts[3] == '1', facts[4] or '{}'}
+    local facts = call('HMGET', crawl.key, 'plan', 'seeded', 'over', 'counts', 'version', 'revision')
+    found[names[i]] = {
+      crawl.name, facts[1], facts[2] == '1', facts[3] == '1', facts[4] or '{}',
+      tonumber(facts[5]) or 0, facts[6] or '',
+    }
   end
   return found
 end
@@ -28,6 +43,14 @@ function calls.begin(crawl, collection, plan)
   return true
 end
 
+function calls.revise(crawl, version, revision, format)
+  local last = tonumber(call('HGET', crawl.key, 'version')) or 0
+  if not crawl:running() or version ~= last + 1 then return false end
+  set_format(format)
+  call('HSET', crawl.key, 'version', version, 'revision', revision)
+  return true
+end
+
 function calls.seed(crawl, links, roots, last)
   if not crawl:running() then return false end
   crawl:add(links, roots)
@@ -35,22 +58,26 @@ function calls.seed(crawl, links, roots, last)
   return true
 end
 
-function calls.finish(crawl, alone, force)
+function calls.finish(crawl, alone, force, format)
   if not crawl:running() then return false end
   reap()
   local facts = call('HMGET', crawl.key, 'seeded', 'queued', 'leased')
   local workers = call('SMEMBERS', crawl.at .. 'workers')
-  local unfinished = facts[1] ~= '1' or facts[2] + facts[3] > 0
+  local left = facts[2] + facts[3] + call('LLEN', crawl.at .. 'deferred')
+  local unfinished = facts[1] ~= '1' or left > 0
   if not force and (unfinished or (alone and #workers > 0)) then return false end
   call('UNLINK', crawl.at .. 'notes')  -- first, so that a full Redis lets the rest through
   for _, worker in ipairs(workers) do leave(worker, {}) end
   call('HSET', crawl.key, 'over', 1, 'queued', 0, 'leased', 0)
   call('SADD', ROOT .. 'to-free', crawl.name)
+  call('HDEL', crawl.key, 'version', 'revision')
+  if not any_running() then set_format(format) end
   return true
 end
 
-function calls.join(crawl, ttl)
+function calls.join(crawl, ttl, format)
   if not crawl:running() then return false end
+  set_format(format)
   call('HSET', ROOT .. 'worker:' .. crawl.worker, 'crawl', crawl.name, 'calls', 0, 'about', '')
   call('ZADD', ROOT .. 'expiry', now + ttl, crawl.worker)
   call('SADD', crawl.at .. 'workers', crawl.worker)
@@ -63,7 +90,7 @@ function calls.beat(crawl, ttl, busy, about, more, roots)
   call(busy and 'SADD' or 'SREM', crawl.at .. 'busy', worker)
   if about then call('HSET', ROOT .. 'worker:' .. worker, 'about', about) end
   reap()
-  local facts = call('HMGET', crawl.key, 'queued', 'leased', 'counts')
+  local facts = call('HMGET', crawl.key, 'queued', 'leased', 'counts', 'deferred_due', 'version')
   local counts = facts[3] or '{}'
   if next(more) then
     -- By hand, because cjson keeps only 14 digits of a number.
@@ -78,15 +105,16 @@ function calls.beat(crawl, ttl, busy, about, more, roots)
   local grown, wanted = ROOT .. 'grown:' .. worker, ROOT .. 'wanted:' .. worker
   local due = call('ZCOUNT', crawl.at .. 'ready:', '-inf', now)
     + call('ZCOUNT', crawl.at .. 'ready:' .. worker, '-inf', now)
-  local pulse = {
+  local heartbeat = {
     now, call('SMEMBERS', crawl.at .. 'workers'),
     #call('SINTER', crawl.at .. 'busy', crawl.at .. 'workers'),
     tonumber(facts[1]), tonumber(facts[2]), due > 0, counts,
     call('LRANGE', crawl.at .. 'roots', roots, -1),
     pairs_of(call('ZRANGE', grown, 0, -1, 'WITHSCORES')), call('SMEMBERS', wanted),
+    call('LLEN', crawl.at .. 'deferred'), tonumber(facts[4]) or 0, tonumber(facts[5]) or 0,
   }
   call('DEL', grown, wanted)
-  return pulse
+  return heartbeat
 end
 
 function calls.leave(crawl, settled)
@@ -116,6 +144,22 @@ function calls.consume(crawl, feed, kind, entries)
   return taken
 end
 
+function calls.defer(crawl, links, wait)
+  for _, link in ipairs(links) do
+    call('RPUSH', crawl.at .. 'deferred', pack_entry(link[3], link[2], link[4]))
+  end
+  local due = tonumber(call('HGET', crawl.key, 'deferred_due')) or 0
+  call('HSET', crawl.key, 'deferred_due', math.max(due, now + wait))
+end
+
+function calls.recall(crawl, most)
+  local links = {}
+  for i, entry in ipairs(call('LPOP', crawl.at .. 'deferred', most) or {}) do
+    links[i] = unpack_entry(entry, '')
+  end
+  crawl:push(links, false)
+end
+
 function calls.adopt(crawl, links)
   local tickets = {}
   for i, link in ipairs(links) do
@@ -127,7 +171,7 @@ function calls.adopt(crawl, links)
 end
 
 function calls.claim(crawl, most, each, gap, look_again, right_of_way)
-  local worker, due, turns = crawl.worker, {}, {}
+  local worker, due, batches = crawl.worker, {}, {}
   for _, owner in ipairs({'', worker}) do
     local ready = crawl.at .. 'ready:' .. owner
     for _, domain in ipairs(call('ZRANGEBYSCORE', ready, '-inf', now, 'LIMIT', 0, most - #due)) do
@@ -155,21 +199,21 @@ function calls.claim(crawl, most, each, gap, look_again, right_of_way)
       call('SADD', ROOT .. 'held:' .. worker, domain)
       call('HSET', crawl.at .. 'owners', domain, worker)
       call('HDEL', crawl.at .. 'why', domain)
-      turns[#turns + 1] = crawl:pop(domain, each, math.huge)
+      batches[#batches + 1] = crawl:pop(domain, each, math.huge)
     end
   end
-  return turns
+  return batches
 end
 
-function calls.refill(crawl, wants)
-  local turns = {}
-  for _, want in ipairs(wants) do
-    if crawl:holds(want[1]) then
-      call('HSET', ROOT .. 'gate:' .. want[1], 'gap', want[4])
-      turns[#turns + 1] = crawl:pop(want[1], want[2], want[3])
+function calls.refill(crawl, refills)
+  local batches = {}
+  for _, refill in ipairs(refills) do
+    if crawl:holds(refill[1]) then
+      call('HSET', ROOT .. 'gate:' .. refill[1], 'gap', refill[4])
+      batches[#batches + 1] = crawl:pop(refill[1], refill[2], refill[3])
     end
   end
-  return turns
+  return batches
 end
 
 function calls.release(crawl, releases)
@@ -258,7 +302,7 @@ function calls.overview(crawl, most)
   local facts = call('HMGET', crawl.key, 'queued', 'leased')
   return {
     now, workers, tonumber(facts[1]) or 0, tonumber(facts[2]) or 0,
-    call('ZCARD', crawl.at .. 'sizes'), largest, latest,
+    call('ZCARD', crawl.at .. 'sizes'), largest, latest, call('LLEN', crawl.at .. 'deferred'),
   }
 end
 

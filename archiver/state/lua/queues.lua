@@ -6,6 +6,7 @@
 --   sizes (sorted set), priorities, owners, why (hashes)   all by domain
 --   ready:W           W's domains that are not held, by due time; ready: has nobody's
 --   q:D:P             the queue of domain D at priority P
+--   deferred          list of the priority, domain and data of URLs that wait for the crawl's end
 
 local ROOT = 'archiver:'
 local clock = call('TIME')
@@ -106,9 +107,19 @@ function Crawl:add(links, roots)
   self:push(fresh, false)
 end
 
+local function pack_entry(priority, domain, data)
+  return priority .. ' ' .. domain .. ' ' .. data
+end
+
+-- Gives a link for `push`, with `first` in place of its key.
+local function unpack_entry(entry, first)
+  local priority, domain, data = string.match(entry, '^(%d+) (%S*) (.*)$')
+  return {first, domain, tonumber(priority), data}
+end
+
 function Crawl:lease(domain, priority, data)
   local ticket = call('HINCRBY', ROOT .. 'worker:' .. self.worker, 'tickets', 1)
-  call('HSET', ROOT .. 'leases:' .. self.worker, ticket, priority .. ' ' .. domain .. ' ' .. data)
+  call('HSET', ROOT .. 'leases:' .. self.worker, ticket, pack_entry(priority, domain, data))
   return {ticket, priority, data}
 end
 
@@ -174,8 +185,7 @@ local function leave(worker, settled)
   end
   local stored, links = call('HGETALL', ROOT .. 'leases:' .. worker), {}
   for i = 1, #stored, 2 do
-    local priority, domain, data = string.match(stored[i + 1], '^(%d+) (%S*) (.*)$')
-    links[#links + 1] = {tonumber(stored[i]), domain, tonumber(priority), data}
+    links[#links + 1] = unpack_entry(stored[i + 1], tonumber(stored[i]))
   end
   table.sort(links, function(a, b) return a[1] < b[1] end)
   crawl:push(links, true)
