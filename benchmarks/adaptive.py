@@ -6,7 +6,7 @@ from bisect import bisect
 
 from archiver.config.settings import Settings
 from archiver.frontier.intervals import Intervals
-from archiver.frontier.overrides import Overrides
+from archiver.policy.overrides import Overrides
 from archiver.state.history import Past
 from archiver.web.links import Kind
 

@@ -13,11 +13,10 @@ SKIP = 3
 def fill(folder: Path, port: int, urls: int, domains: int) -> None:
     """Leaves an interrupted crawl whose queue is as long as asked."""
     from archiver.config.load import load
-    from archiver.frontier.overrides import Overrides
     from archiver.frontier.plan import Order
-    from archiver.frontier.rules import link_for
     from archiver.frontier.start import start_crawl
-    from archiver.frontier.visit import Target
+    from archiver.frontier.target import Target, link_for
+    from archiver.policy.overrides import Overrides
     from archiver.web.links import Kind
 
     given = {"archive": f"{folder}/archive", "delay": 0, "resolve": {"*": "127.0.0.1"}}

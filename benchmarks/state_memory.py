@@ -9,9 +9,8 @@ from collections.abc import Iterator
 from itertools import islice
 
 from archiver.capture import Capture
-from archiver.frontier.overrides import Overrides
-from archiver.frontier.rules import link_for
-from archiver.frontier.visit import Target
+from archiver.frontier.target import Target, link_for
+from archiver.policy.overrides import Overrides
 from archiver.state.base import Release
 from archiver.state.history import History
 from archiver.state.redis import RedisState, connect

@@ -1,38 +1,56 @@
 """Asks a server whether a URL has changed, when a 304 could be stored as a revisit."""
 
+import asyncio
+from concurrent.futures import Executor
+from typing import Self
+
 from scrapy import Request
+from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
 from scrapy.http import Response
 
-from archiver.crawl.component import Component
-from archiver.crawl.messages import trip_of
-from archiver.crawl.worker import Worker
-from archiver.frontier.visit import PostponedError
+from archiver.crawl.download import EndVisit, download_of
+from archiver.crawl.originals import Originals
+from archiver.crawl.worker import worker_of
+from archiver.frontier.visit import POSTPONED
 
 
-class ConditionalMiddleware(Component):
-    def __init__(self, worker: Worker) -> None:
-        super().__init__(worker)
-        if worker.plan.first or not (self.settings.conditional and worker.recording.dedup.enabled):
+class ConditionalMiddleware:
+    def __init__(self, originals: Originals, threads: Executor) -> None:
+        self._originals, self._threads = originals, threads
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        worker = worker_of(crawler)
+        if worker.plan.first or not (
+            worker.settings.conditional and worker.recording.dedup.enabled
+        ):
             raise NotConfigured
+        return cls(worker.originals, worker.blocking)
 
     async def process_request(self, request: Request) -> None:
-        trip = trip_of(request)
-        visit, past = trip.visit, trip.visit.past
-        first_try = not visit.target.attempts
-        visit.asked_about = await visit.candidate if visit.candidate and first_try else None
-        if past and visit.asked_about:
-            asks = ("If-None-Match", past.etag), ("If-Modified-Since", past.last_modified)
-            trip.fetch.headers += [(n, value) for n, value in asks if value and value.isprintable()]
+        download = download_of(request)
+        leased = download.visit.leased
+        if not download.is_main or leased.original is None or leased.target.attempts:
+            return
+        download.original = await leased.original
+        if download.original and (past := leased.past):
+            asks = {"If-None-Match": past.etag, "If-Modified-Since": past.last_modified}
+            for name, value in asks.items():
+                if value and value.isprintable():
+                    request.headers[name] = value.encode("latin-1", "replace")
 
     async def process_response(self, request: Request, response: Response) -> Response:
-        trip = trip_of(request)
-        visit, row = trip.visit, trip.visit.asked_about
-        if response.status != 304 or row is None:
+        download = download_of(request)
+        row, target = download.original, download.target
+        if download.status != 304 or row is None:
             return response
-        if self.worker.originals.is_read_again(row, visit.target.kind):
-            trip.unchanged = await self.worker.in_thread(self.worker.originals.read, row)
-            if trip.unchanged is None:
-                visit.target.attempts += 1  # its links are needed, so it is asked for again, whole
-                raise PostponedError
+        if self._originals.is_read_again(row, target.kind):
+            loop = asyncio.get_running_loop()
+            download.unchanged = await loop.run_in_executor(
+                self._threads, self._originals.read, row
+            )
+            if download.unchanged is None:
+                target.attempts += 1  # its links are needed, so it is asked for again, whole
+                raise EndVisit(POSTPONED)
         return response

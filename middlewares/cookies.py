@@ -1,35 +1,58 @@
 """Keeps each domain's cookies for the length of a crawl. They move with the domain's lane."""
 
+from typing import Self
+
 from scrapy import Request
+from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
 from scrapy.http import Response
+from scrapy.utils.python import to_unicode
 
-from archiver.crawl.component import Component
-from archiver.crawl.messages import trip_of
-from archiver.crawl.worker import Worker
-from archiver.web.cookies import CookieJar
+from archiver.crawl.download import download_of
+from archiver.crawl.worker import worker_of
 from archiver.web.urls import domain_of
 
 
-class CookiesMiddleware(Component):
-    def __init__(self, worker: Worker) -> None:
-        super().__init__(worker)
-        if not self.settings.cookies:
+class CookiesMiddleware:
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        if not worker_of(crawler).settings.cookies:
             raise NotConfigured
+        return cls()
 
     def process_request(self, request: Request) -> None:
-        trip = trip_of(request)
-        jar, headers = trip.visit.lane.cookies, trip.fetch.headers
-        if jar and (cookies := jar.header(trip.visit.url)):
-            own = [value for name, value in headers if name.lower() == "cookie"]
-            headers[:] = [header for header in headers if header[0].lower() != "cookie"]
-            headers.append(("Cookie", "; ".join([*own, cookies])))
+        download = download_of(request)
+        lane, url = download.visit.lane, download.target.url
+        if request.meta.get("dont_merge_cookies"):
+            return
+        if download.target.request and request.cookies:
+            lane.store_cookies(url, _as_set_by_the_site(request))
+        if lane.cookies and (cookies := lane.cookies.header(url)):
+            if download.given_cookie is None:  # a middleware may send the request round again
+                download.given_cookie = request.headers.get("Cookie") or b""
+            parts = download.given_cookie, cookies.encode("latin-1", "replace")
+            request.headers["Cookie"] = b"; ".join(filter(None, parts))
 
     def process_response(self, request: Request, response: Response) -> Response:
-        trip = trip_of(request)
-        head, url, lane = trip.exchange and trip.exchange.head, trip.visit.url, trip.visit.lane
-        if head and (values := head.get_all("set-cookie")) and domain_of(url) == lane.domain:
-            lane.cookies = lane.cookies or CookieJar()
-            lane.cookies.store(url, values)
-            lane.cookies_changed = True
+        download = download_of(request)
+        head = download.exchange.head if download.exchange else None
+        values = head.get_all("set-cookie") if head else None
+        url, lane = download.target.url, download.visit.lane
+        if values and domain_of(url) == lane.domain and not request.meta.get("dont_merge_cookies"):
+            lane.store_cookies(url, values)
         return response
+
+
+def _as_set_by_the_site(request: Request) -> list[str]:
+    """The cookies that a spider gave its request, as the values of Set-Cookie headers."""
+    given = request.cookies
+    cookies = (
+        [{"name": n, "value": v} for n, v in given.items()] if isinstance(given, dict) else given
+    )
+    values = []
+    for cookie in cookies:
+        text = {key: to_unicode(v) if isinstance(v, bytes) else str(v) for key, v in cookie.items()}
+        domain = f"; Domain={text['domain']}" if "domain" in text else ""
+        value = f"{text['name']}={text['value']}; Path={text.get('path', '/')}{domain}"
+        values.append(value.encode().decode("latin-1"))
+    return values

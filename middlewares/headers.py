@@ -1,14 +1,17 @@
 """Writes each request's headers. Credentials go only to their own origin."""
 
 from base64 import b64encode
+from collections.abc import Sequence
+from typing import NamedTuple, Self
 
 from scrapy import Request
+from scrapy.crawler import Crawler
 
 from archiver.config.collection import Credential
 from archiver.crawl.agent import user_agent
-from archiver.crawl.component import Component
-from archiver.crawl.messages import trip_of
-from archiver.crawl.worker import Worker
+from archiver.crawl.download import download_of
+from archiver.crawl.worker import worker_of
+from archiver.policy.rules import Rules
 from archiver.web.coding import ACCEPT_ENCODING
 from archiver.web.seeds import parse_seed
 from archiver.web.urls import origin_of
@@ -18,10 +21,21 @@ _ACCEPT = "text/html,application/xhtml+xml,*/*;q=0.8"
 _SENSITIVE = ("authorization", "cookie")
 
 
-def _merged(*tables: dict[str, str]) -> list[tuple[str, str]]:
+class _Preset(NamedTuple):
+    """What is sent to one kind of origin."""
+
+    headers: dict[bytes, bytes]
+    spellings: dict[str, str]  # of the names that were not given in title case
+    masked: frozenset[str]
+    login: tuple[str, str] | None = None
+
+
+def _preset(tables: Sequence[dict[str, str]], masked: frozenset[str]) -> _Preset:
     """Later names replace earlier ones. Text outside ASCII is sent as UTF-8."""
-    fields = {name.lower(): (name, value) for table in tables for name, value in table.items()}
-    return [(name, value.encode().decode("latin-1")) for name, value in fields.values()]
+    fields = {name.title(): (name, value) for table in tables for name, value in table.items()}
+    headers = {title.encode(): value.encode() for title, (_, value) in fields.items()}
+    spellings = {title: name for title, (name, _) in fields.items() if name != title}
+    return _Preset(headers, spellings, masked)
 
 
 def _secrets(credential: Credential) -> dict[str, str]:
@@ -30,38 +44,45 @@ def _secrets(credential: Credential) -> dict[str, str]:
     return ({"Authorization": f"Basic {basic}"} if basic else {}) | credential.headers
 
 
-class HeadersMiddleware(Component):
-    def __init__(self, worker: Worker) -> None:
-        super().__init__(worker)
-        own, agent = self.settings.headers, user_agent(self.settings)
+class HeadersMiddleware:
+    """A header that the request has already is left as it is."""
+
+    def __init__(self, rules: Rules, credentials: Sequence[Credential]) -> None:
+        self._rules = rules
+        settings = rules.settings
+        own, agent = settings.headers, user_agent(settings)
         usual = {"User-Agent": agent, "Accept": _ACCEPT, "Accept-Encoding": ACCEPT_ENCODING}
-        masked = {*self.settings.mask_headers, *(n.lower() for n in own if n.lower() in _SENSITIVE)}
-        self._masked = frozenset(masked)
-        self._on_site = _merged(usual, own)
-        self._off_site = _merged(usual, {n: v for n, v in own.items() if n.lower() not in masked})
-        self._by_origin = {
-            origin_of(parse_seed(c.origin)): (
-                _merged(usual, own, _secrets(c)),
-                self._masked | {name.lower() for name in c.headers},
-                c.login(),
-            )
-            for c in worker.credentials
-        }
+        sensitive = (name.lower() for name in own if name.lower() in _SENSITIVE)
+        masked = frozenset({*settings.mask_headers, *sensitive})
+        public = {name: value for name, value in own.items() if name.lower() not in masked}
+        self._on_site = _preset([usual, own], masked)
+        self._off_site = _preset([usual, public], masked)
+        self._by_origin = {}
+        for credential in credentials:
+            secret = masked | {name.lower() for name in credential.headers}
+            preset = _preset([usual, own, _secrets(credential)], secret)
+            origin = origin_of(parse_seed(credential.origin))
+            self._by_origin[origin] = preset._replace(login=credential.login())
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        worker = worker_of(crawler)
+        return cls(worker.frontier.rules, worker.credentials)
 
     def process_request(self, request: Request) -> None:
-        trip = trip_of(request)
-        visit, fetch = trip.visit, trip.fetch
-        if trusted := self._by_origin.get(visit.origin):
-            headers, fetch.secret_headers, fetch.login = trusted
-        else:
-            at_home = self._masked and self.frontier.outlinks.trust.is_seed_origin(visit.origin)
-            headers, fetch.secret_headers = (
-                self._on_site if at_home else self._off_site,
-                self._masked,
+        download = download_of(request)
+        origin = download.visit.origin if download.is_main else origin_of(download.target.url)
+        preset = self._by_origin.get(origin)
+        if preset is None:
+            preset = (
+                self._on_site if self._rules.addresses.is_seed_origin(origin) else self._off_site
             )
-        fetch.headers = [*headers]
-        if referrer := _referrer(visit.target.referrer, visit.origin):
-            fetch.headers.append(("Referer", referrer))
+        for name, value in preset.headers.items():
+            request.headers.setdefault(name, value)
+        if referrer := _referrer(download.target.referrer, origin):
+            request.headers.setdefault(b"Referer", referrer)
+        download.spellings = preset.spellings
+        download.fetch.secret_headers, download.fetch.login = preset.masked, preset.login
 
 
 def _referrer(url: str | None, origin: str) -> str | None:

@@ -1,25 +1,32 @@
 """Chooses each request's proxy, and keeps it away from private addresses that nobody named."""
 
+from typing import Self
 from urllib.request import getproxies_environment, proxy_bypass_environment  # type: ignore[attr-defined]
 
 from scrapy import Request
+from scrapy.crawler import Crawler
 
-from archiver.crawl.component import Component
-from archiver.crawl.messages import trip_of
-from archiver.crawl.worker import Worker
+from archiver.crawl.download import download_of
+from archiver.crawl.worker import worker_of
+from archiver.policy.rules import Rules
+from archiver.web.urls import origin_of
 
 
-class RouteMiddleware(Component):
-    def __init__(self, worker: Worker) -> None:
-        super().__init__(worker)
+class RouteMiddleware:
+    def __init__(self, rules: Rules) -> None:
+        self._rules = rules
         self._environment: dict[str, str] = getproxies_environment()
 
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(worker_of(crawler).frontier.rules)
+
     def process_request(self, request: Request) -> None:
-        trip = trip_of(request)
-        trip.fetch.allow_address = self.frontier.outlinks.trust.allows
-        trip.fetch.proxy = self.settings.proxy
-        if self._environment and not self.settings.proxy:
-            scheme, _, host = trip.visit.origin.partition("://")
+        fetch = download_of(request).fetch
+        fetch.allow_address = self._rules.addresses.allows
+        fetch.proxy = self._rules.settings.proxy
+        if self._environment and not fetch.proxy:
+            scheme, _, host = origin_of(fetch.url).partition("://")
             proxy = self._environment.get(scheme)
             if proxy and not proxy_bypass_environment(host, self._environment):
-                trip.fetch.proxy = proxy if "://" in proxy else f"http://{proxy}"
+                fetch.proxy = proxy if "://" in proxy else f"http://{proxy}"

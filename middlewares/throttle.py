@@ -1,49 +1,63 @@
 """Holds each request to its domain's pace, and slows it when the server asks or struggles."""
 
 import time
+from collections.abc import Callable
 from functools import partial
+from typing import Self
 
 from scrapy import Request
+from scrapy.crawler import Crawler
 from scrapy.http import Response
 
-from archiver.crawl.component import Component
-from archiver.crawl.messages import trip_of
-from archiver.frontier.lane import back_off
+from archiver.crawl.download import download_of
+from archiver.crawl.pacer import Pacer
+from archiver.crawl.worker import worker_of
+from archiver.frontier.pace import back_off
 from archiver.net.errors import FetchError
+from archiver.policy.rules import Rules
+from archiver.reasons import Reason
 from archiver.web.retry_after import retry_after
 
 # The server was dialled and no request followed. The next attempt keeps the delay all the same.
-_DIALLED = ("tls", "certificate")
+_DIALLED = (Reason.TLS, Reason.CERTIFICATE)
+_LONGEST_ASIDE = 7 * 86400
 
 
-class ThrottleMiddleware(Component):
+class ThrottleMiddleware:
+    def __init__(self, pacer: Pacer, rules: Rules, time_left: Callable[[], float]) -> None:
+        self._pacer, self._rules, self._time_left = pacer, rules, time_left
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        worker = worker_of(crawler)
+        return cls(worker.pacer, worker.frontier.rules, worker.frontier.time_left)
+
     async def process_request(self, request: Request) -> None:
-        trip, dispatcher = trip_of(request), self.worker.dispatcher
+        download = download_of(request)
         # The long part of any wait comes before there is a connection to keep open.
-        await dispatcher.wait_turn(trip.visit)
-        trip.fetch.pace = partial(dispatcher.pace, trip.visit)
+        await self._pacer.wait_turn(download)
+        download.fetch.pace = partial(self._pacer.before_request, download)
 
     def process_response(self, request: Request, response: Response) -> Response:
-        trip = trip_of(request)
-        exchange, lane = trip.exchange, trip.visit.lane
+        download = download_of(request)
+        exchange, pace = download.exchange, download.visit.lane.pace
         if exchange is None:
             return response
-        lane.observe(exchange.latency)
-        if exchange.head and response.status in (429, 503):
-            head, reason = exchange.head, f"Retry-After (HTTP {response.status})"
-            pause = retry_after(head.get("retry-after"), head.get("date"), time.time())
-            if pause is None and response.status == 429:
-                attempt = trip.visit.target.attempts + 1
-                lane.pause(back_off(self.settings.retry_delay, attempt), "back-off after HTTP 429")
-            elif pause and pause > min(self.settings.max_pause, self._time_left()):
-                lane.aside_until = self.frontier.clock() + min(pause, 7 * 86400)
-            elif pause:
-                lane.pause(pause, reason)
+        pace.note_latency(exchange.latency)
+        head, settings = exchange.head, self._rules.settings
+        if head is None or head.status not in (429, 503):
+            return response
+        now = time.monotonic()
+        pause = retry_after(head.get("retry-after"), head.get("date"), time.time())
+        if pause is None and head.status == 429:
+            wait = back_off(settings.retry_delay, download.target.attempts + 1)
+            pace.pause_until(now + wait, "back-off after HTTP 429")
+        elif pause and pause > min(settings.max_pause, self._time_left()):
+            pace.set_aside_until(now + min(pause, _LONGEST_ASIDE))
+        elif pause:
+            pace.pause_until(now + pause, f"Retry-After (HTTP {head.status})")
         return response
-
-    def _time_left(self) -> float:
-        return self.frontier.budget.time_left(self.frontier.clock())
 
     def process_exception(self, request: Request, exception: Exception) -> None:
         if isinstance(exception, FetchError) and exception.reason in _DIALLED:
-            trip_of(request).visit.lane.stamp()
+            download_of(request).visit.lane.pace.note_request(time.monotonic())

@@ -1,29 +1,31 @@
 """Looks for a committed record with the same payload. The writer looks in its own segment."""
 
-from contextlib import suppress
+from concurrent.futures import Executor
+from typing import Any, Self
 
+from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
 
-from archiver.crawl.component import Component
-from archiver.crawl.worker import Worker
-from archiver.frontier.batcher import Batcher
+from archiver.crawl.batcher import Batcher
+from archiver.crawl.worker import worker_of
 from archiver.recording.item import Fetched
-from archiver.state.base import StateError
+from archiver.recording.recording import Recording
 
 
-class DedupPipeline(Component):
-    def __init__(self, worker: Worker) -> None:
-        super().__init__(worker)
-        self._policy = worker.recording.dedup
-        if not self._policy.enabled:
+class DedupPipeline:
+    sees_captures = True
+
+    def __init__(self, recording: Recording, state_thread: Executor) -> None:
+        self._lookups = Batcher(state_thread, recording.find_originals, gather=0.01)
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        worker = worker_of(crawler)
+        if not worker.recording.dedup.enabled:
             raise NotConfigured
-        self._originals = Batcher(self.frontier.thread, worker.history.originals, gather=0.01)
+        return cls(worker.recording, worker.syncer.thread)
 
-    async def process_item(self, item: Fetched) -> Fetched:
-        if item.original is None and self._policy.may_repeat(item.exchange):
-            item.may_repeat = True
-            with suppress(StateError):  # then it is stored whole
-                original = await self._originals.ask((item.domain, item.digest))
-                if original and self._policy.accepts(original, item.exchange.body.size):
-                    item.original = original
+    async def process_item(self, item: Any) -> Any:
+        if isinstance(item, Fetched) and item.may_repeat:
+            await self._lookups.ask(item)
         return item

@@ -1,15 +1,30 @@
-"""Gives each payload its SHA-256 digest."""
+"""Gives each capture the SHA-256 digest of its payload."""
 
-from archiver.crawl.component import Component
+import asyncio
+from typing import Any, Self
+
+from scrapy.crawler import Crawler
+
+from archiver.crawl.worker import worker_of
 from archiver.recording.item import Fetched
-from archiver.warc.compose import payload_digest
+from archiver.recording.recording import Recording
 
 
-class HashPipeline(Component):
-    async def process_item(self, item: Fetched) -> Fetched:
-        body = item.exchange.body
-        if body.spooled:
-            item.digest = await self.worker.in_thread(payload_digest, body)
+class HashPipeline:
+    sees_captures = True
+
+    def __init__(self, recording: Recording) -> None:
+        self._recording = recording
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(worker_of(crawler).recording)
+
+    async def process_item(self, item: Any) -> Any:
+        if not isinstance(item, Fetched):
+            return item
+        if item.exchange.body.spooled:
+            await asyncio.to_thread(self._recording.hash, item)
         else:
-            item.digest = payload_digest(body)
+            self._recording.hash(item)
         return item

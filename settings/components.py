@@ -17,7 +17,10 @@ DOWNLOAD_HANDLERS = {
 }
 
 # Ours take the place of the base lists, so that a user's own entries add to them.
-EXTENSIONS_BASE = {"scrapy.extensions.closespider.CloseSpider": 0}
+EXTENSIONS_BASE = {
+    "archiver.crawl.stats.CrawlStats": 0,
+    "scrapy.extensions.closespider.CloseSpider": 0,
+}
 SPIDER_MIDDLEWARES_BASE: dict[str, int] = {}
 DOWNLOADER_MIDDLEWARES_BASE = {
     "archiver.middlewares.robots.RobotsMiddleware": 100,

@@ -24,4 +24,4 @@ class ArchiveFeedSpider(ArchiveSpider, RedisSpider):  # type: ignore[misc]
         return FeedOptions(self.redis_key, kind, self.redis_encoding, self.max_idle_time)
 
     def spider_idle(self) -> None:
-        """The worker decides when to close, by MAX_IDLE_TIME_BEFORE_CLOSE."""
+        """The worker decides when the spider is idle, by MAX_IDLE_TIME_BEFORE_CLOSE."""

@@ -7,28 +7,22 @@ from ipaddress import ip_address
 from typing import Any, Self
 from urllib.parse import quote
 
-from scrapy import Request, exceptions, signals
+from scrapy import Request, exceptions
 from scrapy.crawler import Crawler
 from scrapy.http import Response
 from scrapy.responsetypes import responsetypes
 from scrapy.utils.misc import build_from_crawler, load_object
-from twisted.python.failure import Failure
 
 from archiver.addon.tap import Tap
 from archiver.crawl.clients import Clients, net_options
-from archiver.crawl.messages import fields_of, headers_of
+from archiver.crawl.download_signals import DownloadSignals, declared_length
+from archiver.crawl.messages import fields_of, headers_of, scrapy_error
 from archiver.exchange import Exchange
 from archiver.net.errors import FetchError
 from archiver.net.options import Fetch
 from archiver.web.head import Head
 
 logger = logging.getLogger(__name__)
-
-_ERRORS: dict[str, type[Exception]] = {
-    "dns": exceptions.CannotResolveHostError,
-    "connect": exceptions.DownloadConnectionRefusedError,
-    "timeout": exceptions.DownloadTimeoutError,
-}
 
 
 def _proxy_of(request: Request) -> str | None:
@@ -48,34 +42,20 @@ def _proxy_of(request: Request) -> str | None:
     return f"http://{rest}"
 
 
-class _Download:
-    """Sends the signals with which a project watches or stops one download."""
+class _Download(DownloadSignals):
+    """It also stops at a declared length that is past the project's limit."""
 
     def __init__(self, crawler: Crawler, request: Request) -> None:
-        self._crawler, self._request = crawler, request
+        super().__init__(crawler, request)
         settings, spider = crawler.settings, crawler.spider
         usual = getattr(spider, "download_maxsize", settings.getint("DOWNLOAD_MAXSIZE"))
         self.max_size: int = request.meta.get("download_maxsize", usual)
         self.too_large = False
-        self.stop: exceptions.StopDownload | None = None
-
-    def _goes_on(self, signal: object, **facts: Any) -> bool:
-        send = self._crawler.signals.send_catch_log
-        for _, result in send(signal, request=self._request, spider=self._crawler.spider, **facts):
-            if isinstance(result, Failure) and isinstance(result.value, exceptions.StopDownload):
-                self.stop = result.value
-        return self.stop is None
 
     def on_head(self, head: Head) -> bool:
-        declared = head.get("content-length") or ""
-        length = int(declared) if declared.isdecimal() else None
-        self.too_large = bool(self.max_size and length and length > self.max_size)
-        self.too_large &= self._request.method != "HEAD"
-        facts = {"headers": headers_of(head), "body_length": length}
-        return self._goes_on(signals.headers_received, **facts) and not self.too_large
-
-    def on_data(self, data: bytes) -> bool:
-        return self._goes_on(signals.bytes_received, data=data)
+        if self.max_size and self._request.method != "HEAD":
+            self.too_large = (declared_length(head) or 0) > self.max_size
+        return super().on_head(head) and not self.too_large
 
 
 class RecordingHandler:
@@ -119,7 +99,7 @@ class RecordingHandler:
         try:
             exchange = await self._clients.of(request.url).fetch(fetch)
         except FetchError as error:
-            raise _ERRORS.get(error.reason, exceptions.DownloadFailedError)(error.detail) from None
+            raise scrapy_error(error.reason, error.detail) from None
         request.meta["download_latency"] = exchange.latency
         self._tap.exchanges[request] = exchange
         return self._respond(request, exchange, download)

@@ -2,8 +2,6 @@
 
 import logging
 import threading
-import time
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from weakref import WeakKeyDictionary
@@ -22,10 +20,8 @@ from archiver.frontier.intervals import history_for
 from archiver.recording.item import Fetched
 from archiver.recording.recording import Recording
 from archiver.recording.recovery import recover
-from archiver.state.base import StateError
 from archiver.state.locate import connect_state
 from archiver.times import iso, now
-from archiver.warc.compose import payload_digest
 from archiver.warc.describe import HTML
 from archiver.web.document import parse
 from archiver.web.urls import domain_of, normalize
@@ -46,12 +42,12 @@ class Tap:
         self._lock = threading.Lock()
         archive = self._archive = Archive.open(settings.archive, create=True)
         state = self._state = connect_state(settings, archive.id)
-        self._history = history_for(state, settings)
-        recover(settings.work_folder, archive, state, self._history)
+        history = history_for(state, settings)
+        recover(settings.work_folder, archive, state, history)
         self._record = new_record(archive, settings, None, clean=False)
         save_crawl(archive.store, self._record)
         self.recording = Recording(
-            archive, state, self._history, settings, self._record, self._committed, self._fail
+            archive, state, history, settings, self._record, self._committed, self._fail
         )
 
     @classmethod
@@ -74,18 +70,10 @@ class Tap:
         if exchange.mime in HTML:
             document = parse(exchange.url, exchange.head, exchange.mime, exchange.body.chunks())
             item.title, item.description = document.title, document.description
-        item.digest, dedup = payload_digest(exchange.body), self.recording.dedup
-        item.may_repeat = dedup.may_repeat(exchange)
-        with suppress(StateError):  # then it is stored whole
-            for original in self._history.originals([(item.domain, item.digest)] * item.may_repeat):
-                if original and dedup.accepts(original, exchange.body.size):
-                    item.original = original
-        while self.recording.writer.congested:
-            time.sleep(0.01)
+        self.recording.record(item)
         with self._lock:
             self.counts["responses"] += 1
             self.counts["bytes"] += exchange.body.size
-            self.recording.writer.write(item)
 
     def close(self, reason: str) -> bool:
         """Blocks. False if segments are left in the work folder, for the next run to commit."""

@@ -33,6 +33,8 @@ def _wait_line(crawl: dict[str, Any]) -> str:
         return (
             f"{domain['domain']} waits for {domain['waits_for']}: {human_time(domain['seconds'])}"
         )
+    if crawl["deferred"] and crawl["deferred"] == crawl["queued"]:
+        return f"{plural(crawl['deferred'], 'URL')} that failed will be tried once more"
     return ""
 
 

@@ -6,6 +6,7 @@ from archiver.cli.progress import progress_line
 from archiver.cli.summary import say_reasons
 from archiver.control.status import snapshot
 from archiver.display import human_size, human_time, plural
+from archiver.policy.gaps import Gaps
 
 
 def _minute(time: str | None) -> str:
@@ -56,6 +57,7 @@ def command(context: Context) -> None:
     for collection in found["collections"]:
         last = collection["last"] or {}
         outcome = last.get("outcome") or ("unfinished" if last else "-")
+        outcome += " with gaps" if last.get("gaps") else ""
         counts = (
             (last["responses"], human_size(last["stored"])) if last.get("ended") else ("-", "-")
         )
@@ -64,6 +66,9 @@ def command(context: Context) -> None:
     heading = ("COLLECTION", "LAST CRAWL (UTC)", "OUTCOME", ">RESPONSES", ">STORED", "NEXT RUN")
     if rows:
         say_table(heading, rows)
+    for collection in found["collections"]:
+        if gaps := (collection["last"] or {}).get("gaps"):
+            say(f"{collection['name']}: {Gaps(**gaps)}")
     for crawl in found["crawls"]:
         _say_crawl(crawl)
     if not found["crawls"]:

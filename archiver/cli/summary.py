@@ -4,10 +4,12 @@ import shlex
 from typing import Any
 
 from archiver.cli.output import say, say_json
+from archiver.config.settings import Settings
 from archiver.control.status import split_counts
 from archiver.display import human_size, human_time, plural
 from archiver.frontier.admission import Admission, outcome_of
 from archiver.frontier.start import Start
+from archiver.policy.gaps import Gaps
 
 
 def say_reasons(counts: dict[str, Any], indent: str = "  ") -> None:
@@ -34,6 +36,8 @@ def summarise(start: Start, admission: Admission, seconds: float) -> None:
         say_json(names | {"outcome": outcome, "clean": plan.record.clean} | counts)
         return
     ending = {"finished": "Finished", "interrupted": "Stopped"}.get(outcome, f"Reached {outcome}")
+    gaps = Gaps.of(info.counts)
+    ending += " with gaps" if gaps else ""
     revisits = f" ({counts['revisits']:,} as references)" if counts["revisits"] else ""
     responses = plural(counts["responses"], "response")
     say(
@@ -42,14 +46,20 @@ def summarise(start: Start, admission: Admission, seconds: float) -> None:
         f"{settings.archive}"
     )
     say_reasons(counts)
-    if not over:
+    if over:
+        _say_next_steps(settings, plan.example, has_left_out=bool(counts["skipped"] or gaps))
+    else:
         say("What was fetched is committed. Run the same command again to resume.")
-        return
+    if gaps:
+        say(str(gaps))
+
+
+def _say_next_steps(settings: Settings, example: str, *, has_left_out: bool) -> None:
     where = "" if settings.archive == "./archive" else f" --archive {shlex.quote(settings.archive)}"
     steps = {f"ls{where}": "list the captures", f"serve{where}": "browse them"}
-    if plan.example:
-        steps[f"get {shlex.quote(plan.example)}{where}"] = "print a page"
-    if counts["skipped"] or counts["failed"]:
+    if example:
+        steps[f"get {shlex.quote(example)}{where}"] = "print a page"
+    if has_left_out:
         steps[f"why URL{where}"] = "see why a URL was left out"
     say("Try next:")
     for step, purpose in steps.items():

@@ -5,9 +5,10 @@ import typer
 
 from archiver.cli.options import Context
 from archiver.cli.output import say, say_json
-from archiver.control.why import REASONS, why
+from archiver.control.why import why
 from archiver.display import plural
 from archiver.errors import UsageError
+from archiver.reasons import sentence_for
 from archiver.web.seeds import parse_seed
 from archiver.web.urls import normalize
 
@@ -30,7 +31,7 @@ def command(context: Context, url: Annotated[str, typer.Argument(metavar="URL")]
     say(f"{answer.url}: {answer.state}" + (f" ({answer.reason})" if answer.reason else ""))
     last = answer.last_capture
     for line in (
-        _UNKNOWN if answer.state == "unknown" else REASONS.get(answer.reason or ""),
+        _UNKNOWN if answer.state == "unknown" else sentence_for(answer.reason or ""),
         answer.detail,
         answer.referrer and f"Found on {answer.referrer}",
         answer.crawl and f"In crawl {answer.crawl} of the collection {answer.collection}",

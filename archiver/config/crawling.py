@@ -140,6 +140,15 @@ class PolitenessSettings:
     )
     retries: int = setting(3, v.count, "Further tries after a failure, a 408, a 429 or a 5xx.")
     retry_delay: float = setting(1, v.duration, "The wait before the first retry. It doubles.")
+    retry_at_end: bool = setting(
+        True, v.flag, "Before a crawl ends, try once more what failed for a passing reason."
+    )
+    outage_patience: float | None = setting(
+        None,
+        v.duration,
+        "How long a site that is failing is waited for. By default 600 times `retry_delay`, "
+        "which is ten minutes.",
+    )
 
 
 @dataclass(frozen=True)

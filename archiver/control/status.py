@@ -11,6 +11,7 @@ from archiver.config.load import Configuration, load
 from archiver.config.settings import Settings
 from archiver.control.schedule import next_run
 from archiver.frontier.plan import Plan
+from archiver.policy.gaps import Gaps
 from archiver.state.base import CrawlInfo, Overview, State
 from archiver.state.locate import has_state, open_state
 from archiver.times import iso, now
@@ -52,7 +53,8 @@ def describe_crawl(state: State, info: CrawlInfo) -> dict[str, Any]:
         "workers": sorted(workers, key=lambda worker: worker["name"]),
         "rate": round(sum(worker.get("rate", 0) for worker in workers), 2),
         "bytes_rate": sum(worker.get("bytes_rate", 0) for worker in workers),
-        "queued": view.queued,
+        "queued": view.queued + view.deferred,
+        "deferred": view.deferred,
         "leased": view.leased,
         "domains": view.domains,
         **split_counts(info.counts),
@@ -69,6 +71,8 @@ def split_counts(counts: Mapping[str, int]) -> dict[str, Any]:
     for group in ("skipped", "failed", "partial", "status"):
         mine = ((n.partition(" ")[2], c) for n, c in counts.items() if n.startswith(f"{group} "))
         found[group] = dict(sorted(mine, key=lambda pair: -pair[1]))
+    gaps = Gaps.of(counts)
+    found["gaps"] = asdict(gaps) if gaps else None
     return found
 
 

@@ -17,6 +17,7 @@ from archiver.control.schedule import next_run
 from archiver.display import plural
 from archiver.errors import ArchiverError, sentence
 from archiver.frontier.intervals import history_for
+from archiver.policy.gaps import Gaps
 from archiver.recording.recovery import recover
 from archiver.state.base import State
 from archiver.state.locate import open_state
@@ -115,7 +116,10 @@ class Tick:
             update_document(self._archive.store, _sent_key(name), lambda _: sent)
             return Event(name, "; ".join(result["text"] for result in results))
         responses = plural(results[0].get("responses", 0), "response")
-        return Event(name, f"Crawl {crawl} {results[0]['outcome']}: {responses}")
+        outcome, gaps = results[0]["outcome"], results[0].get("gaps")
+        if gaps:
+            return Event(name, f"Crawl {crawl} {outcome} with gaps: {responses}. {Gaps(**gaps)}")
+        return Event(name, f"Crawl {crawl} {outcome}: {responses}")
 
 
 def _sent_key(collection: str) -> str:

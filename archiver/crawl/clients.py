@@ -7,9 +7,9 @@ from typing import Protocol
 
 from archiver.config.settings import Settings
 from archiver.exchange import Exchange
-from archiver.frontier.rules import load_plugin
 from archiver.net.dns import Resolver
 from archiver.net.options import Fetch, NetOptions
+from archiver.policy.rules import load_plugin
 
 _BUILT_IN = {"http": "archiver.net.http.HttpClient", "ftp": "archiver.net.ftp.FtpClient"}
 _BUILT_IN["https"] = _BUILT_IN["http"]

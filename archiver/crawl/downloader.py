@@ -1,24 +1,79 @@
 """Scrapy's downloader without its slots. The frontier has already kept each domain's delay."""
 
-from scrapy import Request, Spider
-from scrapy.core.downloader import Downloader
+import logging
+from typing import Any
+
+from scrapy import Request, Spider, signals
+from scrapy.crawler import Crawler
+from scrapy.exceptions import NotSupported
 from scrapy.http import Response
-from scrapy.utils.defer import deferred_from_coro
-from twisted.internet.defer import Deferred
+from scrapy.utils.log import logformatter_adapter
+from twisted.internet.defer import Deferred, fail
+
+from archiver.crawl import internals
+from archiver.crawl.download import current_download, download_of
+from archiver.crawl.internals import has_listeners
+from archiver.crawl.worker import worker_of
+from archiver.reasons import Reason
+
+logger = logging.getLogger(__name__)
+
+_WITH_RESPONSE = (
+    *(signals.response_downloaded, signals.response_received),
+    *(signals.item_scraped, signals.item_dropped, signals.item_error),
+)
 
 
-class DirectDownloader(Downloader):
-    def fetch(self, request: Request, spider: Spider | None = None) -> Deferred[Response | Request]:
+class DirectDownloader(internals.Downloader):
+    def __init__(self, crawler: Crawler) -> None:
+        super().__init__(crawler)
+        homes = (type(each).__module__ for each in internals.downloader_middlewares(self))
+        self._has_other_middlewares = not all(home.startswith("archiver.") for home in homes)
+
+    async def download(self, request: Request) -> Response | Request:
+        """Takes a visit's request through the middlewares, and sends the signals of a download."""
+        crawler, download = self.crawler, download_of(request)
+        if self._has_other_middlewares or any(has_listeners(crawler, s) for s in _WITH_RESPONSE):
+            download.needs_body = True
         self.active.add(request)
-        return deferred_from_coro(self._fetch(request))
-
-    async def _fetch(self, request: Request) -> Response | Request:
         try:
-            return await self.middleware.download_async(
-                self.handlers.download_request_async, request
-            )
+            result = await internals.through_middlewares(self, self._send, request)
         finally:
             self.active.remove(request)
+        if isinstance(result, Response):
+            result.request = result.request or request
+            self._count("response_received_count")
+            assert crawler.spider is not None
+            if words := crawler.logformatter.crawled(request, result, crawler.spider):
+                logger.log(*logformatter_adapter(words), extra={"spider": crawler.spider})
+            self._signal(signals.response_received, request, response=result)
+        return result
+
+    async def _send(self, request: Request) -> Response:
+        self._signal(signals.request_reached_downloader, request)
+        self._count("downloader/request_count")
+        try:
+            response = await internals.through_handler(self, request)
+            self._count("downloader/response_count")
+            self._count(f"downloader/response_status_count/{response.status}")
+            self._signal(signals.response_downloaded, request, response=response)
+            return response
+        finally:
+            self._signal(signals.request_left_downloader, request)
+
+    def _signal(self, signal: object, request: Request, **more: Any) -> None:
+        if has_listeners(self.crawler, signal):
+            self.signals.send_catch_log(signal, request=request, spider=self.crawler.spider, **more)
+
+    def _count(self, name: str) -> None:
+        self.crawler.stats.inc_value(name)
+
+    def fetch(self, request: Request, spider: Spider | None = None) -> Deferred[Any]:
+        """Only `engine.download` comes here. It would pass the domain's queue, delay and rules."""
+        source = current_download.get()
+        outlinks = worker_of(self.crawler).frontier.outlinks
+        outlinks.skip(request.url, Reason.DIRECT_DOWNLOAD, source.visit if source else None)
+        return fail(NotSupported(f"{request} must wait for its turn: yield it from a callback"))
 
     def needs_backout(self) -> bool:
         return False

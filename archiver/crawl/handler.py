@@ -1,40 +1,67 @@
 """The download handler of the `archive` spiders, for every protocol."""
 
+import asyncio
 from typing import Self
 
-from scrapy import Request
+from scrapy import Request, signals
 from scrapy.crawler import Crawler
 from scrapy.http import Response
 
 from archiver.crawl.clients import Clients
-from archiver.crawl.messages import ArchivedResponse, fields_of, trip_of
+from archiver.crawl.download import Download, download_of
+from archiver.crawl.download_signals import DownloadSignals
+from archiver.crawl.internals import has_listeners
+from archiver.crawl.messages import fields_of, response_of
+from archiver.crawl.pacer import Pacer
 from archiver.crawl.worker import worker_of
-from archiver.frontier.dispatch import Dispatcher
 
 
 class ArchiveHandler:
     lazy = False
 
-    def __init__(self, clients: Clients, dispatcher: Dispatcher) -> None:
-        self._clients, self._dispatcher = clients, dispatcher
+    def __init__(self, crawler: Crawler, clients: Clients, pacer: Pacer) -> None:
+        self._crawler, self._clients, self._pacer = crawler, clients, pacer
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
         worker = worker_of(crawler)
-        return cls(worker.clients, worker.dispatcher)
+        return cls(crawler, worker.clients, worker.pacer)
 
     async def download_request(self, request: Request) -> Response:
-        trip = trip_of(request)
-        fetch = trip.fetch
-        if request.headers:  # from a user's middleware
-            added = fields_of(request.headers)
-            names = {name.lower() for name, _ in added}
-            fetch.headers = [h for h in fetch.headers if h[0].lower() not in names] + added
-        fetch.proxy = request.meta.get("proxy", fetch.proxy)
-        work = self._clients.of(fetch.url).fetch(fetch)
-        exchange = trip.exchange = await self._dispatcher.interruptible(work)
+        download = download_of(request)
+        _complete_fetch(download, request)
+        watcher = self._watch(download, request)
+        work = self._clients.of(download.fetch.url).fetch(download.fetch)
+        exchange = download.exchange = await self._pacer.interruptible(work)
+        download.stop = watcher.stop if watcher else None
         request.meta["download_latency"] = exchange.latency
-        return ArchivedResponse.of(exchange)
+        if not download.needs_body:  # our own components read the exchange
+            return Response(exchange.url, download.status)
+        if exchange.body.spooled:
+            return await asyncio.to_thread(response_of, exchange)
+        return response_of(exchange)
+
+    def _watch(self, download: Download, request: Request) -> DownloadSignals | None:
+        crawler, fetch = self._crawler, download.fetch
+        watched = (signals.headers_received, signals.bytes_received)
+        if not any(has_listeners(crawler, signal) for signal in watched):
+            return None
+        watcher, is_wanted = DownloadSignals(crawler, request), fetch.on_head
+        fetch.on_head = lambda head: watcher.on_head(head) and (not is_wanted or is_wanted(head))
+        fetch.on_data = watcher.on_data
+        return watcher
 
     async def close(self) -> None:
         await self._clients.close()
+
+
+def _complete_fetch(download: Download, request: Request) -> None:
+    """Takes over what the spider and the middlewares have put in the request."""
+    fetch, meta = download.fetch, request.meta
+    fetch.method, fetch.body = request.method, request.body
+    fetch.headers = fields_of(request.headers)
+    if spellings := download.spellings:
+        fetch.headers = [(spellings.get(name, name), value) for name, value in fetch.headers]
+    fetch.proxy = meta.get("proxy", fetch.proxy)
+    fetch.max_size = meta.get("download_maxsize", fetch.max_size)
+    fetch.total_timeout = meta.get("download_timeout", fetch.total_timeout)

@@ -1,29 +1,33 @@
-"""Runs the item pipelines, and finishes each item's visit whatever they do with it."""
+"""Runs the item pipelines, and notes on a capture what they did to it."""
 
+from functools import cached_property
 from typing import Any
 
-from scrapy.exceptions import DropItem
-from scrapy.pipelines import ItemPipelineManager
-
-from archiver.crawl.worker import worker_of
+from archiver.crawl import internals
 from archiver.recording.item import Fetched
 
 
-class FinishingPipelines(ItemPipelineManager):
+class FinishingPipelines(internals.ItemPipelineManager):
     async def process_item_async(self, item: Any) -> Any:
+        """For any item that the spider gave, a capture included."""
         assert self.crawler is not None
-        if not isinstance(item, Fetched):
-            return await super().process_item_async(item)
-        worker, visit = worker_of(self.crawler), item.visit
         try:
-            return await super().process_item_async(item)
-        except DropItem as error:
-            if visit is not None:
-                worker.frontier.log("skipped", visit, "dropped", str(error))
-            raise
+            result = await super().process_item_async(item)
         except Exception as error:
-            visit = None  # it stays on its lease, for the next run
-            worker.fail(error)
+            if isinstance(item, Fetched):
+                item.error = error
             raise
-        finally:
-            worker.frontier.finish(visit)
+        self.crawler.stats.inc_value("item_scraped_count")
+        return result
+
+    async def process_capture(self, capture: Fetched) -> None:
+        """For a capture that is no item of the spider's: most pipelines would not expect it."""
+        try:
+            await self._for_captures.process_item_async(capture)
+        except Exception as error:
+            capture.error = error
+
+    @cached_property
+    def _for_captures(self) -> internals.ItemPipelineManager:
+        chosen = (p for p in internals.pipelines(self) if getattr(p, "sees_captures", False))
+        return internals.ItemPipelineManager(*chosen, crawler=self.crawler)

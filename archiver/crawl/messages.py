@@ -1,50 +1,29 @@
-"""The requests and responses that carry a visit through Scrapy."""
+"""Turns this product's heads, exchanges and errors into Scrapy's, and back."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterable
+from ipaddress import ip_address
 
-from scrapy import Request
+from scrapy import exceptions
 from scrapy.http import Headers, Response
+from scrapy.responsetypes import responsetypes
 
 from archiver.archive.payloads import Payload
 from archiver.exchange import Exchange
-from archiver.frontier.visit import Visit
-from archiver.net.options import Fetch
+from archiver.reasons import Reason
+from archiver.web.coding import decode
 from archiver.web.head import Head
+from archiver.web.limits import MAX_DECODED_SIZE
 
-_KEY = "archiver"
-
-
-@dataclass(slots=True)
-class Trip:
-    """All that this product keeps in a request's meta."""
-
-    visit: Visit
-    fetch: Fetch  # the middlewares fill it in, and the handler sends it
-    exchange: Exchange | None = None
-    unchanged: Payload | None = None  # after a 304, the original, if it has links to read
-    unwanted: bool = False  # its media type is not kept
-    given_up: bool = False  # its last retry failed too, and the crawl log has that
+_ERRORS: dict[str, type[Exception]] = {
+    Reason.DNS: exceptions.CannotResolveHostError,
+    Reason.CONNECT: exceptions.DownloadConnectionRefusedError,
+    Reason.TIMEOUT: exceptions.DownloadTimeoutError,
+}
 
 
-def trip_of(request: Request) -> Trip:
-    trip: Trip = request.meta[_KEY]
-    return trip
-
-
-def has_trip(request: Request) -> bool:
-    return _KEY in request.meta
-
-
-def request_for(
-    visit: Visit,
-    callback: Callable[..., Any] | None = None,
-    errback: Callable[..., Any] | None = None,
-) -> Request:
-    # The URL is already what a browser would send, and w3lib would change it.
-    meta = {_KEY: Trip(visit, Fetch(visit.url)), "verbatim_url": True}
-    return Request(visit.url, callback, meta=meta, errback=errback, dont_filter=True)
+def scrapy_error(reason: str, detail: str) -> Exception:
+    """What Scrapy's own handler would have raised."""
+    return _ERRORS.get(reason, exceptions.DownloadFailedError)(detail)
 
 
 def headers_of(head: Head | None) -> Headers:
@@ -59,25 +38,40 @@ def fields_of(headers: Headers) -> list[tuple[str, str]]:
     return [(k.decode("latin-1"), v.decode("latin-1")) for k, vs in headers.items() for v in vs]
 
 
-class ArchivedResponse(Response):
-    """Its body is the exchange's own bytes, or empty if those are on disk."""
+def response_of(exchange: Exchange) -> Response:
+    """A response of the class that Scrapy would choose, with at most MAX_DECODED_SIZE of body."""
+    head = exchange.head
+    coding = head.content_encoding if head else ""
+    response = _build(exchange.url, head, exchange.mime, exchange.body.chunks(), coding)
+    if exchange.address:
+        response.ip_address = ip_address(exchange.address)
+    if exchange.truncated and "partial" not in response.flags:
+        response.flags.append("partial")
+    return response
 
-    _head: Head | None = None
 
-    @classmethod
-    def of(cls, exchange: Exchange) -> "ArchivedResponse":
-        head, body = exchange.head, b"" if exchange.body.spooled else exchange.body.read()
-        response = cls(exchange.url, head.status if head else 200, body=body)
-        response._head = head
-        return response
+def response_from_archive(url: str, payload: Payload) -> Response:
+    """What the server would have sent, had it not been able to answer 304."""
+    coding = payload.content_encoding
+    response = _build(url, payload.head, payload.capture.mime, payload.raw(), coding)
+    response.flags.append("unchanged")
+    return response
 
-    @property
-    def headers(self) -> Headers:
-        """Built only if somebody's middleware asks."""
-        if self._headers is None:
-            self._headers = headers_of(self._head)
-        return self._headers
 
-    @headers.setter
-    def headers(self, value: Any) -> None:
-        self._headers = Headers(value)
+def _build(
+    url: str, head: Head | None, mime: str | None, chunks: Iterable[bytes], coding: str
+) -> Response:
+    body, problem = decode(chunks, coding, MAX_DECODED_SIZE)
+    headers = headers_of(head)
+    for name in ("Content-Encoding", "X-Crawler-Transfer-Encoding"):
+        headers.pop(name, None)
+    if head is None and mime:
+        headers["Content-Type"] = mime
+    return responsetypes.from_args(headers=headers, url=url, body=body)(
+        url,
+        status=head.status if head else 200,
+        headers=headers,
+        body=body,
+        flags=["partial"] if problem else None,
+        protocol=head.version if head else None,
+    )

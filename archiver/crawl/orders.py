@@ -1,5 +1,7 @@
 """Turns a spider's arguments and Scrapy's settings into an order."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +32,22 @@ def given_settings(settings: BaseSettings) -> dict[str, Any]:
     return {str(k): settings[k] for k in settings if (settings.getpriority(k) or 0) > default}
 
 
-def read_order(settings: BaseSettings, arguments: dict[str, Any], feed: bool) -> Order:
+def split_arguments(arguments: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The spider arguments that are this product's, and those that are left for a subclass."""
+    known = {"seeds", *_OWN, *DECLARED}
+    ours = {name: value for name, value in arguments.items() if name in known}
+    return ours, {name: value for name, value in arguments.items() if name not in known}
+
+
+def read_order(
+    settings: BaseSettings,
+    arguments: dict[str, Any],
+    *,
+    feed: bool,
+    start_urls: Sequence[str],
+    own_start: bool,
+) -> Order:
+    """`start_urls` are the seeds if nothing else names any. `own_start` will yield more."""
     scrapy = given_settings(settings)
     given = translate(scrapy) | parse_prefixed(scrapy)
     seeds = arguments.pop("seeds", None)
@@ -52,4 +69,7 @@ def read_order(settings: BaseSettings, arguments: dict[str, Any], feed: bool) ->
         urls = read_seed_file(seeds)
     elif seeds:
         urls = [typed_seed(text, configuration.settings) for text in seeds.split()]
-    return Order(configuration, tuple(urls), feed=feed, **own)
+    order = Order(configuration, tuple(urls), feed=feed, spider_seeds=own_start, **own)
+    if order.seeds or order.collection.seeds or order.collection.seeds_file or own_start:
+        return order
+    return replace(order, seeds=tuple(typed_seed(url, order.settings) for url in start_urls))

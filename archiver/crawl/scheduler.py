@@ -1,76 +1,133 @@
-"""Gives Scrapy's engine the frontier's visits, each at the moment when its domain is due."""
+"""Starts each visit when its domain is due, and takes a project's requests into the frontier."""
 
-from collections import deque
+import asyncio
+import logging
+import math
 from typing import Any, Self
 
 from scrapy import Request, Spider, signals
 from scrapy.core.scheduler import BaseScheduler
 from scrapy.crawler import Crawler
-from scrapy.exceptions import CloseSpider
 from scrapy.utils.defer import deferred_from_coro
 from twisted.internet.defer import Deferred
 
-from archiver.crawl.messages import has_trip, request_for
-from archiver.crawl.scraper import take_short_cut
-from archiver.crawl.worker import worker_of
+from archiver.crawl import internals
+from archiver.crawl.spider_requests import SpiderRequests
+from archiver.crawl.visitor import Visitor
+from archiver.crawl.worker import Worker, worker_of
+from archiver.frontier.visit import Visit
+
+logger = logging.getLogger(__name__)
+
+# Starts in one turn of the event loop. More would move in waves, and a busy worker would take its
+# own lag for slow servers.
+_BURST = 16
+_LOOK_AGAIN = 0.01
 
 
 class FrontierScheduler(BaseScheduler):
-    def __init__(self, crawler: Crawler) -> None:
-        self._crawler = crawler
-        self._worker = worker_of(crawler)
-        self._again: deque[Request] = deque()
-        self._alarm = Request("data:,")
-        self._asleep = False
+    def __init__(self, crawler: Crawler, worker: Worker) -> None:
+        self._crawler, self._worker, self._frontier = crawler, worker, worker.frontier
+        self._loop = asyncio.get_event_loop()
+        self._tasks: set[asyncio.Task[None]] = set()  # the loop holds tasks only weakly
+        self._timer: asyncio.TimerHandle | None = None
+        self._timer_time = math.inf
+        self._is_woken = False
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(crawler)
+        return cls(crawler, worker_of(crawler))
 
     def open(self, spider: Spider) -> None:
-        self._callbacks = spider.parse, spider.failed  # type: ignore[attr-defined]
-        take_short_cut(self._crawler.engine.scraper)
-        self._crawler.signals.connect(self._started, signals.engine_started)
-        self._crawler.signals.connect(self._idle, signals.spider_idle)
+        self._engine = self._crawler.engine
+        self._requests = SpiderRequests(spider, self._frontier.outlinks)
+        self._visitor = Visitor(self._crawler, self._worker, self._requests)
+        self._crawler.signals.connect(self._start_worker, signals.engine_started)
 
-    def _started(self) -> None:
-        worker, engine = self._worker, self._crawler.engine
+    def _start_worker(self) -> None:
+        worker, engine = self._worker, self._engine
         told_to_stop = worker.is_interrupted
-        worker.is_interrupted = lambda: told_to_stop() or not self._crawler.crawling
-        worker.dispatcher.wake = self._wake
-        self._engine = engine
+        worker.is_interrupted = lambda: told_to_stop() or internals.is_closing(engine)
+        worker.on_idle = lambda: internals.check_for_idle(engine)
+        worker.on_stop = self._close_spider
+        self._frontier.dispatcher.on_change = self._wake
         worker.start()
 
-    def _wake(self) -> None:
-        """The engine sleeps for 5 s after an empty answer, unless it is given a request."""
-        if self._asleep and self._engine.running:
-            self._asleep = False
-            self._engine.crawl(self._alarm)
+    def _close_spider(self, reason: str) -> None:
+        if not internals.is_closing(self._engine):
+            self._run(self._engine.close_spider_async(reason=reason))
 
-    def _idle(self) -> None:
-        raise CloseSpider(self._worker.ended or "finished")
+    def _run(self, work: Any) -> None:
+        task = self._loop.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+    def _wake(self) -> None:
+        if not self._is_woken:
+            self._is_woken = True
+            self._loop.call_soon(self._start_visits)
+
+    def _wake_at(self, time: float) -> None:
+        if time < self._timer_time:
+            if self._timer:
+                self._timer.cancel()
+            self._timer_time = time
+            self._timer = self._loop.call_later(time - self._frontier.clock() + 0.0005, self._ring)
+
+    def _ring(self) -> None:
+        self._timer, self._timer_time = None, math.inf
+        self._wake()
+
+    def _start_visits(self) -> None:
+        """Each sync and each freed connection brings it back, so it need not plan for those."""
+        frontier, engine, recording = self._frontier, self._engine, self._worker.recording
+        self._is_woken = False
+        if not frontier.may_send or engine.paused or recording.is_backed_up:
+            return
+        is_behind = recording.congested or frontier.congested or self._visitor.congested
+        if is_behind or engine.needs_backout():
+            self._wake_at(frontier.clock() + _LOOK_AGAIN)
+            return
+        for _ in range(_BURST):
+            if frontier.active - self._worker.pacer.sleeping >= frontier.rules.settings.concurrency:
+                return
+            visit = frontier.next_visit()
+            if visit is None:
+                if frontier.may_send:
+                    self._wake_at(frontier.dispatcher.next_time)
+                return
+            internals.hold_open(engine, visit)
+            self._run(self._visit(visit))
+        self._wake()
+
+    async def _visit(self, visit: Visit) -> None:
+        try:
+            await self._visitor.run(visit)
+        finally:
+            internals.let_go(self._engine, visit)
 
     def has_pending_requests(self) -> bool:
-        return self._worker.ended is None or bool(self._again)
+        return not self._worker.is_idle
 
     def enqueue_request(self, request: Request) -> bool:
-        """Links go to the frontier as text. Only a middleware's copy of a request comes here."""
-        if has_trip(request):
-            self._again.append(request)
-        return has_trip(request) or request is self._alarm
+        """False if it repeats an earlier one, or is refused with a reason in the crawl log."""
+        return self._requests.add(request, at_start=internals.is_reading_start(self._engine))
 
-    def next_request(self) -> Request | None:
-        if self._again:
-            return self._again.popleft()
-        visit = self._worker.next_visit()
-        self._asleep = visit is None
-        return request_for(visit, *self._callbacks) if visit else None
+    def next_request(self) -> None:
+        """The engine starts no download: each belongs to a visit."""
 
     def close(self, reason: str) -> Deferred[Any]:
         return deferred_from_coro(self._close())
 
     async def _close(self) -> None:
-        self._worker.dispatcher.wake = lambda: None
-        await self._worker.leave()
-        for name, value in self._worker.frontier.totals.items():
+        worker = self._worker
+        self._frontier.dispatcher.on_change = lambda: None
+        await worker.leave()
+        for name, value in self._frontier.totals.items():
             self._crawler.stats.set_value(f"archiver/{name.replace(' ', '/')}", value)
+        if worker.gaps and self._crawler.settings.getbool("LOG_INSTALL_ROOT_HANDLER"):
+            logger.warning("%s", worker.gaps)  # else `archiver crawl` says so, in its summary
+        if worker.failure and not self._crawler.settings["COMMANDS_MODULE"].startswith("archiver."):
+            logger.error("%s", worker.failure)  # else our own commands do
+        if unsent := len(self._frontier.outbox.requests):
+            logger.warning("The crawl ended before %d requests of the spider were queued.", unsent)

@@ -1,38 +1,42 @@
-"""One process's part in a crawl. The Scrapy components share it through their spider."""
+"""One process's part in a crawl: what it is made of, and how it starts and stops.
+
+Each Scrapy component takes the parts that it uses from here, in its `from_crawler`.
+"""
 
 import asyncio
 import errno
 import logging
+import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from time import monotonic
-from typing import TypeVar
 
 from scrapy.crawler import Crawler
 
 from archiver.archive.blocks import Blocks
 from archiver.archive.core import Archive
 from archiver.config.collection import Credential
+from archiver.crawl.activity import Activity
+from archiver.crawl.batcher import Batcher
 from archiver.crawl.clients import Clients, net_options
-from archiver.crawl.vitals import Vitals
+from archiver.crawl.originals import Originals
+from archiver.crawl.pacer import Pacer
+from archiver.crawl.syncer import Syncer
 from archiver.errors import ArchiverError, StoreError, sentence
 from archiver.frontier.admission import Admission, record_end
-from archiver.frontier.batcher import Batcher
-from archiver.frontier.budget import Budget
+from archiver.frontier.domain_queue import LeasedUrl
 from archiver.frontier.feed import Feed, FeedOptions
 from archiver.frontier.frontier import Frontier
 from archiver.frontier.intervals import history_for
-from archiver.frontier.membership import Membership
-from archiver.frontier.originals import Originals
-from archiver.frontier.overrides import Overrides
-from archiver.frontier.visit import Visit
+from archiver.frontier.session import WorkerSession
+from archiver.policy.gaps import Gaps
 from archiver.recording.recording import Recording
 from archiver.state.base import SessionLostError, State, StateError, UnreachableError
+from archiver.web.links import Kind
 
 logger = logging.getLogger(__name__)
 
-T = TypeVar("T")
 _GRACE = 1.5  # for downloads that are under way at a stop
 _COMMIT_AT_STOP = 6.0
 _COMMIT_AT_END = 60.0
@@ -63,82 +67,96 @@ class Worker:
         admission: Admission,
         credentials: tuple[Credential, ...],
         feed: FeedOptions | None,
+        spider_reads: Callable[[Kind], bool],
     ) -> None:
+        """`spider_reads` says which kinds of URL the spider's own code needs the body of."""
         self.archive, self.state, self.credentials = archive, state, credentials
         self.plan = admission.plan
         settings = self.settings = admission.settings
-        self._loop = asyncio.get_event_loop()
         self.failure: ArchiverError | None = None
         self.ended: str | None = None  # why no more visits will start
+        self.gaps: Gaps | None = None  # of the whole crawl, once this worker has left
         self.is_interrupted: Callable[[], bool] = lambda: False
+        self.on_idle: Callable[[], None] = lambda: None
+        self.on_stop: Callable[[str], None] = lambda reason: None
+        self._loop, self._urgent = asyncio.get_event_loop(), asyncio.Event()
         self.blocking = ThreadPoolExecutor(8, "reader")
-        self._parser = ThreadPoolExecutor(1, "parser")  # one large document in memory at a time
-        overrides = Overrides(self.plan.overrides)
-        self.history = history_for(state, settings, overrides)
-        self.recording = Recording(
+
+        frontier = self.frontier = Frontier(admission, monotonic, self._urgent.set, self._look_up)
+        self.pacer = Pacer(frontier)
+        history = history_for(state, settings, frontier.rules.overrides)
+        recording = self.recording = Recording(
             archive,
             state,
-            self.history,
+            history,
             settings,
             self.plan.record,
-            lambda *args: self._from_thread(self.frontier.committed, *args),
+            lambda *arguments: self._from_thread(self.syncer.note_commit, *arguments),
             lambda error: self._from_thread(self.fail, error),
         )
-        self.clients = Clients(
-            net_options(settings, self.recording.folder.path), settings.protocols
+        self.clients = Clients(net_options(settings, recording.folder.path), settings.protocols)
+        parsed = {*settings.extractors}
+        self.originals = Originals(archive, history, recording.dedup, parsed, spider_reads)
+        self._original_lookups = Batcher(self.blocking, self.originals.find)
+        self.session = WorkerSession(
+            state, history, admission, frontier.budget, recording.folder.note_worker, monotonic
         )
-        self.originals = Originals(
-            archive, self.history, self.recording.dedup, {*settings.extractors}
-        )
-        self._candidates = Batcher(self.blocking, self.originals.find)
-        budget = Budget(settings, overrides)
-        membership = Membership(state, self.history, admission, budget, self.recording.folder)
+        self._max_idle = 0.0
         if feed:
-            membership.take_seeds = Feed(state, feed, settings, overrides).take
-        self._max_idle = (feed.max_idle or float("inf")) if feed else 0.0
-        self.frontier: Frontier = Frontier(
-            admission, membership, budget, overrides, self.recording.writer, self._find_original
+            self.session.take_seeds = Feed(state, feed, settings, frontier.rules.overrides).take
+            self._max_idle = feed.max_idle or math.inf
+        port, self._close_metrics = self._serve_metrics()
+        describe = Activity(frontier, recording, port).describe
+        self.syncer: Syncer = Syncer(
+            frontier, self.session, recording.writer, self._urgent, describe
         )
-        self.dispatcher = self.frontier.dispatcher
-        self.vitals = Vitals(self.frontier, self.recording, settings)
         self._tasks: list[asyncio.Task[None]] = []
-        self._joined = self._closing = self._committed = False
+        self._joined = self._closing = self._committed = self._was_idle = False
+
+    def _serve_metrics(self) -> tuple[int | None, Callable[[], None]]:
+        """The port, and the function that closes it."""
+        host, port = self.settings.metrics_host, self.settings.metrics_port
+        if not port:
+            return None, lambda: None
+        from archiver.crawl.metrics import Metrics
+
+        metrics = Metrics(self.frontier, self.recording.committer, host, port)
+        return metrics.port, metrics.close
 
     def _from_thread(self, function: Callable[..., None], *arguments: object) -> None:
         with suppress(RuntimeError):  # the loop has closed
             self._loop.call_soon_threadsafe(function, *arguments)
 
-    async def in_thread(self, function: Callable[..., T], *arguments: object) -> T:
-        return await self._loop.run_in_executor(self.blocking, function, *arguments)
-
-    async def parse_aside(self, function: Callable[..., T], *arguments: object) -> T:
-        return await self._loop.run_in_executor(self._parser, function, *arguments)
-
-    def _find_original(self, visit: Visit) -> None:
-        past = visit.past
-        asks = self.settings.conditional and self.recording.dedup.enabled
+    def _look_up(self, url: LeasedUrl) -> None:
+        """Starts to find the record that a 304 would point at, before the URL's turn comes."""
+        past = url.past
+        asks = self.settings.conditional and self.recording.dedup.enabled and not url.target.request
         if asks and past and past.version and (past.etag or past.last_modified):
-            visit.candidate = self._candidates.ask(past)
+            url.original = self._original_lookups.ask(past)
 
-    def next_visit(self) -> Visit | None:
-        if self.recording.congested or self.frontier.congested:
-            if not self.recording.is_backed_up:
-                self._loop.call_later(0.01, self.dispatcher.wake)
-            return None
-        return self.dispatcher.next_visit()
+    @property
+    def is_idle(self) -> bool:
+        """The whole crawl has nothing left to fetch, and has waited its time for pushed seeds."""
+        return self._was_idle and self.frontier.is_drained
 
     def start(self) -> None:
+        """Joins the crawl, and syncs with it until `seal`."""
         self._tasks = [self._loop.create_task(task) for task in (self._run(), self._watch())]
 
     def stop(self, reason: str) -> None:
+        """Starts no more visits, and gives those under way a moment. The first reason stays."""
         if self.ended is None:
-            self.ended, self.dispatcher.stopping = reason, True
-            self._loop.call_later(_GRACE, self.dispatcher.interrupt)
-            self.dispatcher.wake()
+            self.ended, self.frontier.stopping = reason, True
+            self._loop.call_later(_GRACE, self.pacer.interrupt)
+            self.on_stop(reason)
 
     def fail(self, error: Exception) -> None:
+        """Stops because of an error that is not one URL's."""
         self.failure = self.failure or explain(error)
         self.stop("error")
+
+    def _stop_as_told(self) -> None:
+        self.stop("finished" if self.is_idle else "interrupted")
 
     async def _watch(self) -> None:
         """Looks for a stop, and for new blocks."""
@@ -147,51 +165,56 @@ class Worker:
         while not self.is_interrupted():
             await asyncio.sleep(0.1)
             if blocks is None and monotonic() - checked > _BLOCKS_INTERVAL:
-                blocks = self._loop.run_in_executor(self.blocking, Blocks.load, self.archive.store)
+                blocks = self._load_blocks()
             elif blocks is not None and blocks.done():
                 if blocks.exception() is None:  # else the store is down, and the old ones hold
                     self.frontier.blocks = blocks.result()
                 blocks, checked = None, monotonic()
-        self.stop("interrupted")
+        self._stop_as_told()
+
+    def _load_blocks(self) -> asyncio.Future[Blocks]:
+        return self._loop.run_in_executor(self.blocking, Blocks.load, self.archive.store)
 
     async def _run(self) -> None:
-        frontier, busy_at = self.frontier, monotonic()
+        syncer, busy_at = self.syncer, monotonic()
         try:
-            frontier.blocks = await self.in_thread(Blocks.load, self.archive.store)
-            self._joined = await frontier.call(frontier.membership.join)
+            self.frontier.blocks = await self._load_blocks()
+            self._joined = await syncer.call(self.session.join)
             while self._joined and not self._closing:
                 try:
-                    await frontier.sync()
+                    await syncer.sync()
                 except (SessionLostError, UnreachableError) as error:
                     self._joined = False
-                    self._joined = await frontier.rejoin(error) and not self.ended
+                    joined = await syncer.rejoin(error, self.settings.state_patience)
+                    self._joined = joined and not self.ended
                     continue
-                if not frontier.is_drained:
-                    busy_at = monotonic()
-                elif monotonic() - busy_at >= self._max_idle:
-                    self.stop("finished")
-                await frontier.pause()
+                if not self.frontier.is_drained:
+                    busy_at, self._was_idle = monotonic(), False
+                elif not self._was_idle and monotonic() - busy_at >= self._max_idle:
+                    self._was_idle = True
+                    self.on_idle()
+                await syncer.pause()
             self.stop("finished")
         except Exception as error:
             self._joined = False
-            frontier.abandon_session()
+            self.frontier.abandon_session()
             self.fail(error)
 
     async def _last_sync(self) -> None:
         try:
             if self._joined:
-                self.frontier.membership.take_seeds = None
-                await self.frontier.sync()
+                self.session.take_seeds = None
+                await self.syncer.sync()
         except StateError as error:
             self._joined = False
             if self.ended != "finished":
                 logger.warning("Some URLs may be fetched again: %s", error)
 
     async def seal(self) -> None:
-        """Called once the last item has been written."""
-        self.stop("interrupted")
+        """To be called once the last visit has ended."""
+        self._stop_as_told()
         self._closing = True
-        self.frontier.request_sync()
+        self._urgent.set()
         if self._tasks:
             self._tasks[1].cancel()
             await self._tasks[0]
@@ -199,6 +222,7 @@ class Worker:
         await asyncio.to_thread(self.recording.writer.close)
 
     async def commit(self) -> None:
+        """Waits for the sealed segments' commits, and fails if the store takes too long."""
         patience = _COMMIT_AT_END if self.ended == "finished" else _COMMIT_AT_STOP
         self._committed = await asyncio.to_thread(self.recording.committer.close, patience)
         if not self._committed and self.failure is None:
@@ -208,22 +232,25 @@ class Worker:
             )
 
     async def leave(self) -> None:
+        """Gives up the leases, and ends the crawl if nothing is left of it."""
         try:
             await self._last_sync()
             # While anything is uncommitted the leases stay, so that recovery can settle them.
             settled = self._committed and self.recording.folder.is_empty()
             if self._joined and (settled or (self.ended == "finished" and not self.failure)):
-                await self.frontier.call(self._leave)
-            if self.frontier.membership.session is None:  # else recovery needs its name
+                await self.syncer.call(self._leave)
+            if not self.session.is_open:  # else recovery needs its name
                 self.recording.tidy()
         except (ArchiverError, OSError) as error:
             self.fail(error)
-        self.vitals.close()
-        self.frontier.thread.shutdown(wait=False)
+        heartbeat = self.frontier.heartbeat
+        self.gaps = Gaps.of(heartbeat.counts if heartbeat else self.frontier.totals)
+        self._close_metrics()
+        self.syncer.thread.shutdown(wait=False)
         self.blocking.shutdown(wait=False, cancel_futures=True)
 
     def _leave(self) -> None:
-        self.frontier.membership.leave()
+        self.session.leave()
         if self.ended == "finished" and self.state.finish(self.plan.key, alone=self.plan.feed):
             info = self.state.crawls()[self.plan.record.collection]
             if info.key == self.plan.key:  # else the next crawl has begun, and has recorded it

@@ -1,1 +1,1 @@
-"""Crawl policy above the state: what is fetched, when, and by which worker. No Scrapy here."""
+"""The life of a visit, and each domain's queue, pace and lease."""

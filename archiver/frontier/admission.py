@@ -12,21 +12,24 @@ from archiver.config.settings import Settings
 from archiver.config.values import nearest
 from archiver.errors import UsageError
 from archiver.frontier.intervals import history_for
-from archiver.frontier.overrides import Overrides
 from archiver.frontier.plan import SCOPE, Order, Plan, fingerprint
-from archiver.frontier.rules import build_scope, build_traps, load_plugin
 from archiver.frontier.seeding import seed_crawl, seeds_of
+from archiver.policy.overrides import Overrides
+from archiver.policy.rules import Rules, load_plugin
+from archiver.reasons import Reason
 from archiver.state.base import CrawlInfo, State
 from archiver.times import from_iso, iso, now, timestamp
 from archiver.web.seeds import parse_seed
 
-LIMITS = ("max-pages", "max-bytes", "max-time")
+LIMITS = (Reason.MAX_PAGES, Reason.MAX_BYTES, Reason.MAX_TIME)
 SEEDS_REACHED = "seeds reached"
 _SEEDING_PATIENCE = 10
 
 
 @dataclass(frozen=True)
 class Admission:
+    """The crawl that a worker has been let into, with the worker's own settings and seeds."""
+
     plan: Plan
     settings: Settings
     seeds: list[str]
@@ -36,7 +39,7 @@ class Admission:
 def gather_seeds(order: Order) -> list[str]:
     """Checks an order as far as that needs no archive, and gives its seeds."""
     settings = order.settings
-    build_scope(settings), build_traps(settings), Overrides(order.collection.overrides)
+    Rules(settings, Overrides(order.collection.overrides))
     for name in ("extractors", "protocols"):
         for path in getattr(settings, name).values():
             load_plugin(path, name)
@@ -51,6 +54,7 @@ def gather_seeds(order: Order) -> list[str]:
 def new_record(
     archive: Archive, settings: Settings, crawl_id: str | None, clean: bool
 ) -> CrawlRecord:
+    """The record of a crawl that starts now. It is a clean one if asked, or if one is due."""
     last, start = read_crawl(archive.store, settings.collection), now()
     crawl_id = crawl_id or f"{timestamp(start)}-{os.urandom(2).hex()}"
     name, time = settings.collection, iso(start)
@@ -66,12 +70,17 @@ def new_record(
 
 
 def outcome_of(counts: dict[str, int], feed: bool) -> str:
+    """How a crawl ended: `failed` if it reached no seed, the limit that it met, or `finished`."""
     if not feed and not counts.get(SEEDS_REACHED):
         return "failed"
-    return next((limit for limit in LIMITS if counts.get(f"skipped {limit}")), "finished")
+    for limit in LIMITS:
+        if counts.get(f"skipped {limit}") or counts.get(f"failed {limit}"):
+            return limit.value
+    return "finished"
 
 
 def record_end(archive: Archive, info: CrawlInfo, outcome: str | None = None) -> None:
+    """Stores the crawl's outcome and counts in its record, unless it has an end already."""
     plan = Plan.load(info.plan)
     outcome = outcome or outcome_of(info.counts, plan.feed)
     ended = replace(plan.record, ended=iso(now()), outcome=outcome, counts=info.counts)
@@ -128,13 +137,13 @@ def admit(archive: Archive, state: State, order: Order, seeds: list[str]) -> Adm
     ):
         return None
     named = info is not None and info.key == f"{name}/{order.crawl_id}"
-    if not (seeds or order.feed) and (not info or info.over or (order.restart and not named)):
+    is_new = not info or info.over or (order.restart and not named)
+    if is_new and not (seeds or order.brings_seeds_later):
         raise no_seeds(order)
     if info and not info.over and order.restart and not named:
         record_end(archive, info, "abandoned")
         state.finish(info.key, force=True)
-    resumed = bool(info and not info.over and (named or not order.restart))
-    if not resumed:
+    if is_new:
         record = new_record(archive, settings, order.crawl_id, order.clean)
         first = read_crawl(archive.store, name) is None
         values, overrides = Plan.shared_values(settings), order.collection.overrides
@@ -151,7 +160,9 @@ def admit(archive: Archive, state: State, order: Order, seeds: list[str]) -> Adm
     if seeds:
         plan = replace(plan, overrides=order.collection.overrides)
     save_crawl(archive.store, plan.record)
-    admission = Admission(plan, settings, seeds, resumed)
+    admission = Admission(
+        plan.with_revision(info.version, info.revision), settings, seeds, not is_new
+    )
     ensure_seeded(state, admission)
     return admission
 

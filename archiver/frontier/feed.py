@@ -10,10 +10,11 @@ from urllib.parse import urlencode
 from archiver.config.settings import Settings
 from archiver.errors import UsageError
 from archiver.frontier.outbox import Outbox
-from archiver.frontier.overrides import Overrides
-from archiver.frontier.rules import link_for, root_entry
 from archiver.frontier.seeding import typed_seed
-from archiver.frontier.visit import Target
+from archiver.frontier.target import Target, link_for, root_entry
+from archiver.policy.overrides import Overrides
+from archiver.policy.rules import SEED_ROOT
+from archiver.reasons import Reason
 from archiver.state.base import Link, Session, State
 from archiver.web.links import Kind
 
@@ -82,10 +83,10 @@ class Feed:
                 entries.append((raw, [], []))
             else:
                 link = link_for(Target(url, Kind.SEED), self._overrides)
-                entries.append((raw, [link], [root_entry("+", url)]))
+                entries.append((raw, [link], [root_entry(SEED_ROOT, url)]))
         taken = self._state.consume(session, key, kind, entries) if entries else []
         for number, (text, problem) in problems.items():
             if taken[number]:
                 logger.warning("Left out the pushed seed %r: %s", text, problem)
-                outbox.log("skipped", text, "", "invalid-seed", problem, None)
+                outbox.log("skipped", text, "", Reason.INVALID_SEED, problem, None)
         self._next = monotonic() + (0 if len(entries) == _BATCH else _INTERVAL)

@@ -1,241 +1,292 @@
-"""A worker's side of the frontier. It syncs with the state in batches, and survives losing it.
+"""A worker's side of the frontier: it begins and ends visits, and syncs with the state in batches.
 
-A visit is finished in memory, settled in the journal once its outlinks are in the state, and done
-in the state once its segment is committed. Whatever has not got that far is still on a lease.
+A URL's visit ends in memory. The URL is settled in the journal once its links are in the state, and
+done in the state once its segment is committed. Whatever has not got that far is still on a lease.
+
+Nothing here waits or does I/O, and the time comes from `clock`, so tests can drive it step by step.
 """
 
-import asyncio
-import logging
-import time
-from collections import Counter, deque
+import math
+from collections import Counter
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from pathlib import Path
-from time import monotonic
-from typing import TypeVar
 
 from archiver.archive.blocks import Blocks
 from archiver.frontier.admission import SEEDS_REACHED, Admission
-from archiver.frontier.budget import Budget
-from archiver.frontier.dispatch import Dispatcher
+from archiver.frontier.dispatcher import Dispatcher
+from archiver.frontier.domain_queue import LeasedUrl
 from archiver.frontier.intervals import Intervals
-from archiver.frontier.membership import Errand, Membership
+from archiver.frontier.leasing import Leasing
+from archiver.frontier.outages import Outages
 from archiver.frontier.outbox import Outbox
 from archiver.frontier.outlinks import Outlinks
-from archiver.frontier.overrides import Overrides
-from archiver.frontier.turns import Turns
-from archiver.frontier.visit import SkipError, Visit
+from archiver.frontier.session import SyncReport, SyncRequest
+from archiver.frontier.visit import Ending, Outcome, Stage, Visit
+from archiver.policy.budget import Budget
+from archiver.policy.gaps import GapCounter, is_gap
+from archiver.policy.overrides import Overrides
+from archiver.policy.rules import Rules
+from archiver.reasons import Reason
 from archiver.recording.journal import Settlement
-from archiver.recording.writer import SegmentWriter
-from archiver.state.base import Link, Pulse, SessionLostError, UnreachableError
+from archiver.state.base import Heartbeat, Link
 from archiver.web.links import Kind
 
-logger = logging.getLogger(__name__)
-
-T = TypeVar("T")
-_TICK = 0.1
-_LEAST_PAUSE = 0.002
-_IDLE_BEFORE_SEAL = 5.0  # while others are busy, more work is likely to come
 _MOST_UNSYNCED = 50_000
+_LOGGED_AS = {Ending.CAPTURED: "partial", Ending.SKIPPED: "skipped", Ending.FAILED: "failed"}
 
 
 class Frontier:
     def __init__(
         self,
         admission: Admission,
-        membership: Membership,
-        budget: Budget,
-        overrides: Overrides,
-        writer: SegmentWriter,
-        on_known_url: Callable[[Visit], None],
+        clock: Callable[[], float],
+        request_sync: Callable[[], None],
+        on_known_url: Callable[[LeasedUrl], None],
     ) -> None:
-        settings = self._settings = admission.settings
-        self._record = admission.plan.record
-        self.membership, self.budget, self._writer = membership, budget, writer
-        self.thread = ThreadPoolExecutor(1, "state")
-        self.dispatcher = Dispatcher(settings.concurrency, self._passes, self.request_sync)
-        self._turns = Turns(self.dispatcher, admission, overrides, self._prepare)
-        self._on_demand = admission.plan.feed
-        self.outlinks = Outlinks(
-            settings, overrides, lambda: self.outbox, self._queue, self._on_demand
-        )
-        self._intervals = Intervals(settings, overrides) if settings.recrawl == "adaptive" else None
-        self._on_known_url = on_known_url
-        self.outbox = Outbox()
+        """`clock` is monotonic. `on_known_url` gets each due URL that an earlier crawl captured."""
+        self._own_settings, self._plan = admission.settings, admission.plan
+        self.clock, self._request_sync, self._on_known_url = clock, request_sync, on_known_url
+        self.rules = Rules(self._plan.revised(self._own_settings), Overrides(self._plan.overrides))
+        self.budget = Budget(self.rules)
         self.blocks = Blocks([])
+        self.outbox = Outbox()
+        self.outlinks = Outlinks(self.rules, self.outbox, request_sync, self._plan.feed)
+        self.outages = Outages(self.rules)
+        self.dispatcher = Dispatcher(clock, request_sync)
+        self._leasing = Leasing(self.dispatcher, self.rules, self._plan.key, self._look_ahead)
+        self._gaps = GapCounter()
         self.totals: Counter[str] = Counter()  # of this worker
-        self.pulse: Pulse | None = None
+        self.heartbeat: Heartbeat | None = None
         self.generation = 0  # of the session
+        self.stopping = False
         self.open_visits = 0
-        self.describe: Callable[[], str | None] = lambda: None
-        self._committed: deque[tuple[Path | None, list[Settlement]]] = deque()
-        self._urgent = asyncio.Event()
-        self._offset = time.time() - monotonic()
-        self._idle_since: float | None = None
-        self._unsealed = False
+        self.active = 0  # the open visits that have a connection
+        self._deadline = -math.inf
+        self._offset = 0.0  # what the state's clock is ahead of ours
+        self._recalling = False
+        self._links_under_way = False  # so the last heartbeat does not count them yet
 
-    def clock(self) -> float:
-        """The state's time, in seconds."""
-        return monotonic() + self._offset
+    def state_time(self) -> float:
+        """The time by the state's clock, in seconds."""
+        return self.clock() + self._offset
+
+    def time_left(self) -> float:
+        """Seconds until the crawl's max_time."""
+        return self.budget.time_left(self.state_time())
+
+    @property
+    def may_send(self) -> bool:
+        """False once the worker is stopping, or its lease may have run out."""
+        return not self.stopping and self.clock() < self._deadline
 
     @property
     def congested(self) -> bool:
         return len(self.outbox) > _MOST_UNSYNCED
 
     @property
+    def is_idle(self) -> bool:
+        """This worker has nothing to fetch and nothing to tell."""
+        return not (self.dispatcher.lanes or self.open_visits or len(self.outbox))
+
+    @property
     def is_drained(self) -> bool:
-        """Nothing is queued or leased anywhere."""
-        return self.pulse is not None and not self.pulse.queued and not self.pulse.leased
+        """No URL is left anywhere in the crawl."""
+        beat = self.heartbeat
+        if beat is None or beat.queued or beat.leased or beat.deferred:
+            return False
+        return not len(self.outbox) and not self._links_under_way
 
-    def request_sync(self, urgent: bool = True) -> None:
-        if urgent:
-            self._urgent.set()
+    def next_visit(self) -> Visit | None:
+        """Begins the visit that is due, if one is. The caller must `end` it."""
+        now = self.clock()
+        while self.may_send and (lane := self.dispatcher.next_lane(now)) is not None:
+            leased = lane.take(now)
+            if leased is None:
+                self.dispatcher.consider(lane)
+                continue
+            visit = Visit(leased, lane, self.generation)
+            self.open_visits += 1
+            self.active += 1
+            visit.refusal = self._refusal(visit, now)
+            if visit.refusal is None:
+                self.outages.start(visit)
+            elif not visit.target.request:
+                self.end(visit, visit.refusal)
+                continue
+            self.dispatcher.consider(lane)
+            return visit
+        return None
 
-    def _is_due(self, visit: Visit) -> bool:
-        if self._intervals is None or visit.past is None or visit.target.kind is Kind.ROBOTS:
+    def _is_due(self, url: LeasedUrl) -> bool:
+        target, rules = url.target, self.rules
+        if rules.settings.recrawl != "adaptive" or url.past is None or target.request:
             return True
-        pushed = visit.target.kind is Kind.SEED and self._on_demand
-        return pushed or self._intervals.is_due(visit.past, self._record.start_time.timestamp())
+        if target.kind is Kind.ROBOTS or (target.kind is Kind.SEED and self._plan.feed):
+            return True
+        started = self._plan.record.start_time.timestamp()
+        return Intervals(rules.settings, rules.overrides).is_due(url.past, started)
 
-    def _prepare(self, visit: Visit) -> None:
-        if self._is_due(visit):
-            self._on_known_url(visit)
+    def _look_ahead(self, url: LeasedUrl) -> None:
+        if self._is_due(url):
+            self._on_known_url(url)
 
-    def _passes(self, visit: Visit) -> bool:
-        """The refusals that need no request, and so need not wait for the domain's turn."""
-        self.open_visits += 1
-        visit.generation = self.generation
-        lane, clock = visit.lane, self.clock()
+    def _refusal(self, visit: Visit, now: float) -> Outcome | None:
+        """The refusals that need no request, and so cost the domain no turn."""
+        lane, target = visit.lane, visit.target
         if self.blocks.entries and (block := self.blocks.blocking(visit.url)):
-            refusal: SkipError | None = SkipError("blocked", f"By the block {block.pattern}")
-        elif not self._is_due(visit):
-            refusal = SkipError("not-due")
-            self.outbox.counts[SEEDS_REACHED] += visit.target.kind is Kind.SEED
-        else:
-            refusal = lane.refusal(visit.origin, clock) or self.budget.refusal(visit, clock)
-        if refusal is not None:
-            self.give_up(visit, refusal)
-            self.finish(visit)
-        return refusal is None
+            return Outcome(Ending.SKIPPED, Reason.BLOCKED, f"By the block {block.pattern}")
+        # It may have been queued under an earlier version of the plan.
+        if self._plan.version and (reason := self.rules.scope.filters(visit.url, target.kind)):
+            return Outcome(Ending.SKIPPED, reason)
+        if not self._is_due(visit.leased):
+            visit.reached = True
+            return Outcome(Ending.SKIPPED, Reason.NOT_DUE)
+        if lane.pace.aside_until > now:
+            detail = f"The site asked for a pause; {lane.pace.aside_until - now:.0f} s are left."
+            return Outcome(Ending.SKIPPED, Reason.RETRY_AFTER, detail)
+        limit = self.budget.refusal(lane.domain, now + self._offset, needs_page=target.needs_page)
+        if limit is None:
+            return self.outages.admit(visit, now)
+        is_of_pages = limit.reason in (Reason.MAX_PAGES, Reason.DOMAIN_MAX_PAGES)
+        if not is_of_pages and (target.last_try or lane.sites[visit.origin].outage):
+            detail = f"{limit.detail} It was waiting for another try, after a failure."
+            return Outcome(Ending.FAILED, limit.reason, detail)
+        return Outcome(Ending.SKIPPED, limit.reason, limit.detail)
 
-    def _queue(self, link: Link, source: Visit) -> None:
-        self.outbox.links.append(link)
-        self.request_sync(self._turns.expect(link, source.lane))
+    def note_request(self, visit: Visit) -> None:
+        """A request of the visit is being written to its connection."""
+        lane = visit.lane
+        lane.pace.note_request(self.clock())
+        if visit.stage is Stage.WAITING:
+            visit.advance(Stage.FETCHING)
+        if lane.pace.connections > 1 and lane.pace.gap:
+            self.dispatcher.consider(lane)
 
-    def log(self, outcome: str, visit: Visit, reason: str, detail: str | None = None) -> None:
-        self.outbox.log(
-            outcome, visit.url, visit.lane.domain, reason, detail, visit.target.referrer
-        )
+    def free_connection(self, visit: Visit) -> None:
+        """Lets the domain go on while the visit is recorded. It cannot be retried after this."""
+        self._leave_lane(visit)
+        self.dispatcher.consider(visit.lane)
 
-    def give_up(self, visit: Visit, error: SkipError) -> None:
-        self.log("failed" if error.failed else "skipped", visit, error.reason, error.detail)
-
-    def count_response(self, domain: str, status: int, size: int) -> None:
+    def _leave_lane(self, visit: Visit) -> None:
+        visit.advance(Stage.RECORDING)
+        self.active -= 1
+        self.outages.finish(visit)
+        if self.dispatcher.backlog:  # another lane may have waited for this connection
+            self.dispatcher.on_change()
         counts = self.outbox.counts
-        counts["responses"] += 1
-        counts["bytes"] += size
-        if status >= 400:
-            counts[f"status {status}"] += 1
-        if self.budget.is_metered:
-            for place in self.budget.spend_bytes(domain, size):
-                self.outbox.amounts[place] += size
+        for item in visit.exchanges:
+            head, size = item.exchange.head, item.exchange.body.size
+            counts["responses"] += 1
+            counts["bytes"] += size
+            if head and head.status >= 400 and not item.is_robots:
+                counts[f"status {head.status}"] += 1
+            if self.budget.is_metered:
+                for place in self.budget.spend_bytes(visit.lane.domain, size):
+                    self.outbox.amounts[place] += size
 
-    def finish(self, visit: Visit | None) -> None:
-        """Ends what `next_visit` began. None is for a visit that went back to its lane."""
+    def end(self, visit: Visit, outcome: Outcome) -> None:
+        """Ends a visit, once. Its exchanges must have been given to the writer by now."""
+        has_lane = visit.stage < Stage.RECORDING
+        if has_lane:
+            self._leave_lane(visit)
+        visit.advance(Stage.ENDED)
         self.open_visits -= 1
-        if visit and visit.ticket is not None and visit.generation == self.generation:
-            self.outbox.finished.append(visit.ticket)
-        self.request_sync(not self.open_visits and not self.dispatcher.backlog and self._is_last())
+        if visit.generation != self.generation or outcome.ending is Ending.UNFINISHED:
+            pass  # its lease is queued again, by the new session or by the next run
+        elif outcome.ending is Ending.RETRY:
+            assert has_lane, "the lane may have been released since"
+            self._put_back(visit, outcome.wait)
+        else:
+            self._finish(visit, outcome)
+        if has_lane:
+            self.dispatcher.consider(visit.lane)
+        if not self.open_visits and not self.dispatcher.backlog and self._is_near_end():
+            self._request_sync()
 
-    def _is_last(self) -> bool:
+    def _put_back(self, visit: Visit, wait: float) -> None:
+        queue, site, now = visit.lane.queue, visit.lane.sites[visit.origin], self.clock()
+        if site.outage is not None and site.holds_urls_back:
+            # No site is waited for past the crawl's own time limit.
+            site.outage.next_probe = min(site.outage.next_probe, now + max(self.time_left(), 0.1))
+            queue.hold(visit.leased, first=True)
+        elif wait:
+            queue.retry_at(now + wait, visit.leased)
+        else:
+            queue.add(visit.leased)
+
+    def _finish(self, visit: Visit, outcome: Outcome) -> None:
+        outbox, target, domain = self.outbox, visit.target, visit.lane.domain
+        is_seed = target.kind is Kind.SEED
+        outbox.finished.append(visit.leased.ticket)
+        if is_seed and visit.reached:
+            outbox.counts[SEEDS_REACHED] += 1
+        if outcome.ending is Ending.DEFERRED:
+            target.last_try = True
+            outbox.deferred.append(Link(None, domain, visit.leased.priority, target.pack(domain)))
+            outbox.deferred_wait = max(outbox.deferred_wait, min(outcome.wait, self.time_left()))
+        elif outcome.reason is not None:
+            logged_as = _LOGGED_AS[outcome.ending]
+            outbox.log(
+                logged_as, visit.url, domain, outcome.reason, outcome.detail, target.referrer
+            )
+            if is_gap(logged_as, outcome.reason, is_seed=is_seed):
+                self._gaps.add(outbox.counts, visit.origin, visit.url if is_seed else None)
+
+    def _is_near_end(self) -> bool:
         lanes = self.dispatcher.lanes
-        return len(lanes) < 16 and not any(map(len, lanes.values()))
+        return len(lanes) < 16 and not any(len(lane.queue) for lane in lanes.values())
 
-    def committed(self, journal: Path | None, settled: list[Settlement]) -> None:
-        self._committed.append((journal, settled))
-        self.request_sync()
-
-    async def call(self, function: Callable[..., T], *arguments: object) -> T:
-        return await asyncio.get_running_loop().run_in_executor(self.thread, function, *arguments)
-
-    async def pause(self) -> None:
-        """Until the next sync is due."""
-        await asyncio.sleep(_LEAST_PAUSE * (1 + min(self.dispatcher.active, 200) / 10))
-        with suppress(TimeoutError):
-            async with asyncio.timeout(min(_TICK, self.membership.ttl / 4)):
-                await self._urgent.wait()
-        self._urgent.clear()
-
-    async def sync(self) -> None:
-        """Raises SessionLostError or UnreachableError, after which only `rejoin` helps."""
-        about = self.describe()
-        outbox, self.outbox = self.outbox, Outbox()
-        committed = [self._committed.popleft() for _ in range(len(self._committed))]
-        turns, dispatcher = self._turns, self.dispatcher
-        outbox.links = turns.route(outbox.links)
-        releases, wants = turns.review(outbox, self.clock())
+    def prepare_sync(self, committed: list[Settlement], about: str | None) -> SyncRequest:
+        """Empties the outbox. Give the state's answer to `apply_sync`, or `abandon_session`."""
+        outbox, leasing, beat = self.outbox.take(), self._leasing, self.heartbeat
+        outbox.requests, outbox.links = leasing.route(outbox.requests), leasing.route(outbox.links)
+        now, stopping = self.clock(), self.stopping
+        releases, refills = leasing.review(outbox, now, self._offset, stopping=stopping)
         for release in releases:
             self.budget.forget(release.domain)
-        likely = self.pulse is None or self.pulse.due or bool(outbox.links)
-        busy = bool(dispatcher.lanes or self.open_visits)
-        done = [settlement for _, settled in committed for settlement in settled]
-        errand = Errand(outbox, done, releases, wants, turns.room * likely, busy, about)
-        report = await self.call(self.membership.run, errand)
-        self.totals.update(outbox.counts)
-        if report.settled.tickets or outbox.skips:
-            self._writer.settle(report.settled, outbox.skips)
-            self._unsealed = True
-        for journal, _ in committed:
-            if journal:
-                journal.unlink()
-        pulse = self.pulse = report.pulse
-        self._offset = pulse.now / 1000 - monotonic()
-        dispatcher.fence = report.fence
-        self.outlinks.take_roots(pulse.roots)
-        self.budget.learn(report.sums, self.outbox.amounts)
-        turns.receive(report, wants)
-        self.request_sync(pulse.due and turns.room > 0)
-        self.request_sync(any(lane.leaving and not lane.active for lane in dispatcher.changed))
-        self._seal_if_idle(pulse)
-        dispatcher.wake()
+        recall = self._recalling and not stopping
+        self._links_under_way = bool(outbox.links or outbox.requests)
+        may_be_due = beat is None or beat.due or recall or self._links_under_way
+        claims = leasing.room if may_be_due and not stopping else 0
+        busy, gap = bool(self.dispatcher.lanes or self.open_visits), self.rules.settings.delay
+        return SyncRequest(outbox, committed, releases, refills, claims, gap, recall, busy, about)
 
-    def _seal_if_idle(self, pulse: Pulse) -> None:
-        if self.dispatcher.lanes or self.open_visits or len(self.outbox):
-            self._idle_since = None
-            return
-        self._idle_since = self._idle_since or monotonic()
-        last = not pulse.queued and not pulse.busy
-        if self._unsealed and (last or monotonic() - self._idle_since > _IDLE_BEFORE_SEAL):
-            self._unsealed = False
-            self._writer.seal()
+    def apply_sync(self, request: SyncRequest, report: SyncReport) -> None:
+        """Takes in the state's answer: new URLs, the time, and any new version of the plan."""
+        beat = self.heartbeat = report.heartbeat
+        now, self._links_under_way = self.clock(), False
+        self._offset, self._deadline = beat.now / 1000 - now, report.deadline
+        self.totals.update(request.outbox.counts)
+        if report.plan is not None:
+            self._plan = report.plan
+            self.rules.reset(
+                self._plan.revised(self._own_settings), Overrides(self._plan.overrides)
+            )
+            self.budget.read_limits()
+        self.rules.add_roots(beat.roots)
+        self.budget.learn(report.sums, self.outbox.amounts)
+        self._gaps.learn(beat.counts)
+        self._leasing.receive(request, report, now, self._offset)
+        # Once the last round has begun, it goes on until all that was deferred is queued.
+        is_over = not beat.queued and not beat.busy and self.is_idle
+        is_due = beat.now >= beat.deferred_due
+        self._recalling = beat.deferred > 0 and (self._recalling or (is_over and is_due))
+        can_release = any(
+            lane.lease.leaving and not lane.active for lane in self.dispatcher.changed
+        )
+        if (
+            self._recalling
+            or can_release
+            or (beat.due and self._leasing.room and not self.stopping)
+        ):
+            self._request_sync()
 
     def abandon_session(self) -> float:
         """Drops all that the state may have forgotten. Gives the longest gap of a dropped lane."""
         lanes = [*self.dispatcher.lanes.values()]
         for lane in lanes:
             self.dispatcher.drop(lane)
-        self.dispatcher.fence = 0.0
         self.generation += 1
-        self.pulse, self.outbox = None, Outbox(counts=self.outbox.counts)
+        self.heartbeat, self._deadline, self._recalling = None, -math.inf, False
+        self.outbox.counts = self.outbox.take().counts
         self.outlinks.reset()
-        return max((lane.gap for lane in lanes), default=0.0)
-
-    async def rejoin(self, cause: Exception) -> bool:
-        """False if the crawl is over. Raises UnreachableError once patience has run out."""
-        # The state may have forgotten the last requests too, so their delay is waited out here.
-        quiet = monotonic() + min(self.abandon_session(), self.membership.ttl) + 2 * _TICK
-        deadline = monotonic() + self._settings.state_patience
-        self._writer.seal()
-        if not isinstance(cause, SessionLostError):
-            logger.warning("%s. Trying again for %.0f s.", cause, self._settings.state_patience)
-        while not self.dispatcher.stopping:
-            await asyncio.sleep(min(max(quiet - monotonic(), 0.2), 0.5))
-            if monotonic() < quiet:
-                continue
-            try:
-                return await self.call(self.membership.join)
-            except UnreachableError:
-                if monotonic() > deadline:
-                    raise
-        return True
+        return max((lane.pace.gap for lane in lanes), default=0.0)

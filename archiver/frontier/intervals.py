@@ -1,7 +1,7 @@
 """Adaptive recrawl: how long a URL is left alone."""
 
 from archiver.config.settings import Settings
-from archiver.frontier.overrides import Overrides
+from archiver.policy.overrides import Overrides
 from archiver.state.base import State
 from archiver.state.history import History, Past
 from archiver.web.urls import domain_of

@@ -2,22 +2,35 @@
 
 import time
 from collections import Counter
-from dataclasses import dataclass, field
+from copy import copy
 
 from archiver.recording.journal import Skip
 from archiver.state.base import Link
 
 
-@dataclass(slots=True)
 class Outbox:
-    links: list[Link] = field(default_factory=list)
-    roots: list[tuple[int, str]] = field(default_factory=list)
-    adopted: list[Link] = field(default_factory=list)  # robots.txt files, already written
-    notes: dict[str, str] = field(default_factory=dict)
-    finished: list[int] = field(default_factory=list)  # tickets
-    skips: list[Skip] = field(default_factory=list)
-    counts: Counter[str] = field(default_factory=Counter)
-    amounts: Counter[str] = field(default_factory=Counter)  # for the sums that budgets read
+    def __init__(self) -> None:
+        self._clear()
+
+    def _clear(self) -> None:
+        self.links: list[Link] = []
+        self.requests: list[Link] = []  # a spider's own, which go before the links
+        self.requested: list[int] = []  # the seen keys of their URLs, so that no link repeats one
+        self.roots: list[tuple[int, str]] = []
+        self.adopted: list[Link] = []  # robots.txt files, already written
+        self.deferred: list[Link] = []
+        self.deferred_wait = 0.0
+        self.notes: dict[str, str] = {}
+        self.finished: list[int] = []  # tickets
+        self.skips: list[Skip] = []
+        self.counts: Counter[str] = Counter()
+        self.amounts: Counter[str] = Counter()  # for the sums that budgets read
+
+    def take(self) -> "Outbox":
+        """Gives all that it holds, and is then empty."""
+        taken = copy(self)
+        self._clear()
+        return taken
 
     def log(
         self,
@@ -28,9 +41,11 @@ class Outbox:
         detail: str | None,
         referrer: str | None,
     ) -> None:
+        """Adds an entry to the crawl log, and counts it."""
         now = time.time_ns() // 1000
         self.skips.append(Skip(url, domain, now, outcome, reason, detail, referrer))
         self.counts[f"{outcome} {reason}"] += 1
 
     def __len__(self) -> int:
-        return len(self.links) + len(self.skips) + len(self.finished) + len(self.adopted)
+        links = len(self.links) + len(self.requests) + len(self.adopted) + len(self.deferred)
+        return links + len(self.skips) + len(self.finished)

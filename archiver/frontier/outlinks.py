@@ -1,25 +1,23 @@
-"""Judges what a response points to: each URL is queued, or logged with the rule that stopped it."""
+"""Judges what a visit leads to: each URL is queued, or logged with the rule that stopped it."""
 
 import asyncio
 import mimetypes
+from collections import deque
 from collections.abc import Callable
 
-from archiver.config.settings import Settings
 from archiver.frontier.outbox import Outbox
-from archiver.frontier.overrides import Overrides
-from archiver.frontier.rules import build_scope, build_traps, link_for, root_entry
-from archiver.frontier.trust import Trust
-from archiver.frontier.visit import Target, Visit
-from archiver.policy.scope import same_site
+from archiver.frontier.redirects import judge_redirect, moved_roots, resolve_location
+from archiver.frontier.target import EMBEDS_NEXT, Target, link_for, root_entry
+from archiver.frontier.visit import Visit
+from archiver.policy.rules import SEED_ROOT, Rules
+from archiver.reasons import Reason
 from archiver.state.base import Link
 from archiver.web.document import Document
-from archiver.web.head import is_among
 from archiver.web.limits import MAX_URL_LENGTH
 from archiver.web.links import Kind, LinkResolver
-from archiver.web.urls import domain_of, normalize, redact, seen_key, split_url
+from archiver.web.urls import domain_of, redact, seen_key
 
 _MOST_EMBEDS = 8  # a frame in a frame in a frame...
-_MOST_RETURNS = 5  # redirects back to a URL that was seen, as sites make to set a cookie
 _REMEMBERED = 50_000
 _AT_A_TIME = 2000
 _PLAINLY_MEDIA = ("image/", "video/", "audio/", "font/")
@@ -43,52 +41,37 @@ class _Recent:
 
 
 class Outlinks:
+    """The links of a visit whose lane was lost are not queued, since its URL is fetched again."""
+
     def __init__(
-        self,
-        settings: Settings,
-        overrides: Overrides,
-        outbox: Callable[[], Outbox],
-        on_link: Callable[[Link, Visit], None],
-        on_demand: bool,
+        self, rules: Rules, outbox: Outbox, request_sync: Callable[[], None], on_demand: bool
     ) -> None:
         """If `on_demand`, a seed is fetched each time that it comes, and so is where it leads."""
+        self._rules, self._outbox, self._request_sync = rules, outbox, request_sync
         self._on_demand = on_demand
-        self._settings, self._overrides = settings, overrides
-        self._outbox, self._on_link = outbox, on_link
-        self._traps, self._resolver = build_traps(settings), LinkResolver()
-        self.filters_types = bool(settings.media_types or settings.exclude_media_types)
-        self.reset()
+        self._resolver = LinkResolver()
+        self._queued, self._logged = _Recent(), _Recent()
+        self._seeds: deque[tuple[Link, str]] = deque(maxlen=_REMEMBERED)
 
     def reset(self) -> None:
         """For a new session: what the last one queued may have been lost."""
-        self.scope = build_scope(self._settings)
-        self.trust = Trust(self._settings)
         self._queued, self._logged = _Recent(), _Recent()
-
-    def take_roots(self, roots: list[str]) -> None:
-        for root in roots:
-            if root[0] == "-":
-                self.scope.remove_root(root[1:])
-            else:
-                self.scope.add_root(root[1:])
-                self.trust.add_seed(root[1:], typed=root[0] == "+")
-
-    def keeps(self, mime: str | None) -> bool:
-        only, never = self._settings.media_types, self._settings.exclude_media_types
-        return (not only or is_among(mime, only)) and not is_among(mime, never)
+        for link, url in self._seeds:  # no page will lead to these again
+            self._send_seed(link, url)
 
     async def follow(self, visit: Visit, document: Document, *, only_embeds: bool = False) -> None:
+        """Offers each link of the document."""
         found = self._resolver.resolve(document)
         for text, reason in found.rejected:
-            self._skip(text, reason, visit)
-        unfollowed = self._unfollowed(document) if self._settings.obey_nofollow else ()
+            self.skip(text, reason, visit)
+        unfollowed = self._unfollowed(document) if self._rules.settings.obey_nofollow else ()
         new, old = self._queued.new, self._queued.old
         links = [link for link in found.links if link[0] not in new and link[0] not in old]
         for number, (url, kind) in enumerate(links, 1):
             if kind is not Kind.EMBED and only_embeds:
-                self._skip(url, "error-page", visit)
+                self.skip(url, Reason.ERROR_PAGE, visit)
             elif kind is Kind.PAGE and url in unfollowed:
-                self._skip(url, "nofollow", visit)
+                self.skip(url, Reason.NOFOLLOW, visit)
             else:
                 self.offer(visit, url, kind)
             if number % _AT_A_TIME == 0:
@@ -99,110 +82,123 @@ class Outlinks:
         found = self._resolver.resolve(Document(document.base, document.encoding, hrefs))
         return {url for url, _ in found.links}
 
-    def offer(self, visit: Visit, url: str, kind: Kind) -> None:
-        source = visit.target
-        if kind is Kind.SITEMAP and not self._settings.sitemaps:
-            return self._skip(url, "sitemaps-off", visit)
-        if reason := self.scope.judge(url, kind):
-            return self._skip(url, reason, visit)
+    def offer(self, visit: Visit, url: str, kind: Kind, source: Target | None = None) -> None:
+        """Queues or logs one link. It was found in `source`, by default the visit's own URL."""
+        source = source or visit.target
         if kind is Kind.EMBED:
             target = Target(url, kind, source.depth, source.url, source.embeds + 1)
         elif kind is Kind.SITEMAP:
             target = Target(url, kind, 0, source.url, source.embeds + 1)
         else:
             target = Target(url, kind, source.depth + 1, source.url)
-        self._queue(target, visit)
-        return None
+        if kind is Kind.SITEMAP and not self._rules.settings.sitemaps:
+            self.skip(url, Reason.SITEMAPS_OFF, visit, source)
+        elif reason := self._rules.scope.judge(url, kind) or self._refusal(target):
+            self.skip(url, reason, visit, source)
+        elif visit.lane.lease.held:
+            self._queue(target, visit)
 
     def _refusal(self, target: Target) -> str | None:
-        url = target.url
+        url, rules = target.url, self._rules
         if target.embeds > _MOST_EMBEDS:
-            return "embed-depth"
+            return Reason.EMBED_DEPTH
         if target.kind is Kind.PAGE:
-            most = self._overrides.get("max_depth", self._settings.max_depth, domain_of(url), url)
+            most = rules.overrides.get("max_depth", rules.settings.max_depth, domain_of(url), url)
             if most is not None and target.depth > most:
-                return "max-depth"
-        elif target.kind is Kind.EMBED and self.filters_types:
+                return Reason.MAX_DEPTH
+        elif target.kind is Kind.EMBED and rules.filters_types:
             guess = mimetypes.guess_type(url.partition("?")[0])[0] or ""
-            if guess.startswith(_PLAINLY_MEDIA) and not self.keeps(guess):
-                return "media-type"
-        return self._traps.judge(url, target.referrer)
+            if guess.startswith(_PLAINLY_MEDIA) and not rules.keeps(guess):
+                return Reason.MEDIA_TYPE
+        return rules.traps.judge(url, target.referrer)
 
-    def _queue(self, target: Target, visit: Visit, *, again: bool = False) -> bool:
-        if reason := self._refusal(target):
-            self._skip(target.url, reason, visit)
+    def _queue(self, target: Target, visit: Visit, *, again: bool = False, boost: int = 0) -> bool:
+        """False if this worker knows that it has been queued before."""
+        lane = visit.lane
+        is_new = self._queued.add(target.url + target.request_key if target.request else target.url)
+        if not (is_new or again):
             return False
-        if visit.lane.held and (self._queued.add(target.url) or again):
-            if "@" in target.url:  # a page's own credentials belong in no catalog or referrer
-                target.url = redact(target.url)
-            self._on_link(link_for(target, self._overrides, again=again), visit)
+        if "@" in target.url:  # a page's own credentials belong in no catalog or referrer
+            target.url = redact(target.url)
+        link = link_for(target, self._rules.overrides, again=again, boost=boost)
+        if target.request:
+            self._outbox.requests.append(link)
+        else:
+            self._outbox.links.append(link)
+        # With one connection, the next page waits until this one's embeds have come back.
+        is_next = link.priority <= EMBEDS_NEXT and link.domain == lane.domain
+        if is_next and lane.pace.connections == 1:
+            lane.lease.expect_embeds()
+            self._request_sync()
         return True
 
-    def _skip(self, url: str, reason: str, visit: Visit) -> None:
-        if visit.lane.held and self._logged.add(url):
-            self._outbox().log("skipped", redact(url), domain_of(url), reason, None, visit.url)
+    def skip(
+        self, url: str, reason: str, visit: Visit | None, source: Target | None = None
+    ) -> None:
+        """Logs a URL that is left out, once. `visit` is None where no page led to it."""
+        if self._logged.add(url):
+            source = source or (visit.target if visit else None)
+            referrer = source.url if source else None
+            self._outbox.log("skipped", redact(url), domain_of(url), reason, None, referrer)
 
-    def redirect(self, visit: Visit, location: str) -> Target | None:
-        """Queues where a redirect leads, and gives that; None if it is not followed."""
+    def redirect(self, visit: Visit, location: str, request: str = "") -> Target | None:
+        """Queues where a redirect leads, and gives that; None if it is not followed.
+
+        `request` is the spider's request that goes on with it, if there is one.
+        """
         source, url = visit.target, resolve_location(location, visit.url)
         if url is None or len(url) > MAX_URL_LENGTH:
-            reason = "invalid-url" if url is None else "url-too-long"
-            self._skip(redact(location)[:500], reason, visit)
+            reason = Reason.INVALID_URL if url is None else Reason.URL_TOO_LONG
+            self.skip(redact(location)[:500], reason, visit)
             return None
-        kind, refusal = self._after_redirect(source, url)
-        key, first = _short_key(url), source.first or _short_key(source.url)
-        back = url == source.url or (source.redirects > 0 and url == source.referrer)
-        # A session id changes the URL and not its key, and a cookie changes neither.
-        new_session = not back and key == _short_key(source.url)
-        back = back or (key == first and not new_session)
-        again = bool(visit.lane.cookies) if back else new_session
-        if source.redirects >= self._settings.max_redirects:
-            refusal = "too-many-redirects"
-        elif (back and not again) or (again and source.redirects >= _MOST_RETURNS):
-            refusal = "redirect-loop"
-        if refusal:
-            self._skip(url, refusal, visit)
+        hop = judge_redirect(self._rules, source, url, has_cookies=bool(visit.lane.cookies))
+        target, again = hop.target, hop.again
+        if refusal := hop.refusal or self._refusal(target):
+            self.skip(url, refusal, visit)
             return None
-        target = Target(url, kind, source.depth, source.url, source.embeds, source.redirects + 1)
-        target.first = first
-        if kind is Kind.SEED and not back and visit.lane.held:
-            self._outbox().roots += _moved_roots(source, url)
+        if not visit.lane.lease.held:
+            return target
+        if target.kind is Kind.SEED and not hop.goes_back:
+            self._outbox.roots += moved_roots(source, url)
             again = again or self._on_demand
-        return target if self._queue(target, visit, again=again) else None
+        target.request = request
+        # Each request of a spider is owed its own answer, wherever the others have led.
+        self._queue(target, visit, again=again or bool(request))
+        return target
 
-    def _after_redirect(self, source: Target, url: str) -> tuple[Kind, str | None]:
-        if source.kind is Kind.SEED and is_same_site(source.url, url):
-            reason = self.scope.judge(url, Kind.EMBED)
-            return Kind.SEED, None if reason == "offsite-embed" else reason
-        kind = Kind.PAGE if source.kind is Kind.SEED else source.kind
-        reason = self.scope.judge(url, kind)
-        if reason == "out-of-scope" and self._settings.offsite_embeds:
-            # The landing page is kept as an embed is, so that the link replays.
-            return kind if kind is Kind.SITEMAP else Kind.EMBED, self.scope.judge(url, Kind.EMBED)
-        return kind, reason
+    def request(
+        self, visit: Visit, target: Target, *, anywhere: bool, again: bool, boost: int, get: bool
+    ) -> bool:
+        """Queues a spider's own request from this visit. False if it is refused or a repeat.
 
+        With `anywhere` it may leave the scope as an embed may. If it is a `get`, links to its URL
+        are not followed as well.
+        """
+        url, scope = target.url, self._rules.scope
+        if reason := scope.judge(url, Kind.EMBED if anywhere else Kind.PAGE) or self._refusal(
+            target
+        ):
+            self.skip(url, reason, visit)
+            return False
+        if not self._queue(target, visit, again=again, boost=boost):
+            return False
+        if target.request and get:
+            self._outbox.requested.append(seen_key(url))
+        return True
 
-def _short_key(url: str) -> int:
-    return seen_key(url) & 0xFFFF_FFFF
+    def add_seed(self, target: Target, *, again: bool, boost: int, get: bool) -> bool:
+        """As `request`, for one that no page led to. It widens the scope as any seed does."""
+        if reason := self._rules.scope.judge(target.url, Kind.SEED):
+            self.skip(target.url, reason, None)
+            return False
+        link = link_for(target, self._rules.overrides, again=again, boost=boost)
+        self._seeds.append((link, target.url))
+        self._send_seed(link, target.url)
+        if target.request and get:
+            self._outbox.requested.append(seen_key(target.url))
+        self._request_sync()
+        return True
 
-
-def _moved_roots(seed: Target, url: str) -> list[tuple[int, str]]:
-    """How the scope changes when a seed redirects within its site."""
-    roots = [root_entry(">", url)]
-    # /docs stood for the whole site only until the server said that it is a folder.
-    for old in dict.fromkeys(filter(None, (seed.url, seed.referrer))):
-        if split_url(url)[3] == split_url(old)[3] + "/":
-            roots += [root_entry(">", old + "/"), root_entry("-", old)]
-    return roots
-
-
-def resolve_location(location: str, base: str) -> str | None:
-    """As browsers do, bytes outside ASCII are sent back as they came."""
-    escaped = "".join(c if c < "\x80" else f"%{ord(c):02X}" for c in location)
-    return normalize(escaped, base)
-
-
-def is_same_site(a: str, b: str) -> bool:
-    """The same host but for `www.`, on the same port unless the scheme changed too."""
-    first, second = split_url(a), split_url(b)
-    return same_site(a, b) and (first[2] == second[2] or first[0] != second[0])
+    def _send_seed(self, link: Link, url: str) -> None:
+        self._outbox.roots.append(root_entry(SEED_ROOT, url))
+        self._outbox.requests.append(link)

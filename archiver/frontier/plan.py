@@ -1,8 +1,12 @@
-"""What a user asks of a crawl, and what all of its workers agree on."""
+"""What a user asks of a crawl, and the plan that all of its workers agree on.
+
+The plan is stored when the crawl begins, as version 0. Each later version is stored as the changes
+since then, which win over any worker's own settings. Workers take them at their next sync.
+"""
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any
 
 from archiver.archive.crawls import CrawlRecord
@@ -24,16 +28,31 @@ _SHARED = [
     *(f.name for group in _GROUPS for f in fields(group) if not DECLARED[f.name].secret),
     *("lease_seconds", "segment_size", "segment_age", "compression"),
 ]
+# What a worker can change while it runs.
+REVISABLE = (
+    *(*SCOPE, "sitemaps", "obey_nofollow", "max_depth", "max_redirects", "traps", "allow_private"),
+    *("max_pages", "max_bytes", "max_time"),
+    *("domain_max_pages", "domain_max_bytes", "domain_max_time"),
+    *("delay", "per_domain", "concurrency", "latency_factor", "max_crawl_delay", "max_pause"),
+    *("retries", "retry_delay", "retry_at_end", "outage_patience"),
+)
 
 
 @dataclass(frozen=True)
 class Order:
+    """A request to start, resume or join a collection's crawl."""
+
     configuration: Configuration
     seeds: tuple[str, ...] = ()  # besides the collection's own
     crawl_id: str | None = None
     clean: bool = False
     restart: bool = False
     feed: bool = False
+    spider_seeds: bool = False  # the spider's `start` brings seeds of its own
+
+    @property
+    def brings_seeds_later(self) -> bool:
+        return self.feed or self.spider_seeds
 
     @property
     def collection(self) -> Collection:
@@ -58,6 +77,8 @@ class Plan:
     first: bool  # no crawl of this collection came before
     values: dict[str, Any]  # the shared settings that are not at their defaults
     overrides: tuple[Override, ...]
+    version: int = 0
+    changes: dict[str, Any] = field(default_factory=dict)  # settings, as of that version
 
     @property
     def key(self) -> str:
@@ -76,11 +97,32 @@ class Plan:
         values |= {**own.given, "collection": self.record.collection}
         return Settings(**values)
 
+    def revised(self, settings: Settings) -> Settings:
+        """A worker's own settings, with this version's changes."""
+        return replace(settings, **self.changes)
+
+    def with_revision(self, version: int, revision: str) -> "Plan":
+        """The plan at a version that the state holds."""
+        found = json.loads(revision or "{}")
+        changes = {
+            name: None if value is None else parse_value(DECLARED[name], value, name)
+            for name, value in found.get("settings", {}).items()
+            if name in REVISABLE
+        }
+        overrides = self.overrides
+        if "overrides" in found:
+            overrides = tuple(Override(**override) for override in found["overrides"])
+        return replace(self, version=version, changes=changes, overrides=overrides)
+
     def dump(self) -> str:
-        return json.dumps(asdict(self))
+        """Version 0, as the state keeps it."""
+        facts = asdict(self)
+        del facts["version"], facts["changes"]
+        return json.dumps(facts)
 
     @classmethod
     def load(cls, text: str) -> "Plan":
+        """The reverse of `dump`."""
         found = json.loads(text)
         found["record"] = CrawlRecord(**found["record"])
         found["overrides"] = tuple(Override(**override) for override in found["overrides"])

@@ -4,7 +4,7 @@ import logging
 import math
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -12,10 +12,10 @@ from archiver.config.collection import Collection
 from archiver.config.settings import Settings
 from archiver.errors import UsageError
 from archiver.frontier.intervals import Intervals
-from archiver.frontier.overrides import Overrides
 from archiver.frontier.plan import Plan
-from archiver.frontier.rules import build_scope, link_for, root_entry
-from archiver.frontier.visit import Target
+from archiver.frontier.target import Target, link_for, root_entry
+from archiver.policy.overrides import Overrides
+from archiver.policy.rules import SEED_ROOT, build_scope
 from archiver.state.base import Link, State
 from archiver.state.history import History
 from archiver.web.links import Kind
@@ -87,15 +87,19 @@ def _in_batches(state: State, crawl: str, links: Iterable[Link]) -> None:
         state.seed(crawl, batch, [], False)
 
 
+def add_seeds(state: State, crawl: str, seeds: Sequence[str], overrides: Overrides) -> None:
+    """Queues the seeds that are new, and widens the scope to all of them."""
+    for at in range(0, len(seeds), _BATCH):
+        batch = seeds[at : at + _BATCH]
+        links = [link_for(Target(url, Kind.SEED), overrides) for url in batch]
+        state.seed(crawl, links, [root_entry(SEED_ROOT, url) for url in batch], False)
+
+
 def seed_crawl(
     state: State, history: History, plan: Plan, settings: Settings, seeds: list[str]
 ) -> None:
     """Doing it again, after a kill or beside another worker, adds nothing."""
-    overrides = Overrides(plan.overrides)
-    for at in range(0, len(seeds), _BATCH):
-        batch = seeds[at : at + _BATCH]
-        links = [link_for(Target(url, Kind.SEED), overrides) for url in batch]
-        state.seed(plan.key, links, [root_entry("+", url) for url in batch], False)
+    add_seeds(state, plan.key, seeds, Overrides(plan.overrides))
     if settings.recrawl == "adaptive":
         _in_batches(state, plan.key, _due(history, plan, settings, seeds))
     state.seed(plan.key, [], [], True)

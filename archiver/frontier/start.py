@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from archiver.archive.core import Archive
-from archiver.errors import UsageError
+from archiver.errors import NoArchiveError, UsageError
 from archiver.frontier.admission import Admission, admit, gather_seeds, no_seeds
 from archiver.frontier.intervals import history_for
 from archiver.frontier.plan import Order
@@ -22,14 +22,13 @@ class Start:
 
 
 def start_crawl(order: Order, redis: Mapping[str, Any]) -> Start:
+    """Checks the order, commits what dead workers left, and begins or finds its crawl."""
     settings, seeds = order.settings, gather_seeds(order)
     if order.feed and not (redis or settings.redis):
         raise UsageError("Seeds can be pushed only through Redis: give --redis or REDIS_URL")
     try:
-        archive = Archive.open(settings.archive, create=bool(seeds or order.feed))
-    except UsageError as error:
-        if seeds or order.feed or "no archive" not in str(error):
-            raise
+        archive = Archive.open(settings.archive, create=bool(seeds) or order.brings_seeds_later)
+    except NoArchiveError:
         raise no_seeds(order) from None
     state = connect_state(settings, archive.id, redis)
     try:

@@ -1,103 +1,71 @@
-"""A URL on its way through a crawl, and its compact form in the queue."""
+"""One try of a leased URL, from leaving its queue to exactly one outcome.
 
-from asyncio import Future
+    WAITING ─▶ FETCHING ─▶ RECORDING ─▶ ENDED
+
+A stage may be passed over, but never returned to. `Frontier.next_visit` begins a visit, and
+`Frontier.end` is the one place where it is counted, logged, retried or marked as done.
+"""
+
 from dataclasses import dataclass
-from os.path import commonprefix
-from typing import TYPE_CHECKING
+from enum import Enum, IntEnum, auto
 
-from archiver.capture import Capture
-from archiver.state.history import Past
-from archiver.web.links import Kind
-
-if TYPE_CHECKING:
-    from archiver.frontier.lane import Lane
-
-ROBOTS_FIRST = 0
-EMBEDS_NEXT = 1
-_KINDS = tuple(Kind)
-_STARTS = {"S": "https://www.", "s": "https://", "H": "http://www.", "h": "http://", "-": ""}
-_MOST_SHARED = 94  # so that one printable character holds the number
+from archiver.frontier.domain_queue import LeasedUrl
+from archiver.frontier.lane import Lane
+from archiver.recording.item import Fetched
 
 
-def page_priority(level: int, rank: int) -> int:
-    """Lower goes first: by the collection's level (9 is highest), then by `rank`."""
-    return 2 + (9 - level) * 1000 + min(rank, 999)
+class Stage(IntEnum):
+    WAITING = auto()  # it has one of the domain's connections, and has sent nothing
+    FETCHING = auto()  # a request is out, or its answer is being read for links
+    RECORDING = auto()  # the connection is free again, and its capture is on its way to the disk
+    ENDED = auto()
 
 
-@dataclass(slots=True)
-class Target:
-    """What the queue keeps of a URL."""
-
-    url: str
-    kind: Kind
-    depth: int = 0
-    referrer: str | None = None
-    embeds: int = 0  # how many embeds lie between it and a page
-    redirects: int = 0
-    attempts: int = 0
-    first: int = 0  # after a redirect, a hash of the URL that the chain began with
-
-    def pack(self, domain: str) -> str:
-        """Leaves out the domain, which names the queue, and what the referrer shares with it."""
-        url, referrer = self.url, self.referrer or ""
-        numbers = f"{self.kind:d}{self.depth}"
-        if self.embeds or self.redirects or self.attempts:
-            numbers += f".{self.embeds}"
-        if self.redirects or self.attempts:
-            numbers += f".{self.redirects}.{self.attempts}.{self.first}"
-        code = next(code for code, start in _STARTS.items() if url.startswith(start))
-        short = url[len(_STARTS[code]) :].replace(domain, "\1", 1)
-        if not referrer:
-            return f"{code}{numbers}\t{short}"
-        shared = referrer.rfind("/") + 1
-        if not url.startswith(referrer[:shared]):
-            shared = len(commonprefix((url, referrer)))  # noqa: RUF071
-        shared = min(shared, _MOST_SHARED)
-        return f"{code}{numbers}\t{short}\t{chr(32 + shared)}{referrer[shared:]}"
-
-    @classmethod
-    def unpack(cls, data: str, domain: str) -> "Target":
-        head, short, *rest = data.split("\t", 2)
-        url = _STARTS[head[0]] + short.replace("\1", domain, 1)
-        referrer = url[: ord(rest[0][0]) - 32] + rest[0][1:] if rest else None
-        depth, *counts = map(int, head[2:].split("."))
-        return cls(url, _KINDS[int(head[1])], depth, referrer, *counts)
+class Ending(Enum):
+    CAPTURED = auto()  # with a reason, only in part
+    SKIPPED = auto()  # a rule left it out
+    FAILED = auto()
+    RETRY = auto()  # it goes back to its domain's queue
+    DEFERRED = auto()  # it gets one more try, when the crawl has nothing else to do
+    UNFINISHED = auto()  # the worker is failing, so it stays on the lease for the next run
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    ending: Ending
+    reason: str | None = None  # a `Reason`, an HTTP status, or the word of a project's scope rule
+    detail: str | None = None
+    wait: float = 0.0  # seconds before a retry, or at least before the last try
+
+
+CAPTURED = Outcome(Ending.CAPTURED)
+POSTPONED = Outcome(Ending.RETRY)  # nothing went wrong with the URL, and no attempt is counted
+UNFINISHED = Outcome(Ending.UNFINISHED)
+
+
 class Visit:
-    target: Target
-    lane: "Lane"
-    priority: int
-    ticket: int | None  # None for a robots.txt that a middleware asked for
-    origin: str
-    generation: int = 0  # of the session in which it left its lane
-    started: float = 0.0  # when it left its lane, by the monotonic clock
-    unsent: bool = False  # it has left its lane, and its request is not on the wire yet
-    retry_at: float | None = None  # set when it is to go back to its lane
-    origin_answers: bool = False  # its robots.txt was read, so the server exists
-    past: Past | None = None
-    candidate: Future[Capture | None] | None = None  # the record that a 304 would point at
-    asked_about: Capture | None = None  # that record, once the request is conditional
+    __slots__ = (
+        *("exchanges", "generation", "is_probe", "lane", "leased", "origin", "reached"),
+        *("refusal", "stage", "target", "url"),
+    )
 
-    @property
-    def url(self) -> str:
-        return self.target.url
+    def __init__(self, leased: LeasedUrl, lane: Lane, generation: int) -> None:
+        self.leased, self.lane = leased, lane
+        self.target, self.url, self.origin = leased.target, leased.target.url, leased.origin
+        self.generation = generation  # of the worker's session, whose lease it is on
+        self.stage = Stage.WAITING
+        self.exchanges: list[Fetched] = []  # its own, and any robots.txt that it needed
+        self.is_probe = False  # its site is failing, and this visit finds out if it still is
+        self.reached = False  # the URL is there: it answered, or is known from the last crawl
+        self.refusal: Outcome | None = None  # decided before it began, and the spider is to hear
+        lane.take_connection()
 
-
-class PostponedError(Exception):
-    """The visit goes back to its lane, and no attempt is counted."""
-
-
-class FetchedAlreadyError(Exception):
-    """The visit was for a robots.txt, which its middleware has fetched and recorded."""
-
-
-class SkipError(Exception):
-    """The URL is left out, for a reason that the crawl log will name."""
-
-    def __init__(self, reason: str, detail: str | None = None, *, failed: bool = False) -> None:
-        super().__init__(reason, detail)
-        self.reason = reason
-        self.detail = detail
-        self.failed = failed
+    def advance(self, stage: Stage) -> None:
+        """Moves on to a later stage, and gives the lane back what that stage does not need."""
+        if stage <= self.stage:
+            raise RuntimeError(f"The visit of {self.url} is past the stage {stage.name}")
+        if self.stage is Stage.WAITING:
+            self.lane.note_sent()
+        if self.stage < Stage.RECORDING <= stage:
+            self.lane.free_connection()
+        self.stage = stage

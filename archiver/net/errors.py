@@ -1,28 +1,10 @@
 """Why a fetch gave no answer."""
 
-from typing import Literal
-
-Reason = Literal[
-    "dns",
-    "connect",
-    "tls",
-    "certificate",
-    "proxy",
-    "timeout",
-    "disconnect",
-    "bad-response",
-    "header-size",
-    "private-address",
-    "ftp",
-]
-
 
 class FetchError(Exception):
     """Nothing came back that could be stored. A cut answer is an `Exchange`, not an error."""
 
-    def __init__(
-        self, reason: Reason, detail: str, retry: bool = True, reached: bool = True
-    ) -> None:
+    def __init__(self, reason: str, detail: str, retry: bool = True, reached: bool = True) -> None:
         super().__init__(reason, detail, retry, reached)
         self.reason = reason
         self.detail = detail  # a sentence that is safe to log: it never holds a password
@@ -33,6 +15,6 @@ class FetchError(Exception):
         return self.detail
 
 
-def unsendable(problem: str, reason: Reason = "connect") -> FetchError:
+def unsendable(problem: str, reason: str = "connect") -> FetchError:
     """The error for a request that is refused before any connection is made."""
     return FetchError(reason, f"The request was not sent: {problem}.", retry=False, reached=False)

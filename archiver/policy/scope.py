@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 
 from archiver.errors import UsageError
+from archiver.reasons import Reason
 from archiver.web.links import Kind
 from archiver.web.urls import domain_of_host, host_of, split_url
 
@@ -53,7 +54,7 @@ class Scope:
     def judge(self, url: str, kind: Kind) -> str | None:
         """None to fetch the URL, or the name of the rule that says no."""
         if not url.startswith(self._schemes):
-            return "scheme"
+            return Reason.SCHEME
         if kind == Kind.ROBOTS:  # it governs URLs that were let in already
             return None
         if kind != Kind.SEED and (reason := self._judge_found(url, kind)):
@@ -83,22 +84,26 @@ class Scope:
         """Whether the URL has a root's host and port, or in domain mode its domain."""
         return self.mode == "any" or self._locate(url)[0] in self._roots
 
-    @staticmethod
-    def same_site(a: str, b: str) -> bool:
-        return same_site(a, b)
+    def filters(self, url: str, kind: Kind) -> str | None:
+        """The verdict of `exclude` and `include` alone, for a URL that is queued already."""
+        if kind in (Kind.SEED, Kind.ROBOTS):
+            return None
+        if any(pattern.search(url) for pattern in self._exclude):
+            return Reason.EXCLUDED
+        if kind == Kind.PAGE and self._include and not any(p.search(url) for p in self._include):
+            return Reason.NOT_INCLUDED
+        return None
 
     def _judge_found(self, url: str, kind: Kind) -> str | None:
         if self._exclude and any(pattern.search(url) for pattern in self._exclude):
-            return "excluded"
+            return Reason.EXCLUDED
         if kind == Kind.EMBED:
-            return None if self._offsite_embeds or self.on_site(url) else "offsite-embed"
+            return None if self._offsite_embeds or self.on_site(url) else Reason.OFFSITE_EMBED
         if kind == Kind.SITEMAP:
-            return None if self.mode != "page" and self.on_site(url) else "out-of-scope"
+            return None if self.mode != "page" and self.on_site(url) else Reason.OUT_OF_SCOPE
         if not self.covers(url):
-            return "out-of-scope"
-        if self._include and not any(pattern.search(url) for pattern in self._include):
-            return "not-included"
-        return None
+            return Reason.OUT_OF_SCOPE
+        return self.filters(url, kind) if self._include else None
 
     def _locate(self, url: str) -> tuple[str, str]:
         scheme, host, port, rest = split_url(url)

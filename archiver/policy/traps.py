@@ -8,6 +8,7 @@ from collections import Counter
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 
+from archiver.reasons import Reason
 from archiver.web.dates import CALENDAR_WORD, UrlDate, date_in
 from archiver.web.urls import split_url
 
@@ -46,19 +47,19 @@ class TrapDetector:
         path, _, query = rest.partition("?")
         depth = path.count("/")
         if 0 < rules.max_repeats < depth and self._repeats(path, url, referrer):
-            return "trap-repeat"
+            return Reason.TRAP_REPEAT
         if 0 < rules.max_segments < depth:
-            return "trap-depth"
+            return Reason.TRAP_DEPTH
         if query and self._query_runs_away(query):
-            return "trap-query"
+            return Reason.TRAP_QUERY
         if referrer is None:
             return None
         if 0 < rules.max_growth < len(referrer) < len(url) and _lengthens(url, referrer):
-            return "trap-growth"
+            return Reason.TRAP_GROWTH
         if rules.calendar_years and _DIGIT.search(rest):
             previous = split_url(referrer)[3]
             if self._leaves_calendar(rest, previous) or self._counts_on(rest, previous):
-                return "trap-calendar"
+                return Reason.TRAP_CALENDAR
         return None
 
     def _repeats(self, path: str, url: str, referrer: str | None) -> bool:

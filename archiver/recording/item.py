@@ -1,13 +1,14 @@
-"""The item that passes through the pipelines."""
+"""A capture on its way to the disk. To Scrapy's pipelines it is an item."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from archiver.exchange import Exchange
 from archiver.warc.compose import Original
 
+ROBOTS_HOP = "robots 0"
 
-@dataclass(slots=True, repr=False)
+
+@dataclass(slots=True, repr=False, eq=False)
 class Fetched:
     exchange: Exchange
     domain: str
@@ -18,7 +19,12 @@ class Fetched:
     may_repeat: bool = False  # whether it may become a revisit
     original: Original | None = None  # a committed record with the same payload
     unchanged: tuple[str | None, int] | None = None  # after a 304, the original's type and size
-    visit: Any = None  # what the frontier finishes once this is written
+    written: bool = False  # the writer has it
+    error: Exception | None = None  # what a pipeline raised on it
+
+    @property
+    def is_robots(self) -> bool:
+        return self.hop == ROBOTS_HOP
 
     def __repr__(self) -> str:
         return f"<Fetched {self.exchange.url}>"

@@ -1,8 +1,13 @@
-"""A worker's writer and committer, with the folder that they share."""
+"""The one way from an exchange to a committed segment: hash it, find its original, write it.
+
+The crawler takes these steps in its pipelines, and the add-on takes them all in `record`.
+"""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from time import monotonic
 
 from archiver.archive.core import Archive
 from archiver.archive.crawls import CrawlRecord
@@ -10,12 +15,14 @@ from archiver.config.settings import Settings
 from archiver.recording.committer import Committer
 from archiver.recording.dedup import DedupPolicy
 from archiver.recording.folder import WorkFolder
+from archiver.recording.item import Fetched
 from archiver.recording.journal import Settlement
 from archiver.recording.recovery import recover
 from archiver.recording.writer import SegmentWriter
-from archiver.state.base import State
+from archiver.state.base import State, StateError
 from archiver.state.history import History
 from archiver.times import from_iso, from_micros
+from archiver.warc.compose import payload_digest
 
 
 class Recording:
@@ -28,9 +35,10 @@ class Recording:
         record: CrawlRecord,
         on_committed: Callable[[Path | None, list[Settlement]], None],
         on_failure: Callable[[Exception], None],
+        clock: Callable[[], float] = monotonic,
     ) -> None:
         """The two callbacks are called on other threads."""
-        self._max_backlog = settings.max_backlog
+        self._max_backlog, self._history = settings.max_backlog, history
         since = from_iso(record.last_clean) if record.last_clean else from_micros(0)
         self.dedup = DedupPolicy.of(settings, record.clean, since)
         self.folder = WorkFolder.create(settings.work_folder, archive.id)
@@ -46,7 +54,37 @@ class Recording:
             self.dedup,
             self.committer.submit,
             on_failure,
+            clock,
         )
+
+    def hash(self, item: Fetched) -> None:
+        """Gives the item its digest, and says whether a reference could stand for it."""
+        item.digest = payload_digest(item.exchange.body)
+        item.may_repeat = item.original is None and self.dedup.may_repeat(item.exchange)
+
+    def find_originals(self, items: list[Fetched]) -> list[Fetched]:
+        """Gives each item the committed record with its payload, if there is one. It blocks."""
+        repeats = [item for item in items if item.may_repeat]
+        if repeats:
+            with suppress(StateError):  # then they are stored whole
+                found = self._history.originals([(item.domain, item.digest) for item in repeats])
+                for item, original in zip(repeats, found, strict=True):
+                    if original and self.dedup.accepts(original, item.exchange.body.size):
+                        item.original = original
+        return items
+
+    def write(self, item: Fetched) -> None:
+        """Hands the item to the writer's thread, unless that has been done."""
+        if not item.written:
+            item.written = True
+            self.writer.write(item)
+
+    def record(self, item: Fetched) -> None:
+        """All three steps. It blocks while the writer is behind, and any thread may call it."""
+        self.hash(item)
+        self.find_originals([item])
+        self.writer.wait_for_room()
+        self.write(item)
 
     @property
     def is_backed_up(self) -> bool:

@@ -48,11 +48,16 @@ class SegmentWriter:
         dedup: DedupPolicy,
         on_sealed: Callable[[Sealed | None], None],
         on_failure: Callable[[Exception], None],
+        clock: Callable[[], float],
     ) -> None:
+        """`on_sealed` gets each segment, and then None. Both are called on the writer's thread."""
+        self._clock = clock
         self._folder, self._settings, self._crawl, self._about = folder, settings, crawl, about
         self._dedup, self._on_sealed, self._on_failure = dedup, on_sealed, on_failure
         self._tasks: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
-        self._given = self._written = 0  # each is changed by one thread only
+        self._giving = threading.Lock()
+        self._given = 0  # the weight of all items so far
+        self._written = 0  # changed by the writer's thread only
         self._open: tuple[Segment, journal.Journal] | None = None
         self._originals: dict[tuple[str, str], Capture] = {}
         self._titles: list[journal.Title] = []
@@ -69,15 +74,24 @@ class SegmentWriter:
     def congested(self) -> bool:
         return self._given - self._written > _MOST_WAITING and not self._failed
 
+    def wait_for_room(self) -> None:
+        """Blocks while the writer is congested."""
+        while self.congested:
+            time.sleep(0.01)
+
     def write(self, item: Fetched) -> None:
-        self._given += _weight(item)
+        """Appends the item to the open segment, as a revisit if it can be one."""
+        with self._giving:
+            self._given += _weight(item)
         self._tasks.put(partial(self._write, item))
 
     def settle(self, settled: journal.Settlement | None, skips: list[journal.Skip]) -> None:
+        """Notes in the journal what holds once all that was written so far is committed."""
         self._settles = True
         self._tasks.put(partial(self._settle, settled, skips))
 
     def seal(self) -> None:
+        """Ends the open segment, if there is one, and sends it on to be committed."""
         self._tasks.put(self._seal)
 
     def close(self) -> None:
@@ -89,7 +103,7 @@ class SegmentWriter:
     def _run(self) -> None:
         while True:
             try:
-                wait = max(0.0, self._deadline - time.monotonic()) if self._open else None
+                wait = max(0.0, self._deadline - self._clock()) if self._open else None
                 task = self._tasks.get(timeout=wait)
             except queue.Empty:
                 task = self._seal
@@ -117,7 +131,7 @@ class SegmentWriter:
     def _is_due(self, segment: Segment) -> bool:
         full = len(segment.rows) >= _MOST_ROWS or self._skips >= _MOST_SKIPS
         large = segment.size >= self._settings.segment_size and bool(segment.rows)
-        return full or large or time.monotonic() >= self._deadline
+        return full or large or self._clock() >= self._deadline
 
     def _current(self) -> tuple[Segment, journal.Journal]:
         if self._open is None:
@@ -125,7 +139,7 @@ class SegmentWriter:
             path = self._folder / f"{name}{journal.SUFFIX}"
             segment = Segment(self._folder, name, self._about, self._settings.compression)
             self._open = segment, journal.Journal(path, self._settings.collection, self._crawl)
-            self._deadline = time.monotonic() + self._settings.segment_age
+            self._deadline = self._clock() + self._settings.segment_age
         return self._open
 
     def _write(self, item: Fetched) -> None:
@@ -151,7 +165,8 @@ class SegmentWriter:
             self._titles.append((row.offset, row.title, row.description))
         if item.may_repeat and can_be_original(row):
             self._originals.setdefault(key, row)
-        self.revisits += original is not None
+        if original is not None:
+            self.revisits += 1
         self.stored += row.span_length
         self._written += _weight(item)
 

@@ -16,7 +16,7 @@ from redis.retry import Retry
 
 from archiver.errors import UsageError
 from archiver.state import base
-from archiver.state.base import Link, Session, Batch
+from archiver.state.base import Batch, Link, Session
 
 _ROOT = "archiver:"
 _PAGE = 1000
@@ -243,7 +243,9 @@ class RedisState(base.State):
         now, workers, queued, leased, domains, *tops, deferred = found
         largest, latest = ([base.Waiting(*row) for row in top] for top in tops)
         latest.sort(key=lambda waiting: -(waiting.due or 0))
-        return base.Overview(now, workers, queued, leased, domains, largest, latest[:most], deferred)
+        return base.Overview(
+            now, workers, queued, leased, domains, largest, latest[:most], deferred
+        )
 
     def pending(self, crawl: str, domain: str) -> Iterator[tuple[str, bool]]:
         at = f"{_ROOT}crawl:{crawl}:"

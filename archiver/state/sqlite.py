@@ -9,13 +9,22 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from archiver.state import base
-from archiver.state.base import Link, Session, Batch
+from archiver.state.base import Batch, Link, Session
 from archiver.state.database import EACH, Database, as_json
 from archiver.state.sqlite_queues import WANTED, Queues
 
 _PAGE = 2000
-_OF_A_CRAWL = ("seen", "roots", "queue", "domains", "sums", "notes", "deferred", "deferrals", "revisions")
-
+_OF_A_CRAWL = (
+    "seen",
+    "roots",
+    "queue",
+    "domains",
+    "sums",
+    "notes",
+    "deferred",
+    "deferrals",
+    "revisions",
+)
 
 
 class SqliteState(base.State):

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from archiver.state.base import LOOK_AGAIN, RIGHT_OF_WAY, Lease, Link, Release, Batch, Refill
+from archiver.state.base import LOOK_AGAIN, RIGHT_OF_WAY, Batch, Lease, Link, Refill, Release
 from archiver.state.database import EACH, Database, as_json, tuples
 
 _ANY_PRIORITY = 1 << 31
@@ -139,7 +139,9 @@ class Queues:
                 leases.append(self.lease(name, priority, data))
             domain.size -= len(leases)
             self._queued -= len(leases)
-            batches.append(Batch(name, leases, domain.size, gate.note if gate.keep > self.now else ""))
+            batches.append(
+                Batch(name, leases, domain.size, gate.note if gate.keep > self.now else "")
+            )
         return batches
 
     def claim(self, most: int, each: int, gap: int) -> list[Batch]:

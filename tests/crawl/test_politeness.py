@@ -10,6 +10,7 @@ import pytest
 from tests.support.cli import finish, run, run_json, start, wait_for
 from tests.support.crawls import (
     ANY_HOST,
+    IMPATIENT,
     captures,
     crawl,
     gaps,
@@ -70,7 +71,7 @@ def test_nothing_is_fetched_until_robots_txt_answers(site):
     site["late.test", "/robots.txt"] = [text("", 503), text("", 503), text(RULES)]
     site["never.test", "/robots.txt"] = text("", 500)
     site["hangs.test", "/robots.txt"] = Raw(30.0)
-    crawl_hosts(site, ["late", "never", "hangs"], *setting(idle_timeout=0.5, retries=2))
+    crawl_hosts(site, ["late", "never", "hangs"], *setting(idle_timeout=0.5, retries=2), *IMPATIENT)
     assert on(site, "late") == ["/robots.txt"] * 3 + ["/"]
     assert on(site, "never") == on(site, "hangs") == ["/robots.txt"] * 3
     assert reasons() == {
@@ -103,7 +104,7 @@ def test_a_robots_txt_that_redirects_is_read_under_a_long_delay(site):
 
 def test_two_collections_each_give_up_on_a_failing_domain(site):
     site["/robots.txt"] = Reply(status=503, delay=0.3)
-    for process in [start_crawl(site.url(), "--collection", name) for name in "ab"]:
+    for process in [start_crawl(site.url(), "--collection", name, *IMPATIENT) for name in "ab"]:
         assert "robots-unreachable" in finish(process, code=1).stderr
     assert site.targets() == ["/robots.txt"] * 8
 
@@ -180,7 +181,7 @@ def test_a_very_long_pause_sets_the_domain_aside_for_later_crawls_too(site):
 def test_retries_are_bounded_and_back_off(site):
     site["/"] = links("/broken", "/silent", "/flaky", "/gone")
     site["/broken"], site["/silent"], site["/flaky"] = text("", 500), Raw(), [text("", 502), "ok"]
-    crawl(site.url(), *setting(retries=2, retry_delay=0.2))
+    crawl(site.url(), *setting(retries=2, retry_delay=0.2), *IMPATIENT)
     times = [hit.time for hit in site.hits if hit.target == "/broken"]
     assert len(times) == 3
     assert times[1] - times[0] >= 0.2

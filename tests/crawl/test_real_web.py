@@ -14,7 +14,7 @@ import brotli
 import pytest
 import trustme
 
-from archiver.control.why import REASONS
+from archiver.reasons import sentence_for
 from archiver.warc.reader import zstd
 from tests.support.cli import get, run, run_json
 from tests.support.crawls import (
@@ -162,7 +162,7 @@ def test_cut_bodies_are_marked(mixed):
     cut = {path: row.truncated for path, row in mixed.rows.items() if row.truncated}
     lost = dict.fromkeys(["/short", "/no-last-chunk"], "disconnect")
     assert cut == lost | {"/drip": "time", "/cap1": "length"}
-    assert mixed.site.targets().count("/short") == 2
+    assert mixed.site.targets().count("/short") == 3  # with its retry, and its last try
     assert mixed.rows["/cap1"].size == mixed.rows["/cap0"].size == CAP
     assert mixed.rows["/cap1"].type == "response"
 
@@ -207,9 +207,9 @@ def test_why_explains_everything_that_was_left_out(mixed):
     one_of_each = {reason: path for path, reason in mixed.left.items()}
     one_of_each |= {"url-too-long": "/" + "x" * 9000, "session-id": f"/shop1?PHPSESSID={'a' * 32}"}
     for reason, path in one_of_each.items():
-        if reason in REASONS or reason == "timeout":
-            url = mixed.home + path if path[0] == "/" else path
-            assert run_json("why", url, "--archive", mixed.archive)["reason"] == reason
+        url = mixed.home + path if path[0] == "/" else path
+        assert run_json("why", url, "--archive", mixed.archive)["reason"] == reason
+        assert sentence_for(reason)
 
 
 def test_cookies_stay_in_their_domain_and_credentials_at_their_origin(site):

@@ -76,7 +76,6 @@ def test_each_scope(site, scope):
 
 def test_with_no_offsite_embeds_nothing_leaves_the_site(site):
     with Site() as other:
-        site["/robots.txt"] = redirect(other.url("/robots.txt"))
         site["/docs/"] = f'<img src="{other.url("/i")}"><img src="/own"><img src="/moved">'
         site["/docs/"] += links("leaves")
         site["/moved"], site["/docs/leaves"] = redirect(other.url("/m")), redirect(other.url("/l"))
@@ -85,6 +84,20 @@ def test_with_no_offsite_embeds_nothing_leaves_the_site(site):
     assert "/own" in site.targets()
     left = {other.url("/i"): "offsite-embed", other.url("/m"): "offsite-embed"}
     assert reasons() == left | {other.url("/l"): "out-of-scope"}
+
+
+def test_a_robots_txt_on_a_host_that_may_not_be_asked_sets_its_site_aside(site):
+    with Site() as other:
+        rules = other.url("/robots.txt", "rules.test")
+        site["/robots.txt"], site["/"] = redirect(rules), links("/open", "/private")
+        other["/robots.txt"] = text("User-agent: *\nDisallow: /private")
+        said = crawl(site.url(), "--no-offsite-embeds", *ANY_HOST, code=1).stderr
+        assert (other.hits, pages_hit(site)) == ([], [])
+        assert reasons() == {site.url(): "robots-elsewhere"}
+        assert f"add {rules} as a seed" in said
+        crawl(site.url(), rules, "--no-offsite-embeds", *ANY_HOST)
+        assert {*other.targets()} == {"/robots.txt"}
+    assert pages_hit(site) == ["/", "/open"]
 
 
 def test_include_exclude_and_depth(site):

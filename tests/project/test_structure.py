@@ -11,9 +11,6 @@ from tests.support.cli import ROOT
 
 FOLDERS = ("archiver", "spiders", "middlewares", "pipelines", "settings")
 MAY_HAVE_SQL = ("archiver/catalog/", "archiver/state/")
-# Still to be moved to the catalog's named queries, and still to be untangled.
-SQL_TO_MOVE = ("archiver/frontier/originals.py", "archiver/frontier/outcome.py")
-CIRCLES_TO_REMOVE = ("archiver.frontier.",)
 
 SQL_WORDS = re.compile(
     r"\b(SELECT|INSERT|UPDATE|PRAGMA|WHERE|FROM|JOIN|AND|OR|BETWEEN|LIMIT|LIKE|NULL"
@@ -60,7 +57,7 @@ def test_only_the_catalog_and_the_state_hold_sql():
     found = [
         f"{path}:{line}"
         for path in paths
-        if not path.as_posix().startswith(MAY_HAVE_SQL + SQL_TO_MOVE)
+        if not path.as_posix().startswith(MAY_HAVE_SQL)
         for line in sql_in((ROOT / path).read_text())
     ]
     assert len(paths) > 200 and found == []
@@ -69,10 +66,6 @@ def test_only_the_catalog_and_the_state_hold_sql():
 def test_no_modules_import_each_other_in_a_circle():
     """Imports inside functions and under TYPE_CHECKING count too."""
     graph = grimp.build_graph("archiver", cache_dir=None)
-    imports = {
-        module: graph.find_modules_directly_imported_by(module)
-        for module in graph.modules
-        if not module.startswith(CIRCLES_TO_REMOVE)
-    }
+    imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
     assert "archiver.archive.lookup" in imports["archiver.archive.reader"]  # under TYPE_CHECKING
     TopologicalSorter(imports).prepare()  # raises CycleError, which names the circle

@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 import pytest
 
 from archiver.errors import UsageError
-from archiver.state.base import Lease, Link, Release, SessionLostError, Refill
+from archiver.state.base import Lease, Link, Refill, Release, SessionLostError
 from archiver.state.ring import Ring, hash64
 from tests.support.cli import wait_for
 
@@ -214,7 +214,9 @@ class Model:
             self._take(worker, batch, 2, 99)
 
     def refill(self, worker):
-        refill = Refill(f"d{self.rng.randrange(7)}", self.rng.randrange(4), self.rng.randrange(4), 0)
+        refill = Refill(
+            f"d{self.rng.randrange(7)}", self.rng.randrange(4), self.rng.randrange(4), 0
+        )
         batches = self.state.refill(self.sessions[worker], [refill])
         assert len(batches) == (self.holders.get(refill.domain) == worker)
         for batch in batches:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from archiver.frontier.visit import Target
+from archiver.frontier.target import Target
 from archiver.state.history import Past
 from archiver.web.links import Kind
 from archiver.web.urls import domain_of

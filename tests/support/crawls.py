@@ -13,6 +13,8 @@ from tests.support import cli
 from tests.support.site import Reply
 
 QUICK = ("--delay", "0", "-s", "ARCHIVER_RETRY_DELAY=0.05")
+# For tests that count the ordinary retries alone.
+IMPATIENT = ("-s", "ARCHIVER_OUTAGE_PATIENCE=0", "-s", "ARCHIVER_RETRY_AT_END=0")
 ANY_HOST = ("--resolve", "*=127.0.0.1")
 FILLER = "<p>" + "Some words that make this page worth a reference. " * 20
 

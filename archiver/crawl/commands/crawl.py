@@ -17,8 +17,7 @@ logger = logging.getLogger(__name__)
 class Command(crawl.Command):
     def run(self, args: list[str], opts: argparse.Namespace) -> None:
         process = self.crawler_process
-        ours = args in (["archive"], ["archive_feed"])
-        if not (ours and isinstance(process, AsyncCrawlerProcess)):
+        if not (isinstance(process, AsyncCrawlerProcess) and _is_ours(process, args)):
             super().run(args, opts)
             return
         try:
@@ -27,3 +26,10 @@ class Command(crawl.Command):
         except ArchiverError as error:
             logger.log(logging.ERROR if error.exit_code else logging.INFO, "%s", error)
             self.exitcode = error.exit_code
+
+
+def _is_ours(process: AsyncCrawlerProcess, args: list[str]) -> bool:
+    """Whether the command names ArchiveSpider or a subclass."""
+    if len(args) != 1 or args[0] not in process.spider_loader.list():
+        return False
+    return hasattr(process.spider_loader.load(args[0]), "feed_options")

@@ -8,7 +8,7 @@ from archiver.archive.core import Archive
 from archiver.capture import Capture
 from archiver.config.load import Configuration
 from archiver.frontier.intervals import history_for
-from archiver.frontier.overrides import Overrides
+from archiver.policy.overrides import Overrides
 from archiver.state.history import History
 from archiver.state.locate import open_state
 

@@ -2,11 +2,11 @@
 
 import logging
 import time
+from collections.abc import Callable
 
 from archiver.archive.core import Archive
 from archiver.archive.payloads import Payload, open_payload
 from archiver.capture import Capture
-from archiver.catalog.table import one_of
 from archiver.errors import ArchiverError, DamageError, MissingError
 from archiver.recording.dedup import DedupPolicy
 from archiver.state.history import History, Past, media_key
@@ -29,19 +29,28 @@ class Originals:
     """Blocking. A failure only costs a full download, so none is raised."""
 
     def __init__(
-        self, archive: Archive, history: History, dedup: DedupPolicy, parsed: set[str]
+        self,
+        archive: Archive,
+        history: History,
+        dedup: DedupPolicy,
+        parsed: set[str],
+        spider_reads: Callable[[Kind], bool],
     ) -> None:
         """`parsed` holds the media types that have an extractor of the user's."""
         self._archive, self._history, self._dedup, self._parsed = archive, history, dedup, parsed
+        self._spider_reads = spider_reads
         self._objects: dict[str, ObjectInfo | None] = {}
         self._expiry = 0.0
 
     def is_read_again(self, row: Capture, kind: Kind) -> bool:
-        """Whether an unchanged copy still has to be read, for its links."""
+        """Whether an unchanged copy still has to be read, for its links or for the spider."""
+        if kind is Kind.SITEMAP or self._spider_reads(kind):
+            return True
         named = row.url.partition("?")[0].endswith(".css") or "sitemap" in row.url
-        return kind is Kind.SITEMAP or named or has_links(row.mime) or row.mime in self._parsed
+        return named or has_links(row.mime) or row.mime in self._parsed
 
     def find(self, pasts: list[Past]) -> list[Capture | None]:
+        """For each URL's last capture, the record that a 304 may point at, if there is one."""
         try:
             return self._find(pasts)
         except (ArchiverError, OSError) as error:
@@ -52,8 +61,7 @@ class Originals:
         entries = self._history.stored([past.version for past in pasts])
         days = {from_micros(entry.time).date().isoformat() for entry in entries if entry}
         ids = {entry.record_id for entry in entries if entry}
-        where = f"{one_of('day', days)} AND {one_of('record_id', ids)}"
-        rows = {row.record_id: row for row in self._archive.catalog.rows(where)} if ids else {}
+        rows = {row.record_id: row for row in self._archive.catalog.records(ids, days)}
         found = (rows.get(entry.record_id) if entry else None for entry in entries)
         return [r if r and self._serves(r, p) else None for r, p in zip(found, pasts, strict=True)]
 

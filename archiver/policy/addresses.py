@@ -10,7 +10,7 @@ from archiver.web.urls import host_of, origin_of
 _is_public = lru_cache(maxsize=8192)(is_public)
 
 
-class Trust:
+class AllowedAddresses:
     """Public addresses, and private ones that a seed or a setting names."""
 
     def __init__(self, settings: Settings) -> None:
@@ -20,9 +20,11 @@ class Trust:
         self._origins: set[str] = set()
 
     def is_seed_origin(self, origin: str) -> bool:
+        """Whether the collection's secret headers may be sent there."""
         return origin in self._origins
 
     def add_seed(self, url: str, *, typed: bool) -> None:
+        """`typed` is false for a URL that a seed only redirected to."""
         # A redirect must not bring secrets into the clear.
         if self._has_headers and (typed or url.startswith("https:")):
             self._origins.add(origin_of(url))
@@ -30,6 +32,7 @@ class Trust:
         self._named.update(("localhost", "127.0.0.1", "::1") if host == "localhost" else (host,))
 
     def allows(self, host: str, address: str) -> bool:
+        """Whether `address`, which `host` resolved to, may be dialled."""
         if address in self._named or host in self._named or _is_public(address):
             return True
         return any(ip_address(address) in network for network in self._networks)

@@ -2,11 +2,11 @@
 
 import json
 from collections import OrderedDict
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 
-from archiver.frontier.batcher import Batcher
-from archiver.frontier.frontier import Frontier
+from archiver.crawl.batcher import Batcher
+from archiver.frontier.outbox import Outbox
 from archiver.policy.robots import Robots
 
 _ROOM = 12 << 20
@@ -18,19 +18,27 @@ _PARSED_COST = 12  # bytes in memory for each character of the rules
 class KnownRobots:
     rules: Robots
     time: float  # by the state's clock
+    elsewhere: str | None = None  # the URL that has the rules, if it may not be asked for
     offered: int = -1  # the session in which its sitemaps were queued
 
 
 class RobotsCache:
-    def __init__(self, frontier: Frontier, crawl: str, token: str, ttl: float) -> None:
-        self._frontier, self._ttl = frontier, ttl
+    def __init__(
+        self,
+        notes: Batcher[str, str | None],
+        outbox: Outbox,
+        clock: Callable[[], float],
+        token: str,
+        ttl: float,
+    ) -> None:
+        """`notes` reads from the state, and `outbox` writes to it. `clock` is the state's."""
+        self._notes, self._outbox, self._clock, self._ttl = notes, outbox, clock, ttl
         self.token = token
         self._known: OrderedDict[str, KnownRobots] = OrderedDict()
         self._used = 0
-        self._notes = Batcher(frontier.thread, partial(frontier.membership.state.notes, crawl))
 
     def is_fresh(self, known: KnownRobots) -> bool:
-        return self._frontier.clock() - known.time < self._ttl
+        return self._clock() - known.time < self._ttl
 
     def get(self, origin: str) -> KnownRobots | None:
         """From memory, fresh or not."""
@@ -46,12 +54,14 @@ class RobotsCache:
         note = await self._notes.ask(f"robots {origin}")
         if note is None:
             return self.get(origin)
-        time, text = json.loads(note)
-        return self._keep(origin, KnownRobots(Robots.from_text(text, self.token), time))
+        time, text, *elsewhere = json.loads(note)
+        return self._keep(origin, KnownRobots(Robots.from_text(text, self.token), time, *elsewhere))
 
-    def put(self, origin: str, rules: Robots) -> KnownRobots:
-        known = KnownRobots(rules, self._frontier.clock())
-        self._frontier.outbox.notes[f"robots {origin}"] = json.dumps([known.time, rules.text])
+    def put(self, origin: str, rules: Robots, elsewhere: str | None = None) -> KnownRobots:
+        """Keeps the rules here, and shares them at the next sync."""
+        known = KnownRobots(rules, self._clock(), elsewhere)
+        note = [known.time, rules.text, elsewhere] if elsewhere else [known.time, rules.text]
+        self._outbox.notes[f"robots {origin}"] = json.dumps(note)
         return self._keep(origin, known)
 
     def _keep(self, origin: str, known: KnownRobots) -> KnownRobots:

@@ -1,0 +1,91 @@
+"""All that this product uses of Scrapy beyond its documented interface.
+
+Check each of these against a new minor release of Scrapy before raising the cap in pyproject.toml.
+The tests in tests/spiders exercise them all.
+
+A visit runs as one coroutine, so that nothing can end it twice or never. Scrapy's engine offers no
+way to learn that a response has been wholly dealt with, so the visit calls the downloader's
+middlewares and the scraper itself, as the engine would.
+"""
+
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from pydispatch.dispatcher import getReceivers
+from scrapy import Request
+from scrapy.core.downloader import Downloader
+from scrapy.core.engine import ExecutionEngine
+from scrapy.crawler import Crawler
+from scrapy.http import Response
+from scrapy.pipelines import ItemPipelineManager
+from scrapy.utils.defer import maybe_deferred_to_future
+from twisted.python.failure import Failure
+
+__all__ = ["Downloader", "ItemPipelineManager"]  # base classes, which our components extend
+
+
+def has_listeners(crawler: Crawler, signal: object) -> bool:
+    """Whether the signal is worth the cost of its arguments."""
+    return bool(getReceivers(crawler.signals.sender, signal))
+
+
+def hold_open(engine: ExecutionEngine, work: Any) -> None:
+    """The engine closes nothing until `let_go`, as with a request of its own."""
+    assert engine._slot is not None
+    engine._slot.add_request(work)
+
+
+def let_go(engine: ExecutionEngine, work: Any) -> None:
+    assert engine._slot is not None
+    engine._slot.remove_request(work)
+
+
+def is_closing(engine: ExecutionEngine) -> bool:
+    return engine._slot is None or engine._slot.closing is not None
+
+
+def is_reading_start(engine: ExecutionEngine) -> bool:
+    """Whether the spider's `start` has more to give."""
+    return engine._start is not None
+
+
+def check_for_idle(engine: ExecutionEngine) -> None:
+    """Has the engine look now, and not within five seconds, whether the spider is idle."""
+    if engine._slot is not None and engine._slot.closing is None:
+        engine._slot.nextcall.schedule()
+
+
+def downloader_middlewares(downloader: Downloader) -> tuple[Any, ...]:
+    return downloader.middleware.middlewares
+
+
+def through_middlewares(
+    downloader: Downloader, send: Callable[[Request], Any], request: Request
+) -> Awaitable[Response | Request]:
+    return downloader.middleware.download_async(send, request)
+
+
+def through_handler(downloader: Downloader, request: Request) -> Awaitable[Response]:
+    return downloader.handlers.download_request_async(request)
+
+
+def has_spider_middlewares(engine: ExecutionEngine) -> bool:
+    return bool(engine.scraper.spidermw.middlewares)
+
+
+async def scrape(engine: ExecutionEngine, result: Response | Failure, request: Request) -> None:
+    """Returns once the callback or errback has run, and all that it gave has been dealt with."""
+    await maybe_deferred_to_future(engine.scraper.enqueue_scrape(result, request))
+
+
+def process_item(engine: ExecutionEngine, item: Any, response: Response | None) -> Awaitable[None]:
+    """Runs the pipelines and sends the item's signals."""
+    return engine.scraper.start_itemproc_async(item, response=response)
+
+
+def item_processor(engine: ExecutionEngine) -> Any:
+    return engine.scraper.itemproc
+
+
+def pipelines(manager: ItemPipelineManager) -> tuple[Any, ...]:
+    return manager.middlewares

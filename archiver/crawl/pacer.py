@@ -1,0 +1,64 @@
+"""Makes each request wait for its domain's turn, and cuts the waiting short at a stop."""
+
+import asyncio
+from collections.abc import Awaitable
+from typing import Any, TypeVar
+
+from archiver.crawl.download import Download, EndVisit
+from archiver.frontier.frontier import Frontier
+from archiver.frontier.lane import LONGEST_HOLD
+from archiver.frontier.visit import POSTPONED
+
+T = TypeVar("T")
+
+
+class Pacer:
+    def __init__(self, frontier: Frontier) -> None:
+        self._frontier = frontier
+        self.sleeping = 0  # visits that wait here, and do not count towards `concurrency`
+        self._tasks: set[asyncio.Task[Any]] = set()
+        self._interrupted = False
+
+    async def wait_turn(self, download: Download) -> None:
+        """Returns when the domain may be asked, or postpones the visit if that is not soon."""
+        frontier, lane = self._frontier, download.visit.lane
+        while (wait := lane.pace.opens - frontier.clock()) > 0:
+            # A robots.txt or a witness is in no queue, so postponing it would start it over.
+            is_long = wait > LONGEST_HOLD and download.is_main
+            if is_long or frontier.stopping or not lane.lease.held:
+                raise EndVisit(POSTPONED)
+            self.sleeping += 1
+            frontier.dispatcher.on_change()
+            try:
+                await asyncio.sleep(min(wait + 0.0005, 1))
+            finally:
+                self.sleeping -= 1
+
+    async def before_request(self, download: Download) -> None:
+        """The last step before a request is written."""
+        frontier, lane = self._frontier, download.visit.lane
+        if lane.pace.opens > frontier.clock():
+            await self.wait_turn(download)
+        if not (frontier.may_send and lane.lease.held):
+            raise EndVisit(POSTPONED)
+        frontier.note_request(download.visit)
+
+    async def interruptible(self, work: Awaitable[T]) -> T:
+        """Work that `interrupt` may cut short, which postpones its visit."""
+        task = asyncio.current_task()
+        assert task is not None
+        self._tasks.add(task)
+        try:
+            return await work
+        except asyncio.CancelledError:
+            if not self._interrupted:
+                raise
+            task.uncancel()
+            raise EndVisit(POSTPONED) from None
+        finally:
+            self._tasks.discard(task)
+
+    def interrupt(self) -> None:
+        self._interrupted = True
+        for task in self._tasks:
+            task.cancel()

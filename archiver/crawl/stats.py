@@ -1,0 +1,18 @@
+"""Scrapy's core statistics, without a signal for each response and item."""
+
+from typing import Self
+
+from scrapy import signals
+from scrapy.crawler import Crawler
+from scrapy.extensions.corestats import CoreStats
+
+
+class CrawlStats(CoreStats):
+    """The downloader and the item processor count responses and items themselves."""
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        stats = super().from_crawler(crawler)
+        crawler.signals.disconnect(stats.item_scraped, signals.item_scraped)
+        crawler.signals.disconnect(stats.response_received, signals.response_received)
+        return stats

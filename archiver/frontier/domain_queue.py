@@ -1,0 +1,85 @@
+"""The URLs of one domain that this worker has leased and is not visiting."""
+
+import heapq
+from asyncio import Future
+from collections import deque
+from dataclasses import dataclass
+
+from archiver.capture import Capture
+from archiver.frontier.target import Target
+from archiver.state.history import Past
+
+
+@dataclass(slots=True, eq=False)
+class LeasedUrl:
+    target: Target
+    origin: str
+    priority: int
+    ticket: int  # its number on the worker's lease
+    past: Past | None = None  # its capture in an earlier crawl
+    original: Future[Capture | None] | None = None  # the record that a 304 would point at
+
+
+class DomainQueue:
+    """Each URL is ready, or waits for its retry, or is held back until its site answers again."""
+
+    def __init__(self) -> None:
+        self._ready: list[tuple[int, int, LeasedUrl]] = []
+        self._retries: list[tuple[float, int, LeasedUrl]] = []
+        self._held: dict[str, deque[LeasedUrl]] = {}
+
+    def __len__(self) -> int:
+        return len(self._ready) + len(self._retries) + sum(map(len, self._held.values()))
+
+    @property
+    def ready(self) -> int:
+        """How many wait only for the domain's turn."""
+        return len(self._ready)
+
+    @property
+    def last_priority(self) -> int:
+        """Of the ready URL that would go last."""
+        return max(self._ready)[0] if self._ready else 0
+
+    @property
+    def next_retry(self) -> float | None:
+        return self._retries[0][0] if self._retries else None
+
+    @property
+    def held_origins(self) -> list[str]:
+        return [*self._held]
+
+    def add(self, url: LeasedUrl) -> None:
+        heapq.heappush(self._ready, (url.priority, url.ticket, url))
+
+    def retry_at(self, time: float, url: LeasedUrl) -> None:
+        heapq.heappush(self._retries, (time, url.ticket, url))
+
+    def pop(self, now: float) -> LeasedUrl | None:
+        """The best URL that is ready by now."""
+        while self._retries and self._retries[0][0] <= now:
+            self.add(heapq.heappop(self._retries)[2])
+        return heapq.heappop(self._ready)[2] if self._ready else None
+
+    def hold(self, url: LeasedUrl, *, first: bool = False) -> None:
+        held = self._held.setdefault(url.origin, deque())
+        if first:
+            held.appendleft(url)
+        else:
+            held.append(url)
+
+    def pop_held(self, origin: str, *, first: bool) -> LeasedUrl:
+        held = self._held[origin]
+        url = held.popleft() if first else held.pop()
+        if not held:
+            del self._held[origin]
+        return url
+
+    def stop_holding(self, origin: str) -> None:
+        for url in self._held.pop(origin):
+            self.add(url)
+
+    def in_order(self) -> list[LeasedUrl]:
+        """All of them, as they should go back to the state."""
+        urls = [url for *_, url in sorted(self._ready) + sorted(self._retries)]
+        return urls + [url for held in self._held.values() for url in held]

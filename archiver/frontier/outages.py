@@ -1,0 +1,196 @@
+"""Tells a failing site from a failing URL, and decides what becomes of a visit that failed.
+
+A URL is never given up on the strength of failures that may be its site's. When a site has failed
+several times in a row, or a URL fails for the last time, the worker asks for a *witness*: a URL
+that the site answered before. If the witness answers, the failures were the URLs' own. If not, the
+site is in an *outage*: the URLs get their tries back and are held, and one at a time is sent as a
+*probe*, after ever longer waits. When patience runs out, they are deferred to the end of the crawl.
+"""
+
+from dataclasses import replace
+
+from archiver.frontier.health import FIRST_CHECK, MEMORY, Failure, Outage, SiteHealth
+from archiver.frontier.pace import back_off
+from archiver.frontier.target import Target
+from archiver.frontier.visit import POSTPONED, Ending, Outcome, Visit
+from archiver.policy.rules import Rules
+from archiver.reasons import Reason
+from archiver.warc.describe import HTML
+
+_LAST_CHECK = 12  # on a site with many broken URLs, the witness is asked for this seldom
+_USUAL_PATIENCE = 600  # times retry_delay
+_LAST_WAIT = 4  # the wait before a last try grows no further than after this many failures
+# A file, or robots.txt, may well come from a web server whose application is down.
+_FILE, _PAGE, _HTML_PAGE = range(3)
+
+
+class Outages:
+    """Times are by the worker's monotonic clock."""
+
+    def __init__(self, rules: Rules) -> None:
+        self._rules = rules
+
+    def admit(self, visit: Visit, now: float) -> Outcome | None:
+        """The outcome of a URL whose site was given up; None if it may be fetched."""
+        site = visit.lane.sites[visit.origin]
+        outage = site.outage
+        if outage is None or not outage.given_up:
+            return None
+        if now > outage.next_probe + MEMORY:
+            site.outage, site.failures = None, 0
+            return None
+        if visit.target.last_try and now >= outage.next_probe:
+            return None
+        return self._give_up_with_site(visit, outage, now)
+
+    def start(self, visit: Visit) -> None:
+        """Makes the visit its site's one probe, if the site is failing."""
+        if outage := visit.lane.sites[visit.origin].outage:
+            visit.is_probe = outage.probing = True
+
+    def finish(self, visit: Visit) -> None:
+        if visit.is_probe and (outage := visit.lane.sites[visit.origin].outage):
+            outage.probing = False
+
+    def note_answer(self, visit: Visit, target: Target, status: int, mime: str | None) -> None:
+        """The visit's site answered `target`, which is the visit's own or a robots.txt."""
+        site = visit.lane.sites[visit.origin]
+        site.note_answer()
+        if target.request or not target.url.startswith(visit.origin + "/"):
+            return
+        if target.is_page and (200 <= status < 300 or status == 304):
+            site.offer_witness(target.url, _HTML_PAGE if mime in HTML else _PAGE)
+        else:
+            site.offer_witness(target.url, _FILE)
+
+    def witness_for(self, visit: Visit, failure: Failure) -> str | None:
+        """The URL to ask for before `judge` is called, if one is needed and there is one."""
+        site, target = visit.lane.sites[visit.origin], visit.target
+        if failure.of_site or not failure.answered or not self._is_in_doubt(visit, site, failure):
+            return None
+        if site.outage is not None and not visit.is_probe:
+            return None
+        if site.witness_rank > _FILE:
+            return site.witness
+        # After a restart nothing is remembered, but the page that linked here did answer.
+        if _is_linked_from_its_site(visit) and not target.redirects:
+            return target.referrer
+        return None if target.is_page else site.witness
+
+    def judge(
+        self, visit: Visit, failure: Failure, witness_answered: bool | None, now: float
+    ) -> Outcome:
+        """What becomes of the visit. `witness_answered` is None if no witness was asked for."""
+        site, target = visit.lane.sites[visit.origin], visit.target
+        if witness_answered and site.outage is not None:
+            site.note_answer()
+            return POSTPONED  # the outage may have ended just after this probe
+        if witness_answered:
+            if site.failures + 1 >= site.check_after:
+                site.check_after = min(2 * site.check_after, _LAST_CHECK)
+            site.note_answer()
+            return self._charge(target, failure)
+        if not self._is_the_sites(visit, site, failure, witness_answered):
+            if failure.passing:
+                site.failures += 1
+                site.charged.append(target)
+            return self._charge(target, failure)
+        if site.outage is not None and not visit.is_probe:
+            return POSTPONED  # it was under way when the outage began
+        # A URL that brings its server down must not be excused for ever.
+        began_with_it = site.outage is None and not site.failures and not failure.of_site
+        is_to_blame = began_with_it and target.excused
+        target.excused = target.excused or began_with_it
+        outage = self._extend_outage(visit, site, failure, now)
+        if is_to_blame:
+            return self._charge(target, failure)
+        return self._give_up_with_site(visit, outage, now) if outage.given_up else POSTPONED
+
+    def _is_in_doubt(self, visit: Visit, site: SiteHealth, failure: Failure) -> bool:
+        if site.outage is not None or site.failures + 1 >= site.check_after:
+            return True
+        return not failure.passing or self._is_last_chance(visit.target)
+
+    def _is_last_chance(self, target: Target) -> bool:
+        settings = self._rules.settings
+        return target.last_try or (
+            target.attempts >= settings.retries and not settings.retry_at_end
+        )
+
+    def _is_the_sites(
+        self, visit: Visit, site: SiteHealth, failure: Failure, witness_answered: bool | None
+    ) -> bool:
+        if failure.of_site or witness_answered is False:
+            return True
+        if site.outage is not None and not visit.is_probe:
+            return failure.answered
+        # With no witness to ask, a site that has given nothing but errors gets the benefit.
+        return failure.passing and self._is_in_doubt(visit, site, failure)
+
+    def _charge(self, target: Target, failure: Failure) -> Outcome:
+        """The failure is the URL's own."""
+        settings = self._rules.settings
+        is_final = not failure.passing or self._is_last_chance(target)
+        target.attempts += 1
+        if is_final:
+            tries = f" It was tried {target.attempts} times." if target.attempts > 1 else ""
+            return Outcome(Ending.FAILED, failure.reason, failure.detail + tries)
+        if target.attempts <= settings.retries:
+            return Outcome(Ending.RETRY, wait=back_off(settings.retry_delay, target.attempts))
+        wait = back_off(settings.retry_delay, min(target.attempts, _LAST_WAIT))
+        return Outcome(Ending.DEFERRED, wait=wait)
+
+    def _extend_outage(
+        self, visit: Visit, site: SiteHealth, failure: Failure, now: float
+    ) -> Outage:
+        """Begins an outage or counts a failed probe, and sets the time of the next probe."""
+        settings = self._rules.settings
+        if site.exists or _is_linked_from_its_site(visit):
+            # Even a name that is not found, or a bad certificate, can pass on a site that worked.
+            site.exists, failure = True, replace(failure, passing=True)
+        elif failure.passing and (failure.answered or (visit.leased.past and visit.target.is_page)):
+            site.exists = True
+        if site.outage is None:
+            _refund(site)
+            outage = site.outage = Outage(failure, now)
+        else:
+            outage = site.outage
+            outage.failure, outage.probes = failure, outage.probes + 1
+        patience = settings.outage_patience
+        if patience is None:
+            patience = _USUAL_PATIENCE * settings.retry_delay
+        left = outage.since + patience - now if site.exists else 0.0
+        has_retries = outage.probes < settings.retries
+        outage.given_up = not failure.passing or (not has_retries and left <= 0)
+        wait = back_off(settings.retry_delay, outage.probes + 1)
+        if outage.given_up:
+            wait = back_off(settings.retry_delay, min(outage.probes + 1, _LAST_WAIT))
+        elif not has_retries:
+            wait = min(wait, max(left, settings.retry_delay))
+        outage.next_probe = now + wait
+        return outage
+
+    def _give_up_with_site(self, visit: Visit, outage: Outage, now: float) -> Outcome:
+        failure = outage.failure
+        # "No such name" is also what some resolvers say while they are cut off.
+        may_pass = failure.passing or failure.reason == Reason.DNS
+        if may_pass and self._rules.settings.retry_at_end and not visit.target.last_try:
+            # A little longer, since the state's clock and ours differ by the length of a call.
+            return Outcome(Ending.DEFERRED, wait=max(0.0, outage.next_probe - now) + 0.1)
+        return Outcome(Ending.FAILED, failure.reason, failure.detail)
+
+
+def _is_linked_from_its_site(visit: Visit) -> bool:
+    return (visit.target.referrer or "").startswith(visit.origin + "/")
+
+
+def _refund(site: SiteHealth) -> None:
+    """Gives back the tries that the start of an outage has cost."""
+    for number, target in enumerate(site.charged):
+        if number == 0 and target.excused:
+            continue
+        if number == 0:
+            target.excused = True
+        target.attempts -= 1
+    site.charged.clear()
+    site.check_after = FIRST_CHECK

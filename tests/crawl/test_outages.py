@@ -1,0 +1,207 @@
+"""A site that fails for a while loses no page, and a crawl that has gaps says so."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from tests.support.cli import finish, run, run_json, wait_for
+from tests.support.crawls import (
+    ANY_HOST,
+    captures,
+    crawl,
+    image,
+    links,
+    pages_hit,
+    reasons,
+    setting,
+    start_crawl,
+    text,
+    tree,
+    urls,
+)
+from tests.support.ports import free_port
+from tests.support.site import Raw, Reply
+
+CUT = b"HTTP/1.1 200 OK\r\nContent-Length: 999\r\n\r\nstart"
+FAILURES = {
+    "503": Reply("down", 503),
+    "429": Reply("slow down", 429),
+    "530": Reply("origin error", 530),
+    "hang-up": Raw(),
+    "cut": Raw(CUT),
+    "not-http": Raw(b"ERR too many clients\r\n\r\n"),
+    "silence": Raw(30.0),
+    "stall": Raw(CUT, 30.0),
+}
+
+
+def fail_for_a_while(site, after, requests, answer=FAILURES["503"], spare=()):
+    """After so many requests, the next ones fail. Gives the list of those."""
+    healthy, failed = site.default, []
+
+    def page(hit):
+        if len(site.hits) > after and len(failed) < requests and hit.target not in spare:
+            failed.append(hit)
+            return answer
+        return healthy(hit)
+
+    site.default = page
+    return failed
+
+
+def assert_whole(site, pages):
+    newest = {row.url: (row.status, row.truncated) for row in captures() if row.kind != "robots"}
+    assert newest == {site.url(f"/{n}"): (200, None) for n in range(pages)}
+    assert reasons() == {}
+
+
+@pytest.mark.parametrize("form", FAILURES)
+def test_an_outage_in_mid_crawl_costs_no_page_whatever_its_form(site, form):
+    tree(site, 40)
+    failed = fail_for_a_while(site, 10, 11, FAILURES[form])
+    # With no retries and no last round, a URL that was charged once would be lost.
+    strict = setting(retries=0, retry_at_end=False, retry_delay=0.02, outage_patience=60)
+    done = crawl(site.url("/0"), *strict, *setting(idle_timeout=0.3))
+    assert len(failed) == 11
+    assert_whole(site, 40)
+    assert "gaps" not in done.stdout
+
+
+def test_a_failing_site_is_probed_ever_less_often_also_with_many_connections(site):
+    tree(site, 120)
+    healthy, failed = site.default, []
+
+    def page(hit):
+        if len(site.hits) > 30 and (not failed or hit.time < failed[0] + 2.5):
+            failed.append(hit.time)
+            return FAILURES["503"]
+        return healthy(hit)
+
+    site.default = page
+    crawl(site.url("/0"), "--per-domain", "4", *setting(retry_delay=0.1))
+    assert_whole(site, 120)
+    assert len(failed) <= 30
+
+
+def test_a_chain_of_pages_outlasts_an_outage_though_robots_txt_still_answers(site):
+    site.default = lambda hit: links(f"/{min(int(hit.target[1:]) + 1, 5)}")
+    site["/robots.txt"] = text("")
+    fail_for_a_while(site, 3, 14)
+    crawl(site.url("/0"), *setting(retry_delay=0.01, outage_patience=60))
+    assert_whole(site, 6)
+
+
+@pytest.mark.parametrize("spare", [(), ("/robots.txt",)], ids=["all", "pages only"])
+def test_a_site_that_fails_at_first_contact_gets_the_full_patience(site, spare):
+    tree(site, 10)
+    fail_for_a_while(site, 0, 9, spare=spare)
+    crawl(site.url("/0"), *setting(retry_delay=0.01, outage_patience=60))
+    assert_whole(site, 10)
+
+
+def test_broken_urls_do_not_hold_their_site_up(site):
+    broken = [f"/broken{n}" for n in range(30)]
+    site["/"], site["/last"] = links(*broken, "/last"), "last"
+    site.default = lambda hit: text("", 500) if "broken" in hit.target else None
+    # Had the site been taken for failing, it would be waited for until the test's time is up.
+    done = crawl(site.url(), "--json", *setting(outage_patience="1h"))
+    assert reasons() == {site.url(path): "http-500" for path in broken}
+    assert {site.targets().count(path) for path in broken} == {5}
+    assert [row.status for row in captures(url=site.url())] == [200]
+    assert site.url("/last") in urls()
+    gaps = json.loads(done.stdout)["gaps"]
+    assert (gaps["urls"], gaps["sites"], gaps["seeds"]) == (30, {site.url(""): 30}, [])
+
+
+def test_nor_does_a_broken_seed_or_a_broken_image_on_another_site(site):
+    site["/broken"], site["/i"] = text("", 500), text("", 503)
+    site["/good"] = f'<img src="{site.url("/i", "cdn.test")}">'
+    crawl(site.url("/broken"), site.url("/good"), *ANY_HOST, *setting(outage_patience="1h"))
+    assert reasons() == {site.url("/broken"): "http-500", site.url("/i", "cdn.test"): "http-503"}
+
+
+def test_a_failing_host_does_not_hold_up_the_others_of_its_domain(site):
+    tree(site, 30)
+    site["old.a.test", "/robots.txt"] = Reply(status=503)
+    seeds = site.url("/0", "old.a.test"), site.url("/0", "www.a.test")
+    process = start_crawl(*seeds, *ANY_HOST, *setting(retry_delay=600))
+    wait_for(lambda: len(pages_hit(site)) == 30)
+    (found,) = wait_for(lambda: [c for c in run_json("status")["crawls"] if c["stalled"]])
+    assert found["stalled"][0]["waits_for"] == "a failing site (robots-unreachable)"
+    process.terminate()
+    finish(process)
+
+
+@pytest.mark.parametrize("backend", ["sqlite", "redis"])
+def test_what_failed_is_tried_once_more_when_all_else_is_done(site, backend, request):
+    shared = ["--redis", request.getfixturevalue("redis_server").url] if backend == "redis" else []
+    tree(site, 40, delay=0.05)
+    pages = site.default
+
+    def is_late():
+        return ("slow.test", "/39") in {(hit.host, hit.target) for hit in site.hits}
+
+    site.default = lambda hit: pages(hit) if hit.host != "down.test" or is_late() else Raw()
+    site["flaky.test", "/0"] = links("/late")
+    site["flaky.test", "/late"] = lambda hit: '<img src="/i">' if is_late() else text("", 502)
+    site["/i"] = image()
+    seeds = (site.url("/0", f"{name}.test") for name in ("slow", "down", "flaky"))
+    impatient = setting(retry_delay=0.01, outage_patience=0)
+    done = crawl(*seeds, *ANY_HOST, *shared, *impatient, "--workers", 2, "--json")
+    assert {site.url("/39", "down.test"), site.url("/i", "flaky.test")} <= urls()
+    assert (reasons(), json.loads(done.stdout)["gaps"]) == ({}, None)
+
+
+def test_deferred_urls_outlive_a_kill(site):
+    site["/"], site["/stuck"] = links("/flaky", "/stuck"), [Raw(600.0), "free"]
+    site["/flaky"] = [text("", 502), "fine"]
+    process = start_crawl(site.url(), *setting(retries=0))
+    wait_for(lambda: "/stuck" in site.targets())
+    wait_for(lambda: run_json("status")["crawls"][0]["deferred"] == 1)
+    assert run_json("why", site.url("/flaky"))["state"] == "queued"
+    process.kill()
+    process.communicate()
+    crawl()
+    assert captures(url=site.url("/flaky"))[-1].status == 200
+
+
+def test_a_host_that_never_answered_gets_no_patience():
+    seed = f"http://127.0.0.1:{free_port()}/"
+    assert "connect" in crawl(seed, *setting(outage_patience="1h"), code=1).stderr
+
+
+def test_no_site_is_waited_for_past_the_time_limit_and_it_is_still_named(site):
+    tree(site, 10)
+    fail_for_a_while(site, 3, 10**6)
+    done = crawl(site.url("/0"), "--max-time", "2s", "--json", *setting(outage_patience="1h"))
+    result = json.loads(done.stdout)
+    assert (result["outcome"], [*result["gaps"]["sites"]]) == ("max-time", [site.url("")])
+
+
+def test_a_crawl_with_gaps_names_its_seeds_and_sites_everywhere(site):
+    site["/"], site["down.test", "/robots.txt"] = "home", Reply(status=503)
+    good, down = site.url("/", "good.test"), site.url("/", "down.test")
+    Path("archiver.toml").write_text(f"""
+        resolve = {{ "*" = "127.0.0.1" }}
+        [collections.c]
+        seeds = ["{good}", "{down}"]
+        schedule = "0 0 1 1 *"
+        delay = 0
+        retry_delay = 0.01
+        outage_patience = 0.2
+    """)
+    line = f"Gaps: 1 URL missing (1 on {down[:-1]}). Seeds not captured: {down}"
+    ticked = run("tick").stdout
+    assert "finished with gaps" in ticked
+    assert line in ticked
+    said = run("crawl", "--collection", "c", "--crawl-id", "2").stdout.splitlines()
+    assert (said[0].startswith("Finished with gaps"), said[-1]) == (True, line)
+    assert f"gap seed {down}" in json.loads(Path("archive/crawls/c/2.json").read_text())["counts"]
+    gaps = {"urls": 1, "sites": {down[:-1]: 1}, "seeds": [down], "seed_count": 1}
+    assert run_json("crawl", "--collection", "c")["gaps"] == gaps
+    assert run_json("status")["collections"][0]["last"]["gaps"] == gaps
+    assert line in run("status").stdout
+    project = {"SCRAPY_SETTINGS_MODULE": "archiver.settings"}
+    logged = run("crawl", "archive", "-a", "collection=c", program="scrapy", env=project).stderr
+    assert line in logged
