@@ -44,15 +44,19 @@ class Dispatcher:
             self._planned.pop(lane, None)
             if lane.lease.held and lane.next_start() <= now:
                 return lane
-            self.consider(lane)
+            # By this call's time: by a later one it could be due, and would come round for ever.
+            self._plan(lane, now)
         return None
 
     def consider(self, lane: Lane) -> None:
         """To be called after anything that may change when a lane can start a visit."""
+        self._plan(lane, self._clock())
+
+    def _plan(self, lane: Lane, now: float) -> None:
         if not lane.lease.held:
             return
         self.changed.add(lane)
-        now, start = self._clock(), lane.next_start()
+        start = lane.next_start()
         is_idle = not lane.queue.ready and lane.active < lane.pace.connections
         if is_idle and lane.lease.more is not None and lane.pace.opens <= now:
             self._request_sync()

@@ -131,7 +131,7 @@ DESCRIBE = """
 def test_responses_have_their_class_and_a_whole_decoded_body_up_to_the_limit(site):
     big, limit = "<p>" + "x" * 2_400_000, 32 << 20
     site["/"] = links("/big", "/bomb", "/gone") + '<img src="/i"><link rel=stylesheet href="/s">'
-    site["/big"], site["/i"], site["/s"] = big, image(b"\0PNG"), Reply("p {}", mime="text/css")
+    site["/big"], site["/i"], site["/s"] = big, image(b"\1PNG"), Reply("p {}", mime="text/css")
     site["/bomb"] = text(gzip.compress(b" " * (limit + 5), 1), **{"Content-Encoding": "gzip"})
     assert {item["path"]: item["facts"] for item in run_spider(DESCRIBE, *seed(site))} == {
         "/": ["HtmlResponse", 200, len(site["/"]), []],
