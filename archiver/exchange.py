@@ -94,3 +94,4 @@ class Exchange:
     truncated: Truncation | None = None
     unverified: str | None = None  # why the TLS certificate could not be verified
     reconstructed: bool = False  # built from another client's parsed objects, not from a socket
+    end_unconfirmed: bool = False  # only a close of TLS with no close_notify ended the body

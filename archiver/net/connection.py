@@ -30,6 +30,7 @@ class Connection(asyncio.Protocol):
         "_transport",
         "address",
         "closed",
+        "end_unconfirmed",
         "reused",
         "unverified",
     )
@@ -45,6 +46,7 @@ class Connection(asyncio.Protocol):
         self.unverified: str | None = None
         self.reused = False
         self.closed = False
+        self.end_unconfirmed = False  # TLS ended with no close_notify, so it may have been cut
 
     async def start_tls(self, context: ssl.SSLContext, host: str) -> None:
         """Raises SSLError, or ConnectionError if the server hangs up."""
@@ -110,8 +112,10 @@ class Connection(asyncio.Protocol):
 
     def eof_received(self) -> None:
         """Called by the event loop when the server has finished sending."""
-        # Orderly under TLS too: many servers send no close_notify.
-        self.close(orderly=True)
+        tls = self._tls
+        # Many servers send no close_notify after a whole answer. Half a record is proof of a cut.
+        self.end_unconfirmed = tls is not None
+        self.close(orderly=tls is None or not tls.inside_record)
 
     def connection_lost(self, exc: Exception | None) -> None:
         """Called by the event loop when the socket has closed, for whatever reason."""

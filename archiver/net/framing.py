@@ -5,16 +5,26 @@ only when its framing says so.
 """
 
 import re
+from enum import Enum, auto
 
 from archiver.net.chunks import Dechunker, looks_chunked
 from archiver.net.errors import FetchError
-from archiver.web.head import END_OF_HEAD, Head, parse_head
+from archiver.web.head import END_OF_HEAD, START_OF_HEAD, Head, implied_head, parse_head
+from archiver.web.signatures import BINARY, TELLING, TEXT, type_of_bytes
 
 _BLANK = b"\r\n \t"
 _FRAMING_FIELDS = frozenset({"content-length", "transfer-encoding", "connection"})
-_TRANSFER_ENCODING = re.compile(rb"\ntransfer-encoding(?=[ \t]*:)", re.I)
-_CONTENT_LENGTH = re.compile(rb"\ncontent-length(?=[ \t]*:)", re.I)
+_TRANSFER_ENCODING = re.compile(rb"(?<=[\r\n])transfer-encoding(?=[ \t]*:)", re.I)
+_CONTENT_LENGTH = re.compile(rb"(?<=[\r\n])content-length(?=[ \t]*:)", re.I)
 _LENGTH = re.compile(r"0*([0-9]{1,19})")
+
+
+class Headless(Enum):
+    """When an answer with no status line is taken for a body, as in HTTP/0.9."""
+
+    NEVER = auto()
+    IF_KNOWN = auto()  # if it opens as a page or an image does, and no other protocol's greeting
+    ALWAYS = auto()
 
 
 class ResponseParser:
@@ -22,8 +32,10 @@ class ResponseParser:
 
     __slots__ = (
         "_as_sent",
+        "_blanks",
         "_buffer",
         "_chunks",
+        "_headless",
         "_lengths",
         "_method",
         "_room",
@@ -36,8 +48,12 @@ class ResponseParser:
         "reusable",
     )
 
-    def __init__(self, method: str, max_header_size: int) -> None:
+    def __init__(
+        self, method: str, max_header_size: int, headless: Headless = Headless.NEVER
+    ) -> None:
         self._method = method
+        self._headless = headless
+        self._blanks = bytearray()  # those that came first, in case they open a body
         self._room = max_header_size or 1 << 62  # shared by blank lines, all heads and trailers
         self._buffer = bytearray()
         self._chunks: Dechunker | None = None
@@ -83,6 +99,8 @@ class ResponseParser:
         if self.done:
             return b""
         rest = b""
+        if self.head is None and closed and self._is_short_body():
+            rest = self._start_without_head()
         if self._as_sent is not None:
             if self._buffer:  # the start of a chunk's size, or a very short plain body
                 self._keep_as_sent()
@@ -92,6 +110,11 @@ class ResponseParser:
         self.done, self.reusable = True, False
         return rest
 
+    @property
+    def ends_at_close(self) -> bool:
+        """Whether nothing but the close of the connection shows where the payload ends."""
+        return self._chunks is None and not self._lengths
+
     def _read_heads(self, data: bytes) -> bytes:
         """Returns what follows the final head."""
         buffer = self._buffer
@@ -100,23 +123,25 @@ class ResponseParser:
         while True:
             if buffer and buffer[0] in _BLANK:
                 self._skip_blanks()
-            start = buffer[: min(5, self._room)].upper()
-            if not (b"HTTP/".startswith(start) or b"ICY".startswith(start[:3])):
-                raise _not_http()
-            end = END_OF_HEAD.search(buffer, searched, self._room)
-            if end is None:
+            start = START_OF_HEAD.match(buffer, 0, self._room)
+            if start is None and min(len(buffer), self._room) >= TELLING:
+                if not self._may_lack_head():
+                    raise _not_http()
+                return self._start_without_head()
+            end = start and END_OF_HEAD.search(buffer, max(searched, start.end()), self._room)
+            if start is None or end is None:
                 if len(buffer) > self._room:
                     detail = "The response's headers are larger than the limit."
                     raise FetchError("header-size", detail, retry=False)
                 return b""
             size = end.end()
-            raw = bytes(buffer[:size])
+            raw = bytes(buffer[start.end() : size])
             del buffer[:size]
             self._room -= size
             head = parse_head(raw)
             if head is None:
                 raise _not_http()
-            if head.status // 100 != 1 or head.status == 101:
+            if not head.is_interim:
                 rest = bytes(buffer)
                 buffer.clear()
                 self._choose_framing(raw, head)
@@ -129,8 +154,28 @@ class ResponseParser:
         limit = min(len(buffer), self._room)
         while count < limit and buffer[count] in _BLANK:
             count += 1
+        self._blanks += buffer[:count]
         del buffer[:count]
         self._room -= count
+
+    def _may_lack_head(self) -> bool:
+        if self._headless is Headless.NEVER or self.interim:
+            return False
+        is_known = type_of_bytes(bytes(self._buffer[:TELLING])) not in (TEXT, BINARY)
+        return is_known or self._headless is Headless.ALWAYS
+
+    def _is_short_body(self) -> bool:
+        """Whether the few bytes that came before the close are a body, and no part of a head."""
+        sent = bytes(self._buffer).upper()
+        is_cut_head = b"HTTP".startswith(sent) or START_OF_HEAD.match(sent) is not None
+        return not is_cut_head and self._may_lack_head()
+
+    def _start_without_head(self) -> bytes:
+        """Returns all that has come, which is the start of the payload."""
+        self.head = implied_head(type_of_bytes(bytes(self._buffer[:TELLING])))
+        payload = bytes(self._blanks + self._buffer)
+        self._buffer.clear()
+        return payload
 
     def _choose_framing(self, raw: bytes, head: Head) -> None:
         self.raw_head, self.head = raw, head
@@ -156,8 +201,8 @@ class ResponseParser:
             if lengths or not modern:  # the server contradicts itself about where the body ends
                 self.reusable = False
             self._as_sent = raw, head
-            raw = _TRANSFER_ENCODING.sub(b"\nX-Crawler-Transfer-Encoding", raw)
-            self.raw_head = _CONTENT_LENGTH.sub(b"\nX-Crawler-Content-Length", raw)
+            raw = _TRANSFER_ENCODING.sub(b"X-Crawler-Transfer-Encoding", raw)
+            self.raw_head = _CONTENT_LENGTH.sub(b"X-Crawler-Content-Length", raw)
             self.head = parse_head(self.raw_head)
             return
         if codings and set(codings) - {"identity", ""}:

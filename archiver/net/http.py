@@ -10,6 +10,7 @@ from archiver.net.connector import Connector
 from archiver.net.dial import permitted
 from archiver.net.dns import Resolver, known_addresses
 from archiver.net.errors import FetchError
+from archiver.net.framing import Headless
 from archiver.net.options import Fetch, NetOptions
 from archiver.net.pool import Pool
 from archiver.net.request import Request, Route, build_request
@@ -18,6 +19,7 @@ from archiver.web.head import media_type
 
 MAX_CONNECTIONS_A_FETCH = 3
 
+_USUAL_PORTS = {False: 80, True: 443}  # by whether TLS is used
 _IDEMPOTENT = frozenset({"GET", "HEAD", "OPTIONS", "TRACE", "PUT", "DELETE"})
 
 
@@ -96,7 +98,7 @@ class HttpClient:
         self, connection: Connection, fetch: Fetch, request: Request, deadline: float
     ) -> Exchange | None:
         """None if the connection was stale and the request can be sent again."""
-        transfer = Transfer(fetch, self._options, deadline)
+        transfer = Transfer(fetch, self._options, deadline, _headless(connection, request.route))
         parser, payload = transfer.parser, transfer.payload
         time = datetime.now(UTC)
         try:
@@ -133,4 +135,12 @@ class HttpClient:
             latency=transfer.latency or 0.0,
             truncated=payload.truncated,
             unverified=connection.unverified,
+            end_unconfirmed=transfer.ended_at_close and connection.end_unconfirmed,
         )
+
+
+def _headless(connection: Connection, route: Route) -> Headless:
+    """Chromium allows HTTP/0.9 on the usual ports only, since others may speak anything."""
+    if connection.reused:  # this server has sent a status line before
+        return Headless.NEVER
+    return Headless.ALWAYS if route.port == _USUAL_PORTS[route.tls] else Headless.IF_KNOWN

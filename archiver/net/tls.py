@@ -21,6 +21,7 @@ MAX_UNVERIFIED_HOSTS = 20_000
 UNVERIFIED_SECONDS = 3600.0
 
 _RECORD = 16 << 10
+_RECORD_HEADER = 5  # bytes, of which the last two are the length
 _SLICE = 8 << 10  # a MemoryBIO never shrinks, so it is never given much at once
 _OP_LEGACY_SERVER_CONNECT = 0x4  # named in the ssl module from Python 3.12
 
@@ -96,13 +97,24 @@ def describe(error: ssl.SSLError) -> str:
 class TlsSession:
     """The client's side of one TLS connection. It starts the handshake when it is made."""
 
-    __slots__ = ("_incoming", "_ssl", "ended", "error", "established", "outgoing")
+    __slots__ = (
+        "_header",
+        "_incoming",
+        "_left",
+        "_ssl",
+        "ended",
+        "error",
+        "established",
+        "outgoing",
+    )
 
     def __init__(self, context: ssl.SSLContext, host: str) -> None:
         self._incoming = ssl.MemoryBIO()
         self.outgoing = ssl.MemoryBIO()  # what the owner has to send after each call
         name = host.removesuffix(".").encode()
         self._ssl = context.wrap_bio(self._incoming, self.outgoing, server_hostname=name)
+        self._header = b""  # what has come of the next record's header
+        self._left = 0  # the bytes of a record that are still to come
         self.established = False
         self.ended = False  # by the server's close_notify, or by `error`
         self.error: ssl.SSLError | None = None
@@ -119,6 +131,7 @@ class TlsSession:
     def decrypt(self, data: bytes) -> bytes:
         """Returns whatever was readable before an error, too."""
         pieces: list[bytes] = []
+        self._follow_records(data)
         view = memoryview(data)
         for at in range(0, len(data), _SLICE):
             if self.ended:
@@ -126,6 +139,22 @@ class TlsSession:
             self._incoming.write(view[at : at + _SLICE])
             self._advance(pieces)
         return b"".join(pieces)
+
+    @property
+    def inside_record(self) -> bool:
+        """Whether only a part of the last record has come. OpenSSL does not tell."""
+        return bool(self._left or self._header)
+
+    def _follow_records(self, data: bytes) -> None:
+        at = self._left
+        while at < len(data):
+            end = at + _RECORD_HEADER - len(self._header)
+            self._header += data[at:end]
+            if end > len(data):
+                at = len(data)
+            else:
+                at, self._header = end + int.from_bytes(self._header[-2:]), b""
+        self._left = at - len(data)
 
     def _advance(self, pieces: list[bytes]) -> None:
         try:

@@ -7,7 +7,7 @@ from time import monotonic
 from archiver.exchange import Truncation
 from archiver.net.connection import Connection
 from archiver.net.errors import FetchError
-from archiver.net.framing import ResponseParser
+from archiver.net.framing import Headless, ResponseParser
 from archiver.net.options import Fetch, NetOptions
 from archiver.net.payload import Download
 
@@ -23,6 +23,7 @@ class Transfer:
         "_idle",
         "_sent",
         "_timer",
+        "ended_at_close",
         "latency",
         "parser",
         "payload",
@@ -30,15 +31,22 @@ class Transfer:
 
     _timer: asyncio.TimerHandle
 
-    def __init__(self, fetch: Fetch, options: NetOptions, deadline: float) -> None:
+    def __init__(
+        self,
+        fetch: Fetch,
+        options: NetOptions,
+        deadline: float,
+        headless: Headless = Headless.NEVER,
+    ) -> None:
         self._fetch = fetch
         self._idle = options.idle_timeout or math.inf
         self._deadline = deadline
         self._finished: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._sent = self._heard = monotonic()
-        self.parser = ResponseParser(fetch.method, options.max_header_size)
+        self.parser = ResponseParser(fetch.method, options.max_header_size, headless)
         self.payload = Download(fetch, options)
         self.latency: float | None = None  # None until a byte comes
+        self.ended_at_close = False  # only the close shows that the payload is whole
 
     async def run(self, connection: Connection, request: bytes) -> None:
         """Writes before its first await. On a normal return, the parser has a head."""
@@ -107,11 +115,13 @@ class Transfer:
     def _cut(self, why: Truncation, orderly: bool, without_head: FetchError) -> None:
         if self._finished.done():
             return
+        rest = self.parser.finish(orderly)
         if self.parser.head is None:
             self._finished.set_exception(without_head)
             return
+        self.ended_at_close = self.parser.complete and self.parser.ends_at_close
         try:
-            self.payload.add(self.parser.finish(orderly), last=True)
+            self.payload.add(rest, last=True)
         except Exception as error:
             self._finished.set_exception(error)
         else:

@@ -14,7 +14,7 @@ from archiver.transfer.importing.members import GZIP, ZSTD
 from archiver.transfer.importing.plain import Span
 from archiver.transfer.importing.rows import row_of
 from archiver.warc.describe import group_records, main_record
-from archiver.warc.foreign import imported_collection, is_own
+from archiver.warc.foreign import imported_collection, is_own, strict_digest
 from archiver.warc.reader import is_dense, read_records
 from archiver.warc.record import Record
 
@@ -28,6 +28,7 @@ class Derived:
     rows: list[Capture] = field(default_factory=list)
     # For each row, the id to use if another record has taken its own.
     content_ids: list[str] = field(default_factory=list)
+    strict_digests: list[str | None] = field(default_factory=list)  # for `same_record`
     damage: list[DamageError] = field(default_factory=list)
 
 
@@ -70,5 +71,6 @@ def rederive(store: Store, key: str, starts: _Starts = ()) -> Derived:
             row.segment, row.collection = segment, collection or row.collection
             derived.rows.append(row)
             derived.content_ids.append(row.record_id if is_own(main) else main.content_id)
+            derived.strict_digests.append(strict_digest(main))
     derived.size, derived.sha256 = span.size, digest.hexdigest()
     return derived

@@ -13,7 +13,7 @@ from archiver.times import iso, now
 from archiver.version import VERSION
 from archiver.warc.compress import member, streamed_member
 from archiver.warc.digests import sha256_label
-from archiver.warc.record import HEADS, IDENTICAL_PAYLOAD, NOT_MODIFIED
+from archiver.warc.record import HEADS, IDENTICAL_PAYLOAD, MAYBE_TRUNCATED, NOT_MODIFIED
 
 _REQUEST = "application/http; msgtype=request"
 _RESPONSE = "application/http; msgtype=response"
@@ -131,6 +131,8 @@ def compose(
 ) -> tuple[list[Draft], Draft]:
     """The records of one exchange in order, and the main one among them."""
     head = exchange.head
+    if head and head.implied:  # other tools cannot read a response record that has no head
+        head = None
     fields = {
         "WARC-Type": "response" if head else "resource",
         "WARC-Record-ID": new_record_id(),
@@ -146,6 +148,8 @@ def compose(
         fields["WARC-Truncated"] = exchange.truncated
     if exchange.unverified:
         fields["Archiver-Unverified"] = exchange.unverified
+    if exchange.end_unconfirmed:
+        fields[MAYBE_TRUNCATED] = "the TLS connection ended without close_notify"
     if exchange.reconstructed:
         fields["Archiver-Reconstructed"] = "true"
     main = Draft(fields, exchange.raw_head, None if original else exchange.body)

@@ -10,9 +10,10 @@ from archiver.capture import HTML as HTML
 from archiver.errors import DamageError, UsageError
 from archiver.times import from_iso, from_micros, parse_time
 from archiver.warc.payload import dechunked
-from archiver.warc.record import Record, target_of
+from archiver.warc.record import MAYBE_TRUNCATED, Record, target_of
 from archiver.web.document import parse
 from archiver.web.head import Head, media_type
+from archiver.web.signatures import type_of_bytes
 from archiver.web.urls import domain_of, normalize, surt_of
 
 IMPORTED = "imported"
@@ -55,13 +56,15 @@ def describe(fields: dict[str, str], head: Head | None, size: int, domain: str =
         unverified=get("archiver-unverified"),
         reconstructed="archiver-reconstructed" in fields,
     )
-    if head is None:
+    if head is None or head.implied:
         row.mime = media_type(get("content-type"))
     else:
         row.status = head.status
         row.mime = media_type(head.content_type)
-        row.etag = head.get("etag")
-        row.last_modified = head.get("last-modified")
+        # With these, the next crawl would be told "not modified", and keep a cut body for ever.
+        if MAYBE_TRUNCATED.lower() not in fields:
+            row.etag = head.get("etag")
+            row.last_modified = head.get("last-modified")
         row.location = head.get("location") if 300 <= head.status < 400 else None
     if row.type == "revisit":
         row.refers_to = get("warc-refers-to")
@@ -125,6 +128,8 @@ def describe_group(group: list[Record], key: str, *, titles: bool = True) -> Cap
     if main.type == "revisit":
         head = head or last.last_head()
     row = describe(main.fields, head, main.block.size - skip)
+    if head is None and row.type == "response" and row.mime == "application/http":
+        row.mime = type_of_bytes(next(main.block.chunks(), b""))
     row.object, row.offset, row.length = key, main.offset, main.length
     row.span_offset, row.span_length = first.offset, last.offset + last.length - first.offset
     if first.inner_offset is not None:

@@ -42,9 +42,13 @@ def block_matches(record: Record) -> bool | None:
 
 
 def payload_matches(record: Record, declared: str | None) -> bool | None:
-    """Writers differ on whether chunk framing counts, so either way is right."""
+    """Writers differ on whether chunk framing and an odd head count, so either way is right."""
     found = matches(declared, record.payload())
-    return matches(declared, dechunked(record)) if found is False else found
+    if found is False:
+        found = matches(declared, dechunked(record))
+    if found is False and (strict := record.strictly_read()):
+        found = payload_matches(strict, declared)
+    return found
 
 
 def record_matches(record: Record) -> bool | None:

@@ -44,7 +44,14 @@ def describe_any(group: list[Record], key: str) -> Capture:
     return row
 
 
-def same_record(one: Capture, other: Capture) -> bool:
-    """Whether two rows with one id stand for one record."""
-    facts = ("type", "url", "time", "digest")
-    return all(getattr(one, fact) == getattr(other, fact) for fact in facts)
+def strict_digest(record: Record) -> str | None:
+    """The digest that release 0.1.0 may have given a record, if its head is an odd one."""
+    strict = record.strictly_read()
+    return sha256_label(dechunked(strict)) if strict else None
+
+
+def same_record(held: Capture, new: Capture, other_digest: str | None = None) -> bool:
+    """Whether two rows with one id stand for one record, whose `strict_digest` may be given."""
+    if held.digest != new.digest and (other_digest is None or held.digest != other_digest):
+        return False
+    return (held.type, held.url, held.time) == (new.type, new.url, new.time)

@@ -5,7 +5,11 @@ from dataclasses import dataclass, field
 from datetime import UTC
 from fnmatch import fnmatchcase
 
-_STATUS_LINE = re.compile(r"[ \t]*(HTTP/\d(?:\.\d)?|ICY)[ \t]+(\d{3})(?!\d)[ \t]*(.*)", re.I)
+# Browsers take any version, and pass over four stray bytes before it.
+START_OF_HEAD = re.compile(rb"(?:.{0,4}?(?=HTTP[/\s])|(?=ICY[ \t]))", re.I | re.S)
+_STATUS_LINE = re.compile(
+    r"[ \t]*+(HTTP(?:/\S*+|(?!\S))|ICY(?!\S))[ \t]*+(?:0*([0-9]{1,3})(?![0-9]))?[ \t]*+(.*)", re.I
+)
 _MEDIA_TYPE = re.compile(r"[a-z0-9][\w.+!#$&^-]{0,126}/[\w.+!#$&^-]{1,127}", re.A)
 END_OF_HEAD = re.compile(rb"\n\r?\n")
 
@@ -18,6 +22,7 @@ class Head:
     status: int
     reason: str
     fields: list[tuple[str, str]]
+    implied: bool = False  # the server sent only a body, as in HTTP/0.9
     _by_name: dict[str, list[str]] = field(
         default_factory=dict, init=False, repr=False, compare=False
     )
@@ -36,6 +41,11 @@ class Head:
         return [*self._by_name.get(name, ())]
 
     @property
+    def is_interim(self) -> bool:
+        """Whether the real answer is still to come, as after `100 Continue`."""
+        return self.status // 100 == 1 and self.status != 101
+
+    @property
     def content_type(self) -> str | None:
         """The last one sent, which is the one that browsers use."""
         values = self.get_all("content-type")
@@ -48,12 +58,20 @@ class Head:
 
 
 def parse_head(raw: bytes) -> Head | None:
-    """None if `raw` does not begin with a status line. Lines with no colon are passed over."""
-    first, *lines = raw.decode("latin-1").split("\n")
+    """None if `raw` does not begin with a status line. One with no code stands for 200.
+
+    A lone CR also ends a line, and lines with no colon are passed over.
+    """
+    first, *lines = raw.replace(b"\r\n", b"\n").replace(b"\r", b"\n").decode("latin-1").split("\n")
     match = _STATUS_LINE.match(first)
     if match is None:
         return None
-    return Head(match[1], int(match[2]), match[3].rstrip("\r"), parse_fields(lines))
+    return Head(match[1], int(match[2] or 200), match[3], parse_fields(lines))
+
+
+def implied_head(mime: str) -> Head:
+    """What a browser assumes of an answer that is only a body."""
+    return Head("HTTP/0.9", 200, "OK", [("Content-Type", mime)], implied=True)
 
 
 def parse_fields(lines: list[str]) -> list[tuple[str, str]]:

@@ -3,6 +3,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from archiver.net.chunks import MAX_LINE
+from archiver.net.framing import Headless
 from tests.support.framing import check_any_split, outcome, split
 
 OK = b"HTTP/1.1 200 OK\r\n"
@@ -38,6 +39,17 @@ def test_any_split_of_any_bytes_gives_the_same_result(start, parts, cuts, limit)
     data = start + b"".join(parts)
     check_any_split(data, cuts, limit=limit)
     check_any_split(data, range(len(data)), closed=False)
+
+
+@seeded
+@given(
+    st.lists(st.sampled_from([b"HTTP", b"ICY", b"/", b"<p", b"\n", b" ", b"x", b"100", OK])),
+    st.sampled_from(Headless),
+    st.integers(1, 60),
+)
+def test_whether_there_is_a_head_does_not_depend_on_the_split(parts, headless, limit):
+    data = b"".join(parts)
+    check_any_split(data, range(len(data)), headless=headless, limit=limit)
 
 
 @seeded

@@ -46,6 +46,49 @@ def test_sloppy_heads_are_kept_as_sent(http, site, head):
     assert (got.raw_head, got.body.read(), got.truncated) == (head, b"hello", None)
 
 
+@pytest.mark.parametrize(
+    ("stray", "line", "status"),
+    [
+        (b"", b"HTTP 200 Document follows", 200),
+        (b"", b"HTTP/1.1 OK", 200),
+        (b"", b"HTTP/1.0", 200),
+        (b"", b"http/1.10  0404Gone", 404),
+        (b"\xef\xbb\xbf", b"HTTP/1.1 404 Gone", 404),
+        (b"\r\n0\r\n", b"HTTP/1.1 200 OK", 200),
+    ],
+)
+def test_odd_status_lines_are_read_as_a_browser_reads_them(http, site, stray, line, status):
+    head = line + b"\r\nA: b\rContent-Type: image/gif\r\n\r\n"
+    site["/"] = Raw(stray + head + b"GIF89a")
+    got = http().get(site.url())
+    assert (got.head.status, got.mime) == (status, "image/gif")
+    assert (got.raw_head, got.body.read()) == (head, b"GIF89a")
+
+
+@pytest.mark.parametrize(
+    ("body", "mime"),
+    [(b"\n<TITLE>Old</TITLE>", "text/html"), (b"<p>", "text/html"), (b"GIF89a....", "image/gif")],
+)
+def test_an_answer_with_no_head(http, site, body, mime):
+    site["/"] = Raw(body[:2], 0.01, body[2:])
+    got = http().get(site.url())
+    assert (got.raw_head, got.body.read(), got.truncated) == (b"", body, None)
+    assert (got.head.status, got.mime) == (200, mime)
+
+
+def test_plain_text_with_no_head_is_taken_on_the_usual_port(http, site):
+    site.default = Raw(b"Only some text.")
+    got = http().get("http://a.test/", proxy=site.url(""))
+    assert (got.body.read(), got.mime) == (b"Only some text.", "text/plain")
+    assert http().failure("http://a.test:81/", proxy=site.url("")).reason == "bad-response"
+
+
+def test_the_late_tail_of_a_body_is_no_answer_of_its_own(http, site):
+    site["/"] = [Reply("one"), Raw(b"<p>the rest of one"), Reply("two")]
+    client = http()
+    assert [client.get(site.url()).body.read() for _ in range(2)] == [b"one", b"two"]
+
+
 def test_one_body_framed_in_many_ways(http, site):
     both = OK + b"content-length: 2\r\ntransfer-encoding:  chunked\r\n\r\n"
     site["/"] = [
@@ -150,10 +193,10 @@ def test_a_slow_body_is_not_idle(http, site):
         (b"", "disconnect"),
         (OK + b"Content-", "disconnect"),
         (b"SSH-2.0-OpenSSH\r\n", "bad-response"),
-        (b"HTTP/1.1 OK\r\n\r\n", "bad-response"),
+        (b"HTTP/1.1 100 Continue\r\n\r\n<html>hello", "bad-response"),
         (OK + b"X: " + b"y" * 300_000 + b"\r\n\r\n", "header-size"),
     ],
-    ids=["nothing", "half-a-head", "not-http", "no-status", "huge"],
+    ids=["nothing", "half-a-head", "not-http", "no-head-after-an-interim", "huge"],
 )
 def test_no_usable_head(http, site, sent, reason):
     site["/"] = Raw(sent)

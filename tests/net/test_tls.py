@@ -13,6 +13,7 @@ from archiver.errors import UsageError
 from archiver.net.guard import is_public
 from tests.support.proxy import Proxy
 from tests.support.site import Reply, Site
+from tests.support.tls import closing_server
 
 CA = trustme.CA()
 EVERYTHING = {"*": "127.0.0.1"}
@@ -66,6 +67,22 @@ def test_a_bad_certificate_is_noted_or_refused(https, certificate, problem):
             got = client.get(site.url(host="a.test"))
             assert (got.body.read(), len(context.names)) == (b"ok", handshakes)
             assert problem in got.unverified
+
+
+@pytest.mark.parametrize(
+    ("fields", "ending", "truncated", "unconfirmed"),
+    [
+        (b"", "notify", None, False),
+        (b"", "silence", None, True),
+        (b"", "mid-record", "disconnect", False),
+        (b"Content-Length: 40000\r\n", "silence", None, False),
+    ],
+)
+def test_how_sure_the_end_of_a_body_is(http, fields, ending, truncated, unconfirmed):
+    body = b"x" * 40_000
+    with closing_server(b"HTTP/1.1 200 OK\r\n" + fields + b"\r\n" + body, ending) as (url, _):
+        got = http().get(url)
+    assert (got.body.read(), got.truncated, got.end_unconfirmed) == (body, truncated, unconfirmed)
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")

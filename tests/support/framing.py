@@ -1,12 +1,12 @@
 """Drives the response parser, and holds it to its promises. For property tests and fuzzing."""
 
 from archiver.net.errors import FetchError
-from archiver.net.framing import ResponseParser
+from archiver.net.framing import Headless, ResponseParser
 from archiver.web.head import parse_head
 
 
-def outcome(pieces, method="GET", limit=1024, closed=True):
-    parser = ResponseParser(method, limit)
+def outcome(pieces, method="GET", limit=1024, closed=True, headless=Headless.NEVER):
+    parser = ResponseParser(method, limit, headless)
     try:
         payload = b"".join([parser.feed(piece) for piece in pieces])
     except FetchError as error:
@@ -14,7 +14,10 @@ def outcome(pieces, method="GET", limit=1024, closed=True):
         assert parser.head is None
         return error.reason
     payload += parser.finish(closed)
-    assert parser.head == parse_head(parser.raw_head)
+    if parser.head and parser.head.implied:
+        assert (parser.raw_head, payload) == (b"", b"".join(pieces))
+    else:
+        assert parser.head == parse_head(parser.raw_head)
     assert parser.complete or not parser.reusable
     assert len(parser.interim) <= limit
     return bytes(parser.interim), parser.raw_head, payload, parser.complete, parser.reusable

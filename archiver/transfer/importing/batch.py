@@ -13,7 +13,7 @@ from archiver.transfer.importing.rows import row_of
 from archiver.warc.compose import warcinfo
 from archiver.warc.compress import member, streamed_member
 from archiver.warc.describe import main_record
-from archiver.warc.foreign import COLLECTION, ID_ENDING, IMPORTED_FROM, same_record
+from archiver.warc.foreign import COLLECTION, ID_ENDING, IMPORTED_FROM, same_record, strict_digest
 from archiver.warc.record import Record
 from archiver.warc.segment import SUFFIX, WarcFile, new_object_id, segment_key
 
@@ -26,6 +26,10 @@ class _Part:
 
     row: Capture
     content_id: str
+    strict_digest: str | None
+
+    def is_held_as(self, held: Capture) -> bool:
+        return same_record(held, self.row, self.strict_digest)
 
 
 def _lacks(held: Capture, main: Capture, companion: Capture) -> bool:
@@ -63,7 +67,10 @@ class Batch:
                 self.spool.append(member(b"".join(record.serialized()), self._level))
             record.length = self.spool.size - record.offset
         main = main_record(group)
-        parts = [_Part(row_of(group if r is main else [r], ""), r.content_id) for r in group]
+        parts = [
+            _Part(row_of(group if r is main else [r], ""), r.content_id, strict_digest(r))
+            for r in group
+        ]
         for part in parts:
             part.row.collection = collection or part.row.collection
         self.groups.append((parts[group.index(main)], parts))
@@ -79,13 +86,13 @@ class Batch:
         taken = {
             part.content_id
             for part in parts
-            if (held := self._held.get(part.row.record_id)) and not same_record(held, part.row)
+            if (held := self._held.get(part.row.record_id)) and not part.is_held_as(held)
         }
         self._held |= {row.record_id: row for row in catalog.records(taken, None)}
 
     def _find(self, part: _Part) -> Capture | None:
         held = self._held.get(part.row.record_id)
-        return held if held and same_record(held, part.row) else self._held.get(part.content_id)
+        return held if held and part.is_held_as(held) else self._held.get(part.content_id)
 
     def _new(self) -> Iterator[tuple[_Part, list[_Part]]]:
         """Each row that is to be added, with the records that it covers."""

@@ -81,7 +81,8 @@ def _arc_record(line: bytes, block: Body) -> Record:
     # warcio knows only the five fields of version 1, with no space in any.
     plain = f"{url} {parts[2].decode()} {date} - {block.size}"
     fields = dict(ARC2WARCHeadersParser().parse(io.BytesIO(), plain).headers)
-    record, digest = Record(b"", {"warc-type": fields["WARC-Type"]}, block), hashlib.sha256(line)
+    record = Record(b"", {"warc-type": fields["WARC-Type"], "warc-target-uri": url}, block)
+    digest = hashlib.sha256(line)
     for chunk in block.chunks():
         digest.update(chunk)
     fields["WARC-Record-ID"] = f"<{uuid.uuid5(uuid.NAMESPACE_URL, digest.hexdigest()).urn}>"

@@ -161,22 +161,23 @@ class _Reindex:
             self.result.unread.append(UnreadObject(held.key, reason))
             return
         spans = sorted((row.span_offset, row.span_offset + row.span_length) for row in known)
-        for row, content_id in zip(derived.rows, derived.content_ids, strict=True):
+        found = zip(derived.rows, derived.content_ids, derived.strict_digests, strict=True)
+        for row, content_id, digest in found:
             # What is left of a damaged exchange must not replace the row for all of it.
             if not (derived.damage and _covers(spans, row.offset)):
-                self.candidates.add([self._informed(row, content_id)], FoundIn.OBJECT)
+                self.candidates.add([self._informed(row, content_id, digest)], FoundIn.OBJECT)
         if derived.damage:  # a new sidecar would vouch for the damaged bytes
             reason = f"it is damaged at offset {derived.damage[0].offset}"
             self.result.unread.append(UnreadObject(held.key, reason))
         else:
             self._sidecars.append(Sidecar(held.key, derived.size, derived.sha256, []))
 
-    def _informed(self, row: Capture, content_id: str) -> Capture:
+    def _informed(self, row: Capture, content_id: str, strict_digest: str | None) -> Capture:
         """Another row for the record knows what its bytes do not, such as its first segment."""
         place = {name: getattr(row, name) for name in _PLACE}
         for record_id in (content_id, row.record_id):
             if known := self.candidates.most_trusted(record_id):
-                if same_record(known, row):
+                if same_record(known, row, strict_digest):
                     return replace(known, **place)
                 return replace(row, record_id=content_id)
         return row
