@@ -11,7 +11,6 @@ from archiver.capture import Capture
 from archiver.catalog.filters import build_query
 from archiver.errors import MissingError
 from archiver.times import parse_time
-from archiver.web.seeds import parse_seed
 
 Time = str | date | datetime | None
 
@@ -51,12 +50,13 @@ class Reader:
         mime: str | None = None,
     ) -> Iterator[Capture]:
         """The captures that pass every filter, by URL and then time, as in `archiver ls`."""
-        query = build_query(url, domain, _text(start), _text(end), match, collection, crawl, mime)
-        return self._current().find(query)
+        reader = self._current()
+        filters = domain, _text(start), _text(end), match, collection, crawl, mime
+        return reader.find(build_query(url, *filters, reader.url_meant))
 
     def capture(self, url: str, at: Time = None) -> Capture:
         """The capture of a URL that is nearest to `at`, or the newest. Raises MissingError."""
-        url, when = parse_seed(url), _text(at)
+        url, when = self._reader.url_meant(url), _text(at)
         choice = self._current().choose(url, parse_time(when) if when else None)
         if choice is None:
             raise MissingError(f"There is no capture of {url}")

@@ -1,12 +1,14 @@
 """Chooses among the captures of a URL."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from enum import Enum, auto
 from typing import NamedTuple
 from urllib.parse import quote
 
+from archiver.archive.not_modified import confirmed_pages, is_page
 from archiver.capture import Capture
+from archiver.catalog.references import names_no_original
 from archiver.web.urls import normalize
 
 
@@ -53,3 +55,26 @@ def nearest(captures: Sequence[Capture], at: datetime | None) -> Capture | None:
     if named := [c for c in useful if c.time.replace(microsecond=0) == at]:
         return nearest(named, None)
     return min(useful, key=lambda capture: abs(capture.time - at), default=None)
+
+
+def best(
+    captures: Sequence[Capture], at: datetime | None, is_whole: Callable[[Capture], bool]
+) -> Capture | None:
+    """As `nearest`, but a part of a file, or a 304 that confirms nothing, yields to a whole one.
+
+    `is_whole` tells whether a 206 holds its whole file. It is asked once at most.
+    """
+    chosen = nearest(captures, at)
+    if chosen is None or not (chosen.status == 206 or names_no_original(chosen)):
+        return chosen
+    answers = [*filter(names_no_original, captures)]
+    pages = confirmed_pages(answers, captures)
+    useful = [answer for answer, page in zip(answers, pages, strict=True) if page]
+    useful += filter(is_page, captures)
+    if parts := [capture for capture in captures if capture.status == 206]:
+        # A player asks for many ranges, of which only the longest can be the whole.
+        longest = max(part.size for part in parts)
+        likely = nearest([part for part in parts if part.size == longest], at)
+        if likely and nearest([*useful, likely], at) is likely and is_whole(likely):
+            return likely
+    return nearest(useful, at) or chosen

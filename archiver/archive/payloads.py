@@ -8,6 +8,7 @@ from archiver.archive.core import Archive
 from archiver.archive.records import Records
 from archiver.archive.revisits import candidates
 from archiver.capture import Capture
+from archiver.catalog.references import names_no_original
 from archiver.errors import ColdError, DamageError, MissingError
 from archiver.warc.payload import dechunked
 from archiver.warc.record import Record
@@ -40,6 +41,11 @@ class Payload:
         stored = self.record.split()[0]
         return stored.content_encoding if stored else ""
 
+    @property
+    def is_part(self) -> bool:
+        """Whether it is a 206 answer that holds less than the whole file."""
+        return self.head is not None and self.head.is_partial
+
     def raw(self) -> Iterator[bytes]:
         """As the server sent it, with its content coding."""
         return dechunked(self.record)
@@ -62,7 +68,7 @@ class Payloads:
         except ColdError:
             raise ColdCaptureError(capture, capture) from None
         head = record.split()[0]
-        if capture.type != "revisit":
+        if capture.type != "revisit" and not names_no_original(capture):
             return Payload(capture, head, record)
         failure: Exception = NoOriginalError(
             f"{capture.url} is a revisit, and the archive does not hold its original"
@@ -79,12 +85,14 @@ class Payloads:
                 if head is None or head.status == 304:
                     head = record.split()[0]
                 return Payload(capture, head, record)
+        if capture.type != "revisit" and isinstance(failure, NoOriginalError):
+            return Payload(capture, head, record)  # a 304 with no page before it
         raise failure
 
     def head(self, payload: Payload) -> Head | None:
         """The payload's head. After a 304, that answer's fields update it, as in a cache."""
         row, head = payload.capture, payload.head
-        if head is None or row.type != "revisit" or row.status != 304:
+        if head is None or row.status != 304 or head.status == 304:
             return head
         newer: list[tuple[str, str]] = []
         with suppress(MissingError):  # rearranged since the row was read

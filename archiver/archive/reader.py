@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from archiver.archive import revisits
 from archiver.archive.blocks import Blocks
-from archiver.archive.choice import Choice, SelfRedirects, nearest, versions
+from archiver.archive.choice import Choice, SelfRedirects, best, versions
 from archiver.archive.core import Archive
 from archiver.archive.hiding import Hiding, WatchedBlocks
 from archiver.capture import Capture
@@ -23,8 +23,9 @@ from archiver.catalog.captures import Query
 from archiver.catalog.crawl_log import LogEntry
 from archiver.catalog.text import PageText, text_key
 from archiver.catalog.user_sql import run_select
-from archiver.errors import DamageError, HiddenError, UsageError
-from archiver.web.urls import surt_of
+from archiver.errors import ColdError, DamageError, HiddenError, MissingError, UsageError
+from archiver.web.seeds import parse_seed
+from archiver.web.surt_key import keys_with_method, surt_of
 
 if TYPE_CHECKING:  # they load pyarrow, SQLite and the decompressors, which `ls` does without
     from archiver.archive.lookup import Lookup
@@ -113,16 +114,39 @@ class ArchiveReader:
         """The captures with `low <= surt < high`, by SURT and time. Read them in this thread."""
         return self.visible(self._between(low, high, reverse))
 
+    def _at_key(self, url: str) -> list[Capture]:
+        key = surt_of(url) if url else ""
+        return [*self._between(key, key + "\0")]
+
+    def _not_by_get(self, url: str) -> list[Capture]:
+        """The URL's captures by POST and other methods, which have keys of their own."""
+        return [row for row in self._between(*keys_with_method(url)) if row.url == url]
+
+    def url_meant(self, text: str, parse: Callable[[str], str] = parse_seed) -> str:
+        """The URL that somebody typed. Raises UsageError as `parse` does.
+
+        Other tools store URLs that no crawl would ask for, so one that is held stands as it is.
+        """
+        with suppress(UsageError):
+            if parse(text) == text:
+                return text
+        with suppress(UnicodeError):  # bytes that are no text
+            if any(row.url == text for row in self._at_key(text) + self._not_by_get(text)):
+                return text
+        return parse(text)
+
     def history(self, url: str) -> list[Capture]:
         """The captures of a URL and of its other forms, such as with `www.`, oldest first.
 
+        Captures by other methods than GET are given only if the URL has none by GET.
         Raises HiddenError if the URL is hidden, or if it has captures of its own and all are.
         """
         hiding = self._hiding()
         if hiding.blocks.hides(url):
             raise HiddenError(url)
-        key = surt_of(url)
-        found = [*self._between(key, key + "\0")]
+        found = self._at_key(url)
+        if not any(row.url == url for row in found):
+            found = sorted([*found, *self._not_by_get(url)], key=lambda row: row.time)
         shown = [*hiding.visible(found)]
         if any(row.url == url for row in found) and not any(row.url == url for row in shown):
             raise HiddenError(url)
@@ -133,8 +157,15 @@ class ArchiveReader:
     ) -> Choice | None:
         """The best capture for a URL and a time, or the newest. Raises HiddenError as `history`."""
         found = versions(self.history(url), url, redirects)
-        capture = nearest(found, at)
+        capture = best(found, at, self._is_whole)
         return Choice(capture, found) if capture else None
+
+    def _is_whole(self, capture: Capture) -> bool:
+        try:
+            head = self._payloads.records.main(capture).split()[0]
+        except (ColdError, DamageError, MissingError):
+            return False
+        return head is not None and not head.is_partial
 
     def addresses(
         self, search: addresses.AddressSearch, skip: int, most: int
@@ -201,9 +232,10 @@ class ArchiveReader:
         """The record that starts a range of an object, if it is a visible capture's main record."""
         with suppress(DamageError, HiddenError):
             record = next(self._payloads.records.in_range(key, offset, length), None)
-            rows = self.history(record.url) if record and record.url else []
-            if record and any(record.answers_to(row.record_id) for row in rows):
-                return record
+            if record and record.url:
+                for find in (self.history, lambda url: self.visible(self._not_by_get(url))):
+                    if any(record.answers_to(row.record_id) for row in find(record.url)):
+                        return record
         return None
 
     def text(self, capture: Capture) -> PageText | None:

@@ -4,6 +4,7 @@
    other tools may, by a URL and a time in whole seconds.
 2. A named record whose digest contradicts the revisit's is not its original.
 3. If no named record can be used, any complete record with the revisit's digest stands in.
+4. A "not modified" answer that names nothing is taken to name the page before it: `not_modified`.
 """
 
 from collections import defaultdict
@@ -11,8 +12,9 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import NamedTuple, Protocol
 
+from archiver.archive.not_modified import confirmed_pages, naming
 from archiver.capture import WHOLE_TYPES, Capture
-from archiver.catalog.references import named_second
+from archiver.catalog.references import named_second, named_surt, names_no_original
 
 BATCH = 2000  # revisits to resolve at once: each batch can cost a pass over the catalog
 
@@ -27,6 +29,8 @@ class OriginalSource(Protocol):
     def possibly_named(self, revisits: Sequence[Capture]) -> Iterable[Capture]: ...
 
     def with_digests(self, digests: Collection[str]) -> Iterable[Capture]: ...
+
+    def with_surts(self, surts: Collection[str]) -> Iterable[Capture]: ...
 
 
 class Resolution(NamedTuple):
@@ -44,6 +48,14 @@ def _contradicts(one: str | None, other: str | None) -> bool:
 
 def _second(row: Capture) -> tuple[str, datetime]:
     return row.surt, row.time.replace(microsecond=0)
+
+
+def with_names(source: OriginalSource, revisits: Sequence[Capture]) -> list[Capture]:
+    """The revisits, with each that names nothing replaced by one that does (rule 4)."""
+    unnamed = [*filter(names_no_original, revisits)]
+    rows = source.with_surts({*map(named_surt, unnamed)}) if unnamed else ()
+    pages = iter(confirmed_pages(unnamed, rows))
+    return [naming(row, next(pages)) if names_no_original(row) else row for row in revisits]
 
 
 def named_records(revisits: Sequence[Capture], rows: Iterable[Capture]) -> list[list[Capture]]:
@@ -107,6 +119,7 @@ def resolve(
     shortcuts: Iterable[Search] = (),
 ) -> list[Resolution]:
     """The original of each revisit. `shortcuts` are tried first, and only save queries."""
+    revisits = with_names(source, revisits)
     found = [Resolution(None, False)] * len(revisits)
     left = [*range(len(revisits))]
     for search in (*shortcuts, source.possibly_named):
@@ -127,6 +140,7 @@ def candidates(
     source: OriginalSource, revisit: Capture, shortcuts: Iterable[Search] = ()
 ) -> Iterator[Capture]:
     """Every record that can give one revisit its payload, the best first. It queries as it goes."""
+    revisit = with_names(source, [revisit])[0]
 
     def all_found() -> Iterator[Capture]:
         for search in (*shortcuts, source.possibly_named):

@@ -47,9 +47,8 @@ def _newest(column: str) -> str:
 def matching_urls(catalog: Catalog, search: AddressSearch, skip: int, most: int) -> list[str]:
     """A part of the URLs that have a matching capture, by SURT."""
     where = f"{search.query.where()} AND {_matches(search)}"
-    found = catalog.select(
-        "DISTINCT surt, url", f"{where} ORDER BY 1, 2 LIMIT {most} OFFSET {skip}"
-    )
+    order = f"GROUP BY url ORDER BY 1, 2 LIMIT {most} OFFSET {skip}"
+    found = catalog.select("min(surt), url", f"{where} {order}")  # a POST has a key of its own
     return [url for _, url in found]
 
 

@@ -13,7 +13,7 @@ from archiver.catalog.failures import BrokenTableError
 from archiver.catalog.references import named_second
 from archiver.catalog.table import FLAG, INTEGER, TEXT, TIME, Table, literal, one_of
 from archiver.store.base import Store
-from archiver.web.urls import surt_of
+from archiver.web.surt_key import keys_with_method, surt_of
 
 IS_CAPTURE = one_of("type", CAPTURE_TYPES)
 IS_WHOLE = one_of("type", WHOLE_TYPES)
@@ -44,7 +44,9 @@ class Query:
         if self.url and self.url.endswith("*"):
             terms.append(f"starts_with(url, {literal(self.url[:-1])})")
         elif self.url:
-            terms.append(f"surt = {literal(surt_of(self.url))}")
+            low, high = map(literal, keys_with_method(self.url))
+            not_get = f"surt >= {low} AND surt < {high} AND url = {literal(self.url)}"
+            terms.append(f"(surt = {literal(surt_of(self.url))} OR ({not_get}))")
         for column in ("domain", "collection", "crawl"):
             if (value := getattr(self, column)) is not None:
                 terms.append(f'"{column}" = {literal(value)}')
@@ -169,6 +171,10 @@ class Catalog(Table):
             on_days = one_of("day", {second.date().isoformat() for _, second in seconds})
             surts = one_of("surt", {surt for surt, _ in seconds})
             yield from self.rows(f"{IS_WHOLE} AND {on_days} AND {surts}")
+
+    def with_surts(self, surts: Collection[str]) -> Iterator[Capture]:
+        """The captures that have one of these keys, in no order."""
+        return self._rows_with("surt", surts, IS_CAPTURE)
 
     def with_digests(self, digests: Collection[str]) -> Iterator[Capture]:
         """The rows whose own records hold a complete payload with one of these digests."""

@@ -1,5 +1,7 @@
 """Turns the filters that a user typed into a query."""
 
+from collections.abc import Callable
+
 from archiver.catalog.captures import Query
 from archiver.config.values import regex
 from archiver.errors import UsageError
@@ -17,6 +19,7 @@ def build_query(
     collection: str | None = None,
     crawl: str | None = None,
     mime: str | None = None,
+    url_meant: Callable[[str], str] = parse_seed,
 ) -> Query:
     """The query for these filters. Raises UsageError, naming the one that is wrong."""
     if match is not None:
@@ -25,7 +28,7 @@ def build_query(
         except ValueError as error:
             raise UsageError(f"Bad value {match!r} for --match: {error}") from None
     if url is not None:
-        url = parse_seed(url[:-1]) + "*" if url.endswith("*") else parse_seed(url)
+        url = parse_seed(url[:-1]) + "*" if url.endswith("*") else url_meant(url)
     host = None
     if domain is not None:
         site = parse_seed(domain if "://" in domain else f"http://{domain}/")

@@ -6,8 +6,17 @@ from archiver.capture import Capture
 from archiver.web.urls import surt_of
 
 
+def names_no_original(row: Capture) -> bool:
+    """Whether a capture says only "not modified", and not what it is the same as."""
+    if row.type == "revisit":
+        return not (row.refers_to or row.refers_to_time or row.digest)
+    return row.status == 304 and row.size == 0
+
+
 def reference_of(row: Capture) -> str | None:
     """A text that is the same only for revisits with the same originals. None for other rows."""
+    if names_no_original(row):
+        return f"before {row.time} {row.refers_to_url or row.url} {row.etag}"
     if row.type != "revisit":
         return None
     return f"{row.refers_to} {row.refers_to_url or row.url} {row.refers_to_time} {row.digest}"

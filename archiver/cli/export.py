@@ -76,7 +76,9 @@ def command(
 ) -> None:
     """It plans and prices first. Over a limit it exits 3 and restores nothing. While restores are
     under way it exits 4: run it again, and it carries on."""
-    query = build_query(url, domain, start, end, match, in_collection, in_crawl, mime)
+    query = build_query(
+        url, domain, start, end, match, in_collection, in_crawl, mime, context.url_meant
+    )
     if output is None and not dry_run:
         raise UsageError("Name the output with -o FILE, or ask for the plan with --dry-run")
     path = Path(output or "export.warc.gz").expanduser()

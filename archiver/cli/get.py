@@ -13,7 +13,6 @@ from archiver.errors import ArchiverError, ColdError, MissingError
 from archiver.files import STDOUT, naming
 from archiver.times import parse_time
 from archiver.web.coding import DecodeError
-from archiver.web.seeds import parse_seed
 
 
 def _way_out(context: Context, capture: Capture) -> str:
@@ -35,7 +34,7 @@ def command(
     raw: Annotated[bool, option("Keep the content coding.", None, "--raw")] = False,
 ) -> None:
     """The newest capture unless --at is given. It never starts a restore."""
-    url, when = parse_seed(url), None if at is None else parse_time(at)
+    url, when = context.url_meant(url), None if at is None else parse_time(at)
     reader = ArchiveReader(context.archive())
     choice = reader.choose(url, when)
     if choice is None:
@@ -49,6 +48,8 @@ def command(
         note(f"This is the capture of {capture.url}")
     if capture.truncated:
         note(f"This capture is truncated ({capture.truncated}).")
+    if payload.is_part:
+        note("This capture is only a part of the file (status 206).")
     if capture.location:
         note(f"This capture is a redirect to {capture.location}")
     chunks = payload.raw() if raw else payload.decoded()

@@ -18,7 +18,9 @@ def command(
     mime: filters.Mime = None,
 ) -> None:
     """Each line has the time, status, record type, media type, size, URL and title."""
-    query = build_query(url, domain, start, end, match, in_collection, in_crawl, mime)
+    query = build_query(
+        url, domain, start, end, match, in_collection, in_crawl, mime, context.url_meant
+    )
     as_json, found = context.settings.json, False
     # Whoever keeps the archive must be able to see what a block hides.
     reader = ArchiveReader(context.archive(), include_hidden=True)

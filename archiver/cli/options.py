@@ -8,6 +8,7 @@ by it; such a parameter defaults to None.
 import inspect
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any
@@ -35,6 +36,18 @@ class Context:
         from archiver.archive.core import Archive
 
         return Archive.open(self.settings.archive, create=create)
+
+    def url_meant(self, text: str) -> str:
+        """As `ArchiveReader.url_meant`. With no archive, a bad URL is still the first complaint."""
+        from archiver.archive.reader import ArchiveReader
+        from archiver.web.seeds import parse_seed
+
+        with suppress(UsageError):
+            if parse_seed(text) == text:  # which spares opening the archive twice
+                return text
+        with suppress(UsageError):
+            return ArchiveReader(self.archive()).url_meant(text)
+        return parse_seed(text)
 
 
 def option(help: str, metavar: str | None = None, *names: str) -> Any:

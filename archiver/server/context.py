@@ -63,6 +63,13 @@ def url_named(text: str) -> str:
     return parse_seed(text)
 
 
+def url_asked_for(request: Request, text: str) -> str:
+    """As `url_named`, but an imported URL of another scheme, such as `urn:`, stands as it is."""
+    if text.lower().startswith(ARCHIVED):
+        return url_named(text)
+    return shared(request).reader.url_meant(text, url_named)
+
+
 def rest_of(request: Request, prefix: str) -> str:
     """What follows a route's prefix, with its query, and with its escapes as they were sent."""
     rest, query = request.scope["raw_path"][len(prefix) :], request.scope["query_string"]

@@ -13,6 +13,7 @@ from archiver.warc.payload import dechunked
 from archiver.warc.record import MAYBE_TRUNCATED, Record, target_of
 from archiver.web.document import parse
 from archiver.web.head import Head, media_type
+from archiver.web.request_key import keyed_request
 from archiver.web.signatures import type_of_bytes
 from archiver.web.urls import domain_of, normalize, surt_of
 
@@ -77,6 +78,13 @@ def describe(fields: dict[str, str], head: Head | None, size: int, domain: str =
     return row
 
 
+def describe_request(row: Capture, request: bytes) -> None:
+    """Gives the row its method and, unless that is GET, a key that tells its body from others."""
+    row.method = request[:24].partition(b" ")[0].decode("latin-1") or None
+    if row.method != "GET" and row.url and (keyed := keyed_request(request)):
+        row.surt = keyed.key(row.url)
+
+
 def _links(record: Record) -> list[str]:
     links = record.fields.get("warc-concurrent-to", "").split()
     if record.type == "metadata":
@@ -137,8 +145,7 @@ def describe_group(group: list[Record], key: str, *, titles: bool = True) -> Cap
         row.inner_length = sum(record.inner_length or 0 for record in group)
     for record in group:
         if record.type == "request":
-            start = next(record.block.chunks(), b"")[:24]
-            row.method = start.partition(b" ")[0].decode("latin-1") or None
+            describe_request(row, next(record.block.chunks(), b""))
     if titles and row.mime in HTML and row.type in ("response", "resource"):
         document = parse(row.url, head, row.mime, dechunked(main))
         row.title, row.description = document.title, document.description

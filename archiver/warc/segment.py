@@ -13,7 +13,13 @@ from archiver.exchange import CHUNK, Exchange
 from archiver.files import naming
 from archiver.times import now, timestamp
 from archiver.warc.compose import Original, compose, warcinfo
-from archiver.warc.describe import describe, describe_group, group_records, main_record
+from archiver.warc.describe import (
+    describe,
+    describe_group,
+    describe_request,
+    group_records,
+    main_record,
+)
 from archiver.warc.reader import read_records
 from archiver.warc.record import NOT_MODIFIED, Record
 
@@ -105,7 +111,7 @@ class Segment(WarcFile):
         fields = {name.lower(): value for name, value in main.fields.items()}
         row = describe(fields, exchange.head, exchange.body.size, domain)
         row.object, row.span_offset = self.key, self.size
-        row.method = exchange.method if exchange.request else None
+        describe_request(row, exchange.request)
         level = 0 if _compressed_already(exchange) else self._level
         for draft in drafts:
             place = self.append(draft.members(level))

@@ -11,6 +11,7 @@ _STATUS_LINE = re.compile(
     r"[ \t]*+(HTTP(?:/\S*+|(?!\S))|ICY(?!\S))[ \t]*+(?:0*([0-9]{1,3})(?![0-9]))?[ \t]*+(.*)", re.I
 )
 _MEDIA_TYPE = re.compile(r"[a-z0-9][\w.+!#$&^-]{0,126}/[\w.+!#$&^-]{1,127}", re.A)
+_FROM_THE_START = re.compile(r"bytes[ =]*0-([0-9]{1,19}) */ *([0-9]{1,19})", re.I)
 END_OF_HEAD = re.compile(rb"\n\r?\n")
 
 
@@ -44,6 +45,14 @@ class Head:
     def is_interim(self) -> bool:
         """Whether the real answer is still to come, as after `100 Continue`."""
         return self.status // 100 == 1 and self.status != 101
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether it is a 206 whose range is less than the whole file."""
+        if self.status != 206:
+            return False
+        whole = _FROM_THE_START.fullmatch(self.get("content-range") or "")
+        return whole is None or int(whole[1]) + 1 != int(whole[2])
 
     @property
     def content_type(self) -> str | None:

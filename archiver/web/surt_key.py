@@ -3,6 +3,8 @@
 import re
 import socket
 
+METHOD_PARAMETER = "__wb_method"  # in the key of a request that is no GET
+
 # Characters that the package leaves alone, and escapes that it decodes and then writes again.
 _KEPT = r"(?:[!\"$&-~]|%(?:[0189a-f][0-9a-f]|2[03]|7f))*"
 _OCTET = r"(?:25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])"
@@ -19,6 +21,15 @@ _NUMERIC_HOST = re.compile(r"(?:[^/]*//)?(?:[^/?#]*@)?([0-9]++\.[0-9.]*+)(?:[:/?
 def surt_of(url: str) -> str:
     """`org,example)/a?x=1`. A URL that has no SURT stands for itself, as in cdxj-indexer."""
     return _ordinary_surt(url) or _any_surt(url)
+
+
+def keys_with_method(url: str) -> tuple[str, str]:
+    """A range, without its end, that holds the keys of all requests to a URL that are no GET.
+
+    Parameters are sorted, so such a key's first one is the method or sorts before it.
+    """
+    path = surt_of(url).partition("?")[0]
+    return f"{path}?", f"{path}?{METHOD_PARAMETER}>"
 
 
 def _ordinary_surt(url: str) -> str | None:

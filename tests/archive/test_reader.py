@@ -66,13 +66,32 @@ def can_serve(row, revisit):
     return bool(same_second) and row.url == (revisit.refers_to_url or revisit.url)
 
 
+def originals(revisit, rows):
+    """A revisit that names nothing has the originals of the last page before it."""
+
+    def names_nothing(row):
+        return row.type == "revisit" and not (row.refers_to or row.refers_to_time or row.digest)
+
+    if not names_nothing(revisit):
+        return [row for row in rows if can_serve(row, revisit)]
+    pages = [row for row in rows if not row.truncated and not names_nothing(row)]
+    url = revisit.refers_to_url or revisit.url
+    before = [row for row in pages if row.url == url and row.time <= revisit.time]
+    if not before:
+        return []
+    page = max(before, key=lambda row: (row.time, row.record_id))
+    if page.type != "revisit":
+        page = replace(page, type="revisit", refers_to=page.record_id)
+    return originals(page, rows)
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_originals_and_hiding_agree_with_a_plain_model(archive, seed):
     rows = [*random_rows(random.Random(seed))]
     archive.catalog.append(rows)
     add_block(archive.store, "a.test/private/", hide=True)
     sought = [row for row in rows if row.type == "revisit"]
-    model = {r.record_id: [row for row in rows if can_serve(row, r)] for r in sought}
+    model = {r.record_id: originals(r, rows) for r in sought}
 
     def is_open(row):
         return "private" not in row.url

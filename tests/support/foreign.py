@@ -22,6 +22,11 @@ def http(body, *lines):
     return "\r\n".join(head).encode() + body
 
 
+def http_request(method, body=b"", mime="application/x-www-form-urlencoded"):
+    fields = f"Content-Type: {mime}\r\nContent-Length: {len(body)}\r\n"
+    return f"{method} /form HTTP/1.1\r\n{fields}\r\n".encode() + body
+
+
 def record(kind, url, block, **fields):
     """A WARC 1.0 record. `Payload_Digest=x` sets WARC-Payload-Digest, and None leaves one out."""
     own_id = uuid.uuid5(uuid.NAMESPACE_URL, f"{kind} {url} {sha1(block)} {fields}")

@@ -34,6 +34,9 @@ class ListedObject:
     readable: bool  # if false, only `Store.stat` tells
 
 
+_INDEX_BY_SURT = 'CREATE INDEX IF NOT EXISTS rows_surt ON rows (surt, "time")'
+
+
 class Inventory:
     """`db`, `create`, `insert`, `select` and `value` are for the modules of this package."""
 
@@ -109,10 +112,16 @@ class Inventory:
             yield from self.select(f"rows WHERE record_id = ? AND {IS_WHOLE}", record_id)
         for name in {named_second(revisit) for revisit in revisits if not revisit.refers_to}:
             if name is not None:
-                self.db.execute('CREATE INDEX IF NOT EXISTS rows_surt ON rows (surt, "time")')
+                self.db.execute(_INDEX_BY_SURT)
                 surt, start = name[0], micros(name[1])
                 where = f'surt = ? AND "time" BETWEEN ? AND ? AND {IS_WHOLE}'
                 yield from self.select(f"rows WHERE {where}", surt, start, start + 999_999)
+
+    def with_surts(self, surts: Collection[str]) -> Iterator[Capture]:
+        """As `Catalog.with_surts`."""
+        self.db.execute(_INDEX_BY_SURT)
+        for surt in surts:
+            yield from self.select(f"rows WHERE surt = ? AND {IS_CAPTURE}", surt)
 
     def with_digests(self, digests: Collection[str]) -> Iterator[Capture]:
         """As `Catalog.with_digests`."""

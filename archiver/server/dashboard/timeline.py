@@ -11,7 +11,7 @@ from archiver.archive.payloads import ColdCaptureError
 from archiver.capture import HTML, Capture
 from archiver.errors import MissingError, UsageError
 from archiver.search.extract import read_text
-from archiver.server.context import Shared, page, page_number, shared, url_named
+from archiver.server.context import Shared, page, page_number, shared, url_asked_for
 from archiver.server.dashboard.difference import MAX_LINES, difference, lines_of
 from archiver.server.replay import refusals
 from archiver.web.coding import decode
@@ -56,7 +56,7 @@ def entries(history: Sequence[Capture]) -> list[Entry]:
 
 def timeline(request: Request) -> Response:
     """A URL's captures, newest first, with those that changed marked."""
-    url = url_named(request.query_params.get("url", ""))
+    url = url_asked_for(request, request.query_params.get("url", ""))
     history = shared(request).reader.history(url)
     if not history:
         return refusals.not_captured(request, url)
@@ -107,7 +107,7 @@ def _extracted(own: Shared, row: Capture) -> str | None:
 def diff(request: Request) -> Response:
     """Compares two captures. If one is cold, it compares the texts that were extracted."""
     own, given = shared(request), request.query_params
-    url = url_named(given.get("url", ""))
+    url = url_asked_for(request, given.get("url", ""))
     history = {row.record_id: row for row in own.reader.history(url)}
     if not (given.get("a") and given.get("b")):
         raise UsageError("Choose two captures on the address's timeline to compare them.")

@@ -15,10 +15,10 @@ from archiver.archive.reader import ArchiveReader
 from archiver.capture import Capture
 from archiver.catalog.cdx import cdx_fields, cdxj_line
 from archiver.errors import HiddenError, MissingError, UsageError
-from archiver.server.context import rest_of, shared, url_named
+from archiver.server.context import rest_of, shared, url_asked_for, url_named
 from archiver.server.protocols import memento
 from archiver.times import parse_time
-from archiver.web.urls import surt_of
+from archiver.web.surt_key import keys_with_method, surt_of
 
 MAX_LINES = 100_000
 _FIELDS = ("urlkey", "timestamp", "url", "mime", "status", "digest", "length", "offset", "filename")
@@ -45,12 +45,12 @@ def key_ranges(url: str, match_type: str) -> list[tuple[str, str]]:
     raise UsageError("matchType must be exact, prefix, host or domain.")
 
 
-def _target(text: str, match_type: str | None) -> tuple[str, str]:
+def _target(request: Request, text: str, match_type: str | None) -> tuple[str, str]:
     if not match_type and text.startswith("*."):
         return url_named(text[2:]), "domain"
     if not match_type and text.endswith("*"):
         return url_named(text[:-1]), "prefix"
-    return url_named(text), match_type or "exact"
+    return url_asked_for(request, text), match_type or "exact"
 
 
 def _field(name: str) -> str:
@@ -85,6 +85,16 @@ def _limit(text: str | None) -> int:
     return min(int(text or MAX_LINES), MAX_LINES)
 
 
+def _or_other_methods(
+    reader: ArchiveReader, url: str, rows: Iterator[Capture], reverse: bool
+) -> Iterator[Capture]:
+    """The rows or, if there are none, the URL's POSTs. pywb asks for those by the URL alone."""
+    if first := next(rows, None):
+        return chain([first], rows)
+    others = reader.between(*keys_with_method(url), reverse=reverse)
+    return (row for row in others if row.url == url)
+
+
 def _find(reader: ArchiveReader, url: str, match_type: str, query: QueryParams) -> list[Capture]:
     limit, tests = _limit(query.get("limit")), [*map(_filter, query.getlist("filter"))]
     if query.get("from"):
@@ -100,6 +110,8 @@ def _find(reader: ArchiveReader, url: str, match_type: str, query: QueryParams) 
     rows: Iterator[Capture] = chain.from_iterable(
         reader.between(low, high, reverse=reverse) for low, high in spans
     )
+    if match_type == "exact":
+        rows = _or_other_methods(reader, url, rows, reverse)
     rows = (row for row in rows if all(test(row) for test in tests))
     if not closest or closest == "now":
         return [*islice(rows, limit)]
@@ -134,7 +146,7 @@ def _answer(request: Request, url: str, rows: list[Capture], output: str, fl: st
 def cdx(request: Request) -> Response:
     """The index lines of the visible captures that the parameters choose."""
     query = request.query_params
-    url, match_type = _target(query.get("url", ""), query.get("matchType"))
+    url, match_type = _target(request, query.get("url", ""), query.get("matchType"))
     rows = _find(shared(request).reader, url, match_type, query)
     fl = query.get("fl") or query.get("fields", "")
     return _answer(request, url, rows, query.get("output") or "cdxj", fl)
@@ -143,7 +155,8 @@ def cdx(request: Request) -> Response:
 def timemap(request: Request) -> Response:
     """All captures of one URL, as links or as index lines."""
     output, _, rest = (whole := rest_of(request, "/timemap/")).partition("/")
-    output, url = (output, url_named(rest)) if output in _OUTPUTS else ("link", url_named(whole))
+    output, text = (output, rest) if output in _OUTPUTS else ("link", whole)
+    url = url_asked_for(request, text)
     try:
         rows = shared(request).reader.history(url)
     except HiddenError:  # as `/cdx` does, it tells a program only that there is nothing

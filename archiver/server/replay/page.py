@@ -14,7 +14,15 @@ from archiver.archive.choice import SelfRedirects, redirect_target
 from archiver.archive.payloads import ColdCaptureError
 from archiver.capture import HTML, Capture
 from archiver.exchange import Body
-from archiver.server.context import link, replay_path, rest_of, shared, templates, url_named
+from archiver.server.context import (
+    link,
+    replay_path,
+    rest_of,
+    shared,
+    templates,
+    url_asked_for,
+    url_named,
+)
 from archiver.server.guard import replay_policy
 from archiver.server.protocols import memento
 from archiver.server.ranges import send_body
@@ -43,7 +51,7 @@ def replay(request: Request) -> Response:
     """The capture nearest to the time in the address, or a redirect that leads to it."""
     address = _ADDRESS.fullmatch(rest_of(request, "/web/"))
     assert address is not None  # every part of it is optional
-    stamp, mode, url = address[1], address[2] or "", url_named(address[3])
+    stamp, mode, url = address[1], address[2] or "", url_asked_for(request, address[3])
     mode = mode if mode in (RAW, FRAMED) else ""  # other tools have more, which mean nothing here
     if stamp == "*":
         return RedirectResponse(link("/url", url=url), 302)
@@ -54,7 +62,9 @@ def replay(request: Request) -> Response:
     if choice is None:
         return refusals.not_captured(request, url)
     capture, found = choice
-    if mode != RAW and _bare(capture.url) != _bare(url):  # relative links need the real address
+    if (
+        mode != RAW and capture.url != url and _bare(capture.url) != _bare(url)
+    ):  # relative links need the real address
         return RedirectResponse(replay_path(capture, mode), 302)
     contents: Contents = request.app.state.contents
     try:
@@ -71,7 +81,7 @@ def _bare(url: str) -> str:
 
 def timegate(request: Request, url: str | None = None) -> Response:
     """Redirects to the capture nearest to `Accept-Datetime`, or to the newest."""
-    url = url or url_named(rest_of(request, "/timegate/"))
+    url = url or url_asked_for(request, rest_of(request, "/timegate/"))
     at = memento.accepted_time(request)
     choice = shared(request).reader.choose(url, at, SelfRedirects.NONE)
     if choice is None:
@@ -84,6 +94,8 @@ def _answer(
 ) -> Response:
     head, body = content.head, content.body
     status = head.status if head and 200 <= head.status < 600 else 200
+    if head and status == 206 and not head.is_partial:
+        status = 200  # browsers refuse a 206 that they did not ask for
     mime = _media_type(capture, content)
     scripts = shared(request).settings.replay_scripts and mode != RAW and mime in HTML
     sent_type = head.content_type if head else None

@@ -9,7 +9,7 @@ from archiver.catalog.cdx import cdx_fields, cdxj_line
 from archiver.catalog.scratch.database import sort_on_disk
 
 
-def sorted_lines(rows: Iterable[Capture]) -> Iterator[bytes]:
+def _sorted_lines(rows: Iterable[Capture]) -> Iterator[bytes]:
     """The captures' index lines in byte order, as readers search them."""
     captures = (row for row in rows if row.type in CAPTURE_TYPES)
     return sort_on_disk(cdxj_line(cdx_fields(row)).encode() for row in captures)
@@ -18,4 +18,4 @@ def sorted_lines(rows: Iterable[Capture]) -> Iterator[bytes]:
 def write(reader: ArchiveReader, rows: Iterable[Capture], path: Path) -> None:
     """Writes the index. It reads no object."""
     with path.open("wb") as file:
-        file.writelines(sorted_lines(rows))
+        file.writelines(_sorted_lines(rows))

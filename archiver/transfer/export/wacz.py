@@ -12,14 +12,16 @@ from pathlib import Path
 from typing import Any
 
 from archiver.archive.reader import ArchiveReader
-from archiver.capture import Capture
+from archiver.capture import CAPTURE_TYPES, Capture
+from archiver.catalog.cdx import cdx_fields, cdxj_line
+from archiver.catalog.scratch.database import sort_on_disk
 from archiver.times import iso, now
 from archiver.transfer.export import warc
-from archiver.transfer.export.cdxj import sorted_lines
 from archiver.version import VERSION
-from archiver.warc.describe import HTML, describe
+from archiver.warc.describe import HTML, describe_group, group_records
 from archiver.warc.reader import read_records
 from archiver.warc.segment import file_chunks
+from archiver.web.request_key import keyed_request
 
 _WARC, _INDEX = "data.warc.gz", "index.cdx.gz"
 _BLOCK_LINES = 1000
@@ -33,17 +35,23 @@ def _line(value: Any) -> bytes:
     return json.dumps(value).encode() + b"\n"
 
 
-def _rows_in(path: Path) -> Iterator[Capture]:
-    for record in read_records(file_chunks(path), _WARC):
-        row = describe(record.fields, record.split()[0], 0)
-        row.object, row.offset, row.length = _WARC, record.offset, record.length
-        yield row
+def _index_lines(path: Path) -> Iterator[bytes]:
+    for group in group_records(read_records(file_chunks(path), _WARC)):
+        row = describe_group(group, _WARC, titles=False)
+        if row.type not in CAPTURE_TYPES:
+            continue
+        fields = cdx_fields(row)
+        for record in group:
+            request = next(record.block.chunks(), b"") if record.type == "request" else b""
+            if keyed := keyed_request(request):  # ReplayWeb.page makes its own key of these
+                fields |= {"method": keyed.method, "requestBody": keyed.query}
+        yield cdxj_line(fields).encode()
 
 
 def _index_blocks(path: Path, contents: list[bytes]) -> Iterator[bytes]:
     """Gzips the index in blocks, and notes each in `contents`, so a reader fetches only one."""
     contents.append(b"!meta 0 " + _line({"format": "cdxj-gzip-1.0", "filename": _INDEX}))
-    lines, offset = sorted_lines(_rows_in(path)), 0
+    lines, offset = sort_on_disk(_index_lines(path)), 0
     while block := [*islice(lines, _BLOCK_LINES)]:
         data = gzip.compress(b"".join(block), mtime=0)
         place = {"offset": offset, "length": len(data), "digest": _sha256(data)}

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import islice
 
-from archiver.archive.revisits import BATCH, agreeing, named_records
+from archiver.archive.revisits import BATCH, agreeing, named_records, with_names
 from archiver.capture import Capture
 from archiver.catalog.scratch.findings import Findings
 from archiver.catalog.scratch.inventory import Inventory
@@ -87,9 +87,10 @@ def check_revisits(inventory: Inventory, findings: Findings) -> RevisitHarm:
     """Counts the revisits that suffer, and notes them in `findings`, which knows what is lost."""
     check, rest = _Check(inventory, findings), findings.readable_revisits()
     while revisits := [*islice(rest, BATCH)]:
-        all_named = named_records(revisits, inventory.possibly_named(revisits))
-        for revisit, named in zip(revisits, all_named, strict=True):
-            check.check(revisit, named)
+        sought = with_names(inventory, revisits)
+        all_named = named_records(sought, inventory.possibly_named(sought))
+        for revisit, names, named in zip(revisits, sought, all_named, strict=True):
+            check.check(replace(revisit, digest=names.digest), named)
     return check.harm
 
 
