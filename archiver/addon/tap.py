@@ -10,7 +10,7 @@ from scrapy import Request
 from scrapy.crawler import Crawler
 
 from archiver.archive.core import Archive
-from archiver.archive.crawls import save_crawl
+from archiver.archive.crawls import note_one_off, save_crawl
 from archiver.config.load import load
 from archiver.config.settings import Settings, parse_prefixed
 from archiver.crawl.orders import given_settings
@@ -45,6 +45,7 @@ class Tap:
         history = history_for(state, settings)
         recover(settings.work_folder, archive, state, history)
         self._record = new_record(archive, settings, None, clean=False)
+        note_one_off(archive.store, self._record)
         save_crawl(archive.store, self._record)
         self.recording = Recording(
             archive, state, history, settings, self._record, self._committed, self._fail

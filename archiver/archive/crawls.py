@@ -37,6 +37,10 @@ def _latest_key(collection: str) -> str:
     return f"{_PREFIX}{collection}/.latest"
 
 
+def _one_off_key(collection: str) -> str:
+    return f"{_PREFIX}{collection}/.one-off"
+
+
 def save_crawl(store: Store, record: CrawlRecord) -> None:
     """Every worker may save it: an end, once written, stays."""
 
@@ -53,6 +57,25 @@ def read_crawl(store: Store, collection: str, crawl: str | None = None) -> Crawl
     """The named crawl, or the collection's latest."""
     found = read_document(store, _key(collection, crawl) if crawl else _latest_key(collection))
     return CrawlRecord(**found) if found else None
+
+
+def note_one_off(store: Store, record: CrawlRecord) -> None:
+    """Keeps a crawl that is about to be saved from counting as its collection's scheduled run."""
+    whole = last_whole_crawl(store, record.collection)
+    latest = read_crawl(store, record.collection)
+    # The latest is named too, in case this crawl is killed before it is saved.
+    ids = [record.id] if latest is None or latest == whole else [record.id, latest.id]
+    note = {"ids": ids, "last_whole": whole.id if whole else None}
+    update_document(store, _one_off_key(record.collection), lambda _: note)
+
+
+def last_whole_crawl(store: Store, collection: str) -> CrawlRecord | None:
+    """The latest crawl that had the collection's own seeds, scope and limits."""
+    note = read_document(store, _one_off_key(collection))
+    latest = read_crawl(store, collection)
+    if latest is None or note is None or latest.id not in note["ids"]:
+        return latest
+    return read_crawl(store, collection, note["last_whole"]) if note["last_whole"] else None
 
 
 def list_crawls(store: Store, most: int = 100) -> list[CrawlRecord]:

@@ -10,7 +10,7 @@ from archiver.config.settings import Settings
 
 
 def next_run(settings: Settings, last: CrawlRecord | None, now: datetime) -> datetime:
-    """The first scheduled time after the last crawl began. However many have passed, it is one."""
+    """The first scheduled time after `last_whole_crawl` began. Missed ones count as one."""
     assert settings.schedule is not None
     if last is None:
         return now

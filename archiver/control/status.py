@@ -6,7 +6,7 @@ from dataclasses import asdict
 from typing import Any
 
 from archiver.archive.core import Archive
-from archiver.archive.crawls import list_crawls, read_crawl
+from archiver.archive.crawls import last_whole_crawl, list_crawls, read_crawl
 from archiver.config.load import Configuration, load
 from archiver.config.settings import Settings
 from archiver.control.schedule import next_run
@@ -82,18 +82,19 @@ def snapshot(
     configuration = configuration or load({"config": settings.config} if settings.config else {})
     crawls = []
     if has_state(settings):
-        with open_state(settings, archive.id) as state:
+        with open_state(settings, archive.id, read_only=True) as state:
             crawls = [describe_crawl(state, i) for i in state.crawls().values() if not i.over]
     recent = {record.collection for record in list_crawls(archive.store)}
     collections = []
     for name in sorted({*configuration.collections, *recent}):
         own, last = configuration.settings_of(name), read_crawl(archive.store, name)
         scheduled = own.schedule if name in configuration.collections else None
+        whole = last_whole_crawl(archive.store, name) if scheduled else None
         collections.append(
             {
                 "name": name,
                 "schedule": scheduled,
-                "next_run": iso(next_run(own, last, now())) if scheduled else None,
+                "next_run": iso(next_run(own, whole, now())) if scheduled else None,
                 "last": last and asdict(last) | split_counts(last.counts),
             }
         )

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from importlib import import_module
 
 from archiver.archive.core import Archive
-from archiver.archive.crawls import read_crawl
+from archiver.archive.crawls import last_whole_crawl, read_crawl
 from archiver.config.load import Configuration
 from archiver.config.settings import PREFIX
 from archiver.control.schedule import next_run
@@ -19,6 +19,7 @@ from archiver.errors import ArchiverError, sentence
 from archiver.frontier.intervals import history_for
 from archiver.policy.gaps import Gaps
 from archiver.recording.recovery import recover
+from archiver.signals import STOP_AT_END_OF_INPUT
 from archiver.state.base import State
 from archiver.state.locate import open_state
 from archiver.store.base import BusyError
@@ -41,12 +42,25 @@ class Event:
 class Tick:
     def __init__(self, archive: Archive, configuration: Configuration) -> None:
         self._archive, self._configuration = archive, configuration
+        # Each crawl reads this pipe, and stops cleanly when it closes: by `stop`, or by our death.
+        self._crawl_input, self._keep_crawling = os.pipe()
+        self._stopped = False
 
-    def run(self) -> Iterator[Event]:
+    def stop(self) -> None:
+        """Has the crawls stop cleanly, and starts no more. The next tick resumes them."""
+        if not self._stopped:
+            self._stopped = True
+            os.close(self._keep_crawling)
+
+    def crawls(self) -> Iterator[Event]:
+        """Runs the crawls that are due or were interrupted, and tells of each as it ends."""
         try:
             yield from self._crawls()
         except (ArchiverError, OSError) as error:
             yield Event("crawls", sentence(error), True)
+
+    def upkeep(self) -> Iterator[Event]:
+        """Runs the jobs that are due. Each can be killed anywhere."""
         for job, module in _UPKEEP.items():
             try:
                 upkeep = import_module(module).upkeep
@@ -68,7 +82,7 @@ class Tick:
 
     def _tend(self, state: State, name: str) -> Event | None:
         try:
-            if self._due(state, name) is None:
+            if self._stopped or self._due(state, name) is None:
                 return None
             with self._archive.store.lock(f"tick-{name}"):
                 crawl = self._due(state, name)
@@ -92,7 +106,10 @@ class Tick:
         last = read_crawl(store, name)
         if last and not last.ended and info is None and settings.schedule:
             return last.id  # its state was lost, so it is made again
-        if not settings.schedule or (due := next_run(settings, last, now())) > now():
+        if not settings.schedule:
+            return None
+        due = next_run(settings, last_whole_crawl(store, name), now())
+        if due > now():
             return None
         # Two ticks that both get here name the same crawl, and so share it.
         return f"{timestamp(due)}-tick"
@@ -106,7 +123,12 @@ class Tick:
             PREFIX + key.upper(): value if isinstance(value, str) else json.dumps(value)
             for key, value in configuration.given.items()
         }
-        done = subprocess.run(command, env=os.environ | given, capture_output=True, text=True)
+        environment = os.environ | given | {STOP_AT_END_OF_INPUT: "1"}
+        done = subprocess.run(
+            command, stdin=self._crawl_input, env=environment, capture_output=True, text=True
+        )
+        if done.returncode and self._stopped:  # the signal came before it could stop cleanly
+            return Event(name, f"Crawl {crawl} interrupted")
         if done.returncode:
             cause = done.stderr.rpartition("archiver: ")[2].strip() or f"exit {done.returncode}"
             return Event(name, f"Crawl {crawl} failed: {cause[-2000:]}", True)

@@ -38,7 +38,7 @@ def _queued(archive: Archive, settings: Settings, url: str) -> Answer | None:
     if not has_state(settings):
         return None
     domain, key = domain_of(url), seen_key(url)
-    with open_state(settings, archive.id) as state:
+    with open_state(settings, archive.id, read_only=True) as state:
         for collection, info in state.crawls().items():
             for data, leased in () if info.over else state.pending(info.key, domain):
                 target = Target.unpack(data, domain)

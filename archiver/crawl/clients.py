@@ -1,7 +1,9 @@
 """Builds the protocol clients from settings."""
 
 import resource
+import sys
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Protocol
 
@@ -15,6 +17,7 @@ _BUILT_IN = {"http": "archiver.net.http.HttpClient", "ftp": "archiver.net.ftp.Ft
 _BUILT_IN["https"] = _BUILT_IN["http"]
 _IDLE_CONNECTIONS = 2500
 _OPEN_FILES = 16384
+_OTHER_FILES = 96  # for segments, the state, the store, DNS, and bodies that wait to be written
 
 
 class Client(Protocol):
@@ -25,7 +28,24 @@ class Client(Protocol):
     async def close(self) -> None: ...
 
 
+@cache
+def most_connections() -> int:
+    """How many downloads fit the limit of open files, which it first raises as far as it may.
+
+    Each may need a file for its body, and as many connections again may be idle.
+    """
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if soft == resource.RLIM_INFINITY:
+        return sys.maxsize
+    wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(_OPEN_FILES, hard)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
+        soft = max(soft, wanted)
+    return max(1, (soft - _OTHER_FILES) // 3)
+
+
 def net_options(settings: Settings, spool: Path | None) -> NetOptions:
+    """`spool` is the folder for large bodies."""
     return NetOptions(
         connect_timeout=settings.connect_timeout,
         idle_timeout=settings.idle_timeout,
@@ -38,7 +58,7 @@ def net_options(settings: Settings, spool: Path | None) -> NetOptions:
         dns_ttl=settings.dns_ttl,
         strict_tls=settings.strict_tls,
         ca_file=Path(settings.ca_file) if settings.ca_file else None,
-        max_idle_connections=_IDLE_CONNECTIONS,
+        max_idle_connections=min(_IDLE_CONNECTIONS, most_connections()),
     )
 
 
@@ -46,10 +66,6 @@ class Clients:
     """One client for each protocol, made on first use."""
 
     def __init__(self, options: NetOptions, protocols: dict[str, str]) -> None:
-        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        with suppress(ValueError, OSError):
-            wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(_OPEN_FILES, hard)
-            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
         self._options, self._resolver = options, Resolver(options)
         self._paths = _BUILT_IN | protocols
         self._clients: dict[str, Client] = {}

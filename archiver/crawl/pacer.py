@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable
 from typing import Any, TypeVar
 
+from archiver.crawl.clients import most_connections
 from archiver.crawl.download import Download, EndVisit
 from archiver.frontier.frontier import Frontier
 from archiver.frontier.lane import LONGEST_HOLD
@@ -15,11 +16,11 @@ T = TypeVar("T")
 class Pacer:
     def __init__(self, frontier: Frontier) -> None:
         self._frontier = frontier
-        self.sleeping = 0  # visits that wait here, and do not count towards `concurrency`
+        self.sleeping = 0  # visits that wait with no connection, and so make way for others
         self._tasks: set[asyncio.Task[Any]] = set()
         self._interrupted = False
 
-    async def wait_turn(self, download: Download) -> None:
+    async def wait_turn(self, download: Download, *, connected: bool = False) -> None:
         """Returns when the domain may be asked, or postpones the visit if that is not soon."""
         frontier, lane = self._frontier, download.visit.lane
         while (wait := lane.pace.opens - frontier.clock()) > 0:
@@ -27,18 +28,26 @@ class Pacer:
             is_long = wait > LONGEST_HOLD and download.is_main
             if is_long or frontier.stopping or not lane.lease.held:
                 raise EndVisit(POSTPONED)
-            self.sleeping += 1
-            frontier.dispatcher.on_change()
-            try:
-                await asyncio.sleep(min(wait + 0.0005, 1))
-            finally:
-                self.sleeping -= 1
+            step = min(wait + 0.0005, 1)
+            await (asyncio.sleep(step) if connected else self._make_way(step))
+
+    async def _make_way(self, seconds: float) -> None:
+        """Sleeps, and lets another visit have the connection meanwhile."""
+        frontier = self._frontier
+        self.sleeping += 1
+        frontier.dispatcher.on_change()
+        try:
+            await asyncio.sleep(seconds)
+            while frontier.active - self.sleeping >= most_connections():
+                await asyncio.sleep(0.05)
+        finally:
+            self.sleeping -= 1
 
     async def before_request(self, download: Download) -> None:
         """The last step before a request is written."""
         frontier, lane = self._frontier, download.visit.lane
         if lane.pace.opens > frontier.clock():
-            await self.wait_turn(download)
+            await self.wait_turn(download, connected=True)
         if not (frontier.may_send and lane.lease.held):
             raise EndVisit(POSTPONED)
         frontier.note_request(download.visit)

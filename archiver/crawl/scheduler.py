@@ -12,6 +12,7 @@ from scrapy.utils.defer import deferred_from_coro
 from twisted.internet.defer import Deferred
 
 from archiver.crawl import internals
+from archiver.crawl.clients import most_connections
 from archiver.crawl.spider_requests import SpiderRequests
 from archiver.crawl.visitor import Visitor
 from archiver.crawl.worker import Worker, worker_of
@@ -88,8 +89,9 @@ class FrontierScheduler(BaseScheduler):
         if is_behind or engine.needs_backout():
             self._wake_at(frontier.clock() + _LOOK_AGAIN)
             return
+        concurrency = min(frontier.rules.settings.concurrency, most_connections())
         for _ in range(_BURST):
-            if frontier.active - self._worker.pacer.sleeping >= frontier.rules.settings.concurrency:
+            if frontier.active - self._worker.pacer.sleeping >= concurrency:
                 return
             visit = frontier.next_visit()
             if visit is None:

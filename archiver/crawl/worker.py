@@ -24,7 +24,7 @@ from archiver.crawl.originals import Originals
 from archiver.crawl.pacer import Pacer
 from archiver.crawl.syncer import Syncer
 from archiver.errors import ArchiverError, StoreError, sentence
-from archiver.frontier.admission import Admission, record_end
+from archiver.frontier.admission import Admission, abandon, record_end
 from archiver.frontier.domain_queue import LeasedUrl
 from archiver.frontier.feed import Feed, FeedOptions
 from archiver.frontier.frontier import Frontier
@@ -32,7 +32,14 @@ from archiver.frontier.intervals import history_for
 from archiver.frontier.session import WorkerSession
 from archiver.policy.gaps import Gaps
 from archiver.recording.recording import Recording
-from archiver.state.base import SessionLostError, State, StateError, UnreachableError
+from archiver.state.base import (
+    CrawlInfo,
+    EvictedError,
+    SessionLostError,
+    State,
+    StateError,
+    UnreachableError,
+)
 from archiver.web.links import Kind
 
 logger = logging.getLogger(__name__)
@@ -51,6 +58,8 @@ def worker_of(crawler: Crawler) -> "Worker":
 
 def explain(error: Exception) -> ArchiverError:
     """The sentence with which a crawl stops."""
+    if isinstance(error, EvictedError):
+        return error
     full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
     if full or "No space left" in str(error) or "disk is full" in str(error):
         return ArchiverError(f"The disk is full ({sentence(error)}). Free some space. {_RESUME}")
@@ -243,6 +252,8 @@ class Worker:
                 self.recording.tidy()
         except (ArchiverError, OSError) as error:
             self.fail(error)
+        if self.failure is not None:
+            await self.syncer.call(self._abandon_if_evicted)
         heartbeat = self.frontier.heartbeat
         self.gaps = Gaps.of(heartbeat.counts if heartbeat else self.frontier.totals)
         self._close_metrics()
@@ -255,3 +266,17 @@ class Worker:
             info = self.state.crawls()[self.plan.record.collection]
             if info.key == self.plan.key:  # else the next crawl has begun, and has recorded it
                 record_end(self.archive, info)
+
+    def _abandon_if_evicted(self) -> None:
+        """A crawl whose queue has holes must not be resumed, and then called finished."""
+        try:
+            self.state.check()
+        except EvictedError as error:
+            self.failure = error  # whatever went wrong first, this was its cause
+            known = CrawlInfo(
+                self.plan.key, self.plan.dump(), True, False, {**self.frontier.totals}
+            )
+            with suppress(ArchiverError):
+                abandon(self.archive, self.state, known)
+        except ArchiverError:
+            pass  # the failure is reported already

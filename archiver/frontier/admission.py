@@ -1,13 +1,15 @@
 """Starts, resumes or joins a collection's crawl, and records its end."""
 
+import logging
 import os
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from datetime import timedelta
 from pathlib import Path
 
 from archiver.archive.core import Archive
-from archiver.archive.crawls import CrawlRecord, read_crawl, save_crawl
+from archiver.archive.crawls import CrawlRecord, note_one_off, read_crawl, save_crawl
+from archiver.config.crawling import ScopeSettings
 from archiver.config.settings import Settings
 from archiver.config.values import nearest
 from archiver.errors import UsageError
@@ -21,9 +23,16 @@ from archiver.state.base import CrawlInfo, State
 from archiver.times import from_iso, iso, now, timestamp
 from archiver.web.seeds import parse_seed
 
+logger = logging.getLogger(__name__)
+
 LIMITS = (Reason.MAX_PAGES, Reason.MAX_BYTES, Reason.MAX_TIME)
 SEEDS_REACHED = "seeds reached"
 _SEEDING_PATIENCE = 10
+_LONGEST_SEEDING = timedelta(hours=1)
+_EDITED = (
+    "The unfinished crawl %s %s, since the collection %s has been edited. It goes on as it began, "
+    "and the next crawl has the change. To begin that one now, add --restart."
+)
 
 
 @dataclass(frozen=True)
@@ -101,20 +110,26 @@ def no_seeds(order: Order) -> UsageError:
     return UsageError(f"There is nothing to crawl: give a URL, --seeds or --collection{choices}")
 
 
-def _check_match(order: Order, plan: Plan, settings: Settings, seeds: list[str]) -> None:
+def _difference(plan: Plan, settings: Settings, seeds: list[str]) -> str | None:
+    """How an unfinished crawl differs from one with these seeds and settings."""
+    if seeds and fingerprint(seeds) != plan.seeds:
+        return "has other seeds"
     theirs = Settings(**plan.values)
-    other = [name for name in SCOPE if getattr(theirs, name) != getattr(settings, name)]
+    for name in SCOPE:
+        if getattr(theirs, name) != getattr(settings, name):
+            return f"has another scope (its {name} differs)"
+    return None
+
+
+def _check_match(order: Order, plan: Plan, settings: Settings, seeds: list[str]) -> None:
+    problem = _difference(plan, settings, seeds)
     if order.crawl_id and order.crawl_id != plan.record.id:
         problem = f"is not {order.crawl_id}"
-    elif seeds and fingerprint(seeds) != plan.seeds:
-        problem = "has other seeds"
-    elif other:
-        problem = f"has another scope (its {other[0]} differs)"
-    elif order.clean and not plan.record.clean:
+    elif not problem and order.clean and not plan.record.clean:
         problem = "is not a clean one"
-    elif order.feed and not plan.feed:
+    elif not problem and order.feed and not plan.feed:
         problem = "takes no seeds from Redis"
-    else:
+    if problem is None:
         return
     name = plan.record.collection
     resume = "archiver crawl" + (f" --collection {name}" if name != "default" else "")
@@ -124,47 +139,95 @@ def _check_match(order: Order, plan: Plan, settings: Settings, seeds: list[str])
     )
 
 
-def admit(archive: Archive, state: State, order: Order, seeds: list[str]) -> Admission | None:
-    """None if the order names a crawl that is over."""
+def _is_one_off(order: Order, seeds: list[str]) -> bool:
+    """Whether the command gave other seeds, another scope or other limits than the collection's."""
+    usual = replace(order.configuration, given={}).settings_of(order.collection.name)
+    settings, names = order.settings, (field.name for field in fields(ScopeSettings))
+    if any(getattr(settings, name) != getattr(usual, name) for name in names):
+        return True
+    if not order.seeds:
+        return not seeds
+    try:
+        return {*seeds} != {*seeds_of(order.collection, settings)}
+    except UsageError:  # its own seeds are not what this crawl is about
+        return True
+
+
+def _begin(archive: Archive, state: State, order: Order, seeds: list[str]) -> None:
     name, settings = order.collection.name, order.settings
+    record = new_record(archive, settings, order.crawl_id, order.clean)
+    first = read_crawl(archive.store, name) is None
+    values, overrides = Plan.shared_values(settings), order.collection.overrides
+    example = seeds[0] if seeds else ""
+    plan = Plan(record, fingerprint(seeds), example, order.feed, first, values, overrides)
+    if _is_one_off(order, seeds):
+        note_one_off(archive.store, record)
+    state.begin(name, plan.key, plan.dump())
+
+
+def abandon(archive: Archive, state: State, info: CrawlInfo) -> None:
+    """Ends an unfinished crawl. Its captures stay, and its queue is dropped."""
+    record_end(archive, info, "abandoned")
+    state.finish(info.key, force=True)
+
+
+def admit(archive: Archive, state: State, order: Order, seeds: list[str]) -> Admission | None:
+    """Begins the order's crawl, or finds its unfinished one. None if it names one that is over."""
+    name = order.collection.name
     info = state.crawls().get(name)
     if info and info.over:
         record_end(archive, info)  # its last worker may have died just before doing so
-    if (
-        order.crawl_id
-        and (known := read_crawl(archive.store, name, order.crawl_id))
-        and known.ended
-    ):
+    unfinished = info if info and not info.over else None
+    if unfinished and _was_abandoned(archive, unfinished):
+        state.finish(unfinished.key, force=True)  # whoever abandoned it did not get this far
+        unfinished = None
+    known = read_crawl(archive.store, name, order.crawl_id) if order.crawl_id else None
+    if known and known.ended:
         return None
     named = info is not None and info.key == f"{name}/{order.crawl_id}"
-    is_new = not info or info.over or (order.restart and not named)
-    if is_new and not (seeds or order.brings_seeds_later):
-        raise no_seeds(order)
-    if info and not info.over and order.restart and not named:
-        record_end(archive, info, "abandoned")
-        state.finish(info.key, force=True)
+    from_file = bool(seeds) and not order.seeds
+    # With its seeds half queued and since edited, a crawl can neither go on nor has it fetched.
+    is_stuck = bool(unfinished and from_file and _lacks_its_seeds(unfinished, seeds))
+    is_new = unfinished is None or (order.restart and not named) or is_stuck
     if is_new:
-        record = new_record(archive, settings, order.crawl_id, order.clean)
-        first = read_crawl(archive.store, name) is None
-        values, overrides = Plan.shared_values(settings), order.collection.overrides
-        example = seeds[0] if seeds else ""
-        plan = Plan(record, fingerprint(seeds), example, order.feed, first, values, overrides)
-        state.begin(name, plan.key, plan.dump())
+        if not (seeds or order.brings_seeds_later):
+            raise no_seeds(order)
+        if unfinished:
+            abandon(archive, state, unfinished)
+            order = replace(order, crawl_id=None) if named else order
+        _begin(archive, state, order, seeds)
     info = state.crawls()[name]  # another worker may have been first
-    plan = Plan.load(info.plan)
-    if named and info.seeded and not order.seeds:
-        seeds = []  # a node that is sent to a crawl follows it, whatever its own file says
-    if not seeds:
-        settings = plan.settings_for(order)
-    _check_match(order, plan, settings, seeds)
+    plan, settings = Plan.load(info.plan), order.settings
+    if from_file and info.seeded and not is_new:
+        difference = _difference(plan, settings, seeds)
+        if difference and not named and not order.configuration.given.keys() & {*SCOPE}:
+            logger.warning(_EDITED, plan.record.id, difference, name)
+        if difference or named:
+            seeds = []  # the crawl goes on as it began, whatever the file says now
     if seeds:
         plan = replace(plan, overrides=order.collection.overrides)
+    else:
+        settings = plan.settings_for(order)
+    _check_match(order, plan, settings, seeds)
     save_crawl(archive.store, plan.record)
-    admission = Admission(
-        plan.with_revision(info.version, info.revision), settings, seeds, not is_new
-    )
+    plan = plan.with_revision(info.version, info.revision)
+    admission = Admission(plan, settings, seeds, resumed=not is_new)
     ensure_seeded(state, admission)
     return admission
+
+
+def _was_abandoned(archive: Archive, info: CrawlInfo) -> bool:
+    collection, _, crawl = info.key.partition("/")
+    record = read_crawl(archive.store, collection, crawl)
+    return record is not None and record.outcome == "abandoned"
+
+
+def _lacks_its_seeds(info: CrawlInfo, seeds: list[str]) -> bool:
+    """Whether the crawl was killed long ago while it queued other seeds than these."""
+    plan = Plan.load(info.plan)
+    if info.seeded or plan.seeds == fingerprint(seeds):
+        return False
+    return now() - plan.record.start_time > _LONGEST_SEEDING
 
 
 def ensure_seeded(state: State, admission: Admission) -> None:
@@ -185,7 +248,7 @@ def ensure_seeded(state: State, admission: Admission) -> None:
         elif time.monotonic() > deadline:
             raise UsageError(
                 f"The crawl {plan.record.id} does not have all its seeds yet: run the command "
-                "that started it again"
+                "that started it again, or abandon it with --restart"
             )
         else:
             time.sleep(0.2)

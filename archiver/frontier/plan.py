@@ -94,6 +94,8 @@ class Plan:
         """For a worker that brings no seeds: the crawl's settings, and over them its own."""
         own = order.configuration
         values: dict[str, Any] = {**own.shared, **order.collection.values, **self.values}
+        began_with = Settings(**self.values)  # `values` lacks those that were at their defaults
+        values |= {name: getattr(began_with, name) for name in SCOPE}
         values |= {**own.given, "collection": self.record.collection}
         return Settings(**values)
 

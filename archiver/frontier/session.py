@@ -84,6 +84,7 @@ class WorkerSession:
 
     def join(self) -> bool:
         """Joins the crawl under a new name. False if the crawl is over."""
+        self._state.check()  # first, since what follows would take a dropped crawl for a lost one
         self.leave()
         ensure_seeded(self._state, self._admission)
         name = f"{socket.gethostname().partition('.')[0]}-{os.getpid()}-{os.urandom(3).hex()}"

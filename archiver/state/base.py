@@ -8,7 +8,8 @@ A domain has one gate for the whole archive. A worker fetches from a domain only
 the gate, and it holds gates only while it beats. Each call of a session is numbered, so a store
 that has forgotten one of them refuses the next.
 
-Times are in milliseconds, by the store's clock. Lower priorities go first.
+Times are in milliseconds, by the store's clock, which never goes back: when the machine's is set
+back, the difference is added to it from then on. Lower priorities go first.
 """
 
 from abc import ABC, abstractmethod
@@ -32,6 +33,10 @@ class StateError(ArchiverError):
 
 class UnreachableError(StateError):
     """The state did not answer. The call may or may not have taken effect."""
+
+
+class EvictedError(StateError):
+    """The store has dropped keys to make room, so its unfinished crawls may have lost URLs."""
 
 
 class SessionLostError(StateError):
@@ -144,9 +149,11 @@ class State(ABC):
 
     name: str  # for messages; it holds no password
 
-    def bind(self, archive_id: str) -> None:
+    def bind(self, archive_id: str, *, read_only: bool = False) -> None:
         """Ties the state to an archive, or refuses if it belongs to another."""
-        version, _, owner = self._identity(f"{FORMAT_AT_REST} {archive_id}").partition(" ")
+        proposed = f"{FORMAT_AT_REST} {archive_id}"
+        stored = self._identity(None if read_only else proposed)
+        version, _, owner = (stored or proposed).partition(" ")
         if int(version) > FORMAT:
             raise UsageError(f"The crawl state in {self.name} is of a newer release: upgrade")
         if owner != archive_id:
@@ -156,8 +163,11 @@ class State(ABC):
             )
 
     @abstractmethod
-    def _identity(self, proposed: str) -> str:
-        """Stores `proposed` unless there is an identity already, and gives the stored one."""
+    def _identity(self, proposed: str | None) -> str | None:
+        """Stores any `proposed` unless there is an identity already, and gives the stored one."""
+
+    def check(self) -> None:  # noqa: B027
+        """Raises EvictedError if the store has thrown away some of what it was given."""
 
     @abstractmethod
     def close(self) -> None: ...

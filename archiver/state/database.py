@@ -5,6 +5,8 @@ time. One JSON value a statement makes that one wait a batch.
 """
 
 import json
+import os
+import re
 import sqlite3
 import threading
 import time
@@ -29,26 +31,48 @@ def tuples(width: int) -> str:
     return f"SELECT {columns} FROM json_each(?)"
 
 
+def _schema() -> str:
+    return files("archiver.state").joinpath("schema.sql").read_text()
+
+
+def _read_only_options(path: Path) -> str:
+    # Even a reader needs the write-ahead log's files. If there are none, nobody is writing.
+    has_log = path.with_name(path.name + "-wal").exists()
+    return "?mode=ro" if has_log or os.access(path.parent, os.W_OK) else "?immutable=1"
+
+
 class Database:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, read_only: bool = False) -> None:
+        """If `read_only`, it takes no write lock and needs no permission to write."""
         self.path = path
         self._lock = threading.RLock()
+        address = path.absolute().as_uri() + (_read_only_options(path) if read_only else "")
         with self._errors():
             self._connection = sqlite3.connect(
-                path, timeout=_PATIENCE, isolation_level=None, check_same_thread=False
+                address, _PATIENCE, isolation_level=None, check_same_thread=False, uri=True
             )
-            self._prepare()
+            if read_only:
+                self._stand_in_for_missing_tables()
+            else:
+                self._prepare()
+
+    def _stand_in_for_missing_tables(self) -> None:
+        """An earlier release's file lacks the later tables, so empty ones are made in memory."""
+        present = {name for (name,) in self.all("name", "sqlite_master")}
+        self.run("PRAGMA temp_store = MEMORY")
+        for name, definition in re.findall(r"TABLE IF NOT EXISTS (\w+)([^;]*)", _schema()):
+            if name not in present:
+                self.run(f"CREATE TEMP TABLE {name}{definition}")
 
     def _prepare(self) -> None:
         # NORMAL may lose the last transactions in a power cut, which the frontier allows for.
         setup = "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL;"
         setup += "PRAGMA synchronous = NORMAL; PRAGMA cache_size = -12000;"
         setup += "PRAGMA wal_autocheckpoint = 8000; PRAGMA temp_store = MEMORY; BEGIN IMMEDIATE;"
-        schema = files("archiver.state").joinpath("schema.sql").read_text()
         deadline = time.monotonic() + _PATIENCE
         while True:
             try:
-                self._connection.executescript(f"{setup}\n{schema}\nCOMMIT;")
+                self._connection.executescript(f"{setup}\n{_schema()}\nCOMMIT;")
                 return
             except sqlite3.OperationalError as error:
                 # The switch to WAL does not wait for a lock as other statements do.

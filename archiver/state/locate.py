@@ -12,7 +12,11 @@ _FILE = "state.sqlite"
 
 
 def connect_state(
-    settings: Settings, archive_id: str, redis_parameters: Mapping[str, Any] | None = None
+    settings: Settings,
+    archive_id: str,
+    redis_parameters: Mapping[str, Any] | None = None,
+    *,
+    read_only: bool = False,
 ) -> State:
     """`redis_parameters` come from scrapy-redis's settings. Our own Redis URL wins over theirs."""
     state: State
@@ -29,9 +33,9 @@ def connect_state(
             folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise UsageError(f"Cannot use {folder} as the work folder: {error.strerror}") from None
-        state = SqliteState(folder / _FILE)
+        state = SqliteState(folder / _FILE, read_only=read_only)
     try:
-        state.bind(archive_id)
+        state.bind(archive_id, read_only=read_only)
     except BaseException:
         state.close()
         raise
@@ -39,8 +43,9 @@ def connect_state(
 
 
 @contextmanager
-def open_state(settings: Settings, archive_id: str) -> Iterator[State]:
-    with closing(connect_state(settings, archive_id)) as state:
+def open_state(settings: Settings, archive_id: str, *, read_only: bool = False) -> Iterator[State]:
+    """If `read_only`, it waits for no worker and writes nothing."""
+    with closing(connect_state(settings, archive_id, read_only=read_only)) as state:
         yield state
 
 

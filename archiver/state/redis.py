@@ -4,6 +4,7 @@ Each call is one Lua script, which makes it atomic. The scripts are in lua/.
 """
 
 import json
+import re
 import struct
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -17,9 +18,12 @@ from redis.retry import Retry
 from archiver.errors import UsageError
 from archiver.state import base
 from archiver.state.base import Batch, Link, Session
+from archiver.state.redis_server import ServerCheck
 
 _ROOT = "archiver:"
 _PAGE = 1000
+_NOT_PRIMARY = re.compile(r"READONLY|MASTERDOWN|NOREPLICAS|Link with MASTER is down")
+_ACL = "Its user needs +@read +@write +@scripting +@connection +info +time, on the keys archiver:*"
 _key = struct.Struct("<q").pack
 _as_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
@@ -70,6 +74,7 @@ class RedisState(base.State):
         self.name = f"Redis at {place}"
         self._frontier = client.register_script(_source("buckets", "queues", "calls"))
         self._tables = client.register_script(_source("buckets", "tables"))
+        self._server = ServerCheck(client, self.name, _ROOT + "table:evictions")
 
     @contextmanager
     def _errors(self) -> Iterator[None]:
@@ -77,14 +82,24 @@ class RedisState(base.State):
             yield
         except redis.AuthenticationError:
             raise UsageError(f"{self.name} needs a password, or refused this one") from None
-        except (redis.ConnectionError, redis.TimeoutError, redis.ReadOnlyError) as error:
+        except (redis.ConnectionError, redis.TimeoutError) as error:
             raise base.UnreachableError(f"{self.name} is unreachable: {error}") from None
+        except redis.exceptions.NoPermissionError as error:
+            raise UsageError(f"{self.name} refused a command: {error}. {_ACL}") from None
         except redis.RedisError as error:
+            if isinstance(error, redis.ReadOnlyError) or _NOT_PRIMARY.search(str(error)):
+                # After a failover the name leads to another node, but only for a new connection.
+                self._client.connection_pool.disconnect(inuse_connections=False)
+                raise base.UnreachableError(f"{self.name} takes no writes: {error}") from None
             if "maxmemory" in str(error):
                 raise base.StateError(f"{self.name} is full: raise its maxmemory") from None
             if str(error).startswith("BUSY"):
                 raise base.UnreachableError(f"{self.name} is busy") from None
             raise base.StateError(f"{self.name} refused a call: {error}") from None
+
+    def check(self) -> None:
+        with self._errors():
+            self._server.check_keys()
 
     def _run(self, name: str, crawl: str, worker: str, calls: int | str, *arguments: Any) -> Any:
         with self._errors():
@@ -98,20 +113,15 @@ class RedisState(base.State):
         session.calls += 1
         return answer
 
-    def _identity(self, proposed: str) -> str:
+    def _identity(self, proposed: str | None) -> str | None:
+        key = _ROOT + "identity"
         with self._errors():
-            server = self._client.info()
-            if [*map(int, str(server["redis_version"]).split(".")[:2])] < [6, 2]:
-                raise UsageError(f"{self.name} is too old: version 6.2 or later is needed")
-            if server.get("cluster_enabled"):
-                raise UsageError(f"{self.name} is in cluster mode, which is not supported")
-            if server.get("maxmemory") and server.get("maxmemory_policy") != "noeviction":
-                raise UsageError(
-                    f"{self.name} would drop URLs when full: set its maxmemory-policy to noeviction"
-                )
-            if not self._client.exists(_ROOT + "identity"):
-                self._client.set(_ROOT + "identity", proposed, nx=True)
-            return str(self._client.get(_ROOT + "identity").decode())
+            if proposed is not None:
+                self._server.check_kind()
+                if not self._client.exists(key):
+                    self._client.set(key, proposed, nx=True)
+            stored = self._client.get(key)
+        return str(stored.decode()) if stored else None
 
     def close(self) -> None:
         self._client.close()
@@ -125,6 +135,9 @@ class RedisState(base.State):
 
     def begin(self, collection: str, crawl: str, plan: str) -> None:
         self._free()
+        if all(info.over for info in self.crawls().values()):
+            with self._errors():
+                self._server.start_counting()
         self._run("begin", crawl, "", "", collection, plan)
 
     def revise(self, crawl: str, version: int, revision: str) -> bool:
@@ -134,6 +147,8 @@ class RedisState(base.State):
         self._run("seed", crawl, "", "", _links(links), _keyed(roots), last)
 
     def finish(self, crawl: str, *, alone: bool = False, force: bool = False) -> bool:
+        if not force:
+            self.check()
         finished = bool(self._run("finish", crawl, "", "", alone, force, base.FORMAT_AT_REST))
         if finished:
             self._free()
@@ -164,6 +179,8 @@ class RedisState(base.State):
         counts: Mapping[str, int] | None = None,
         roots: int = 0,
     ) -> base.Heartbeat:
+        with self._errors():
+            self._server.check_now_and_then()
         found = self._call("beat", session, ttl, busy, about or False, counts or {}, roots)
         heartbeat = base.Heartbeat(*found)
         # Lua has one empty table, which arrives as a dict.

@@ -1,4 +1,6 @@
 CREATE TABLE IF NOT EXISTS identity (one INTEGER PRIMARY KEY CHECK (one = 1), value TEXT);
+-- The latest time that a worker was given, and how far the machine's clock has been set back.
+CREATE TABLE IF NOT EXISTS clock (one INTEGER PRIMARY KEY, latest INTEGER, behind INTEGER);
 
 -- Other tables name a crawl by its number `n`. Queue places grow both ways from zero.
 CREATE TABLE IF NOT EXISTS crawls (

@@ -28,18 +28,28 @@ _OF_A_CRAWL = (
 
 
 class SqliteState(base.State):
-    def __init__(self, path: Path, clock: Callable[[], float] = time.time) -> None:
+    def __init__(
+        self, path: Path, clock: Callable[[], float] = time.time, *, read_only: bool = False
+    ) -> None:
         self.name = str(path)
-        self._db = Database(path)
+        self._db = Database(path, read_only=read_only)
         self._clock = clock
 
-    def _now(self) -> int:
-        return int(self._clock() * 1000)
+    def _now(self, *, keep: bool = False) -> int:
+        """The state's time. With `keep`, no later call gets an earlier one."""
+        latest, behind = self._db.one("SELECT latest, behind FROM clock") or (0, 0)
+        machine = int(self._clock() * 1000)
+        now: int = max(machine + behind, latest)
+        if keep:
+            self._db.run("INSERT OR REPLACE INTO clock VALUES (1, ?, ?)", now, now - machine)
+        return now
 
-    def _identity(self, proposed: str) -> str:
-        with self._db.transaction():
-            self._db.run("INSERT OR IGNORE INTO identity VALUES (1, ?)", proposed)
-            return str(self._db.one("SELECT value FROM identity")[0])
+    def _identity(self, proposed: str | None) -> str | None:
+        with self._db.transaction(write=proposed is not None):
+            if proposed is not None:
+                self._db.run("INSERT OR IGNORE INTO identity VALUES (1, ?)", proposed)
+            row = self._db.one("SELECT value FROM identity")
+        return str(row[0]) if row else None
 
     def _set_format(self, number: int) -> None:
         self._db.run("UPDATE identity SET value = ? || substr(value, instr(value, ' '))", number)
@@ -55,7 +65,7 @@ class SqliteState(base.State):
     def _call(self, session: Session) -> Iterator[Queues]:
         with self._db.transaction():
             sql = "SELECT crawl, tickets FROM workers WHERE name = ? AND calls = ? AND expiry > ?"
-            row = self._db.one(sql, session.worker, session.calls, now := self._now())
+            row = self._db.one(sql, session.worker, session.calls, now := self._now(keep=True))
             if row is None:
                 raise base.SessionLostError("This worker's lease has ended")
             queues = Queues(self._db, row[0], now, session.worker, row[1])
@@ -132,7 +142,9 @@ class SqliteState(base.State):
             if (number := self._running(crawl)) is None:
                 return None
             self._set_format(base.FORMAT)
-            self._db.put("workers (name, crawl, expiry)", [(worker, number, self._now() + ttl)])
+            self._db.put(
+                "workers (name, crawl, expiry)", [(worker, number, self._now(keep=True) + ttl)]
+            )
         return Session(crawl, worker)
 
     def _reap(self) -> None:
@@ -285,9 +297,9 @@ class SqliteState(base.State):
         return [json.loads(found.get(name, "null")) for name in names]
 
     def overview(self, crawl: str, most: int) -> base.Overview:
-        db, now = self._db, self._now()
+        db = self._db
         with db.transaction(write=False):
-            number = self._running(crawl)
+            number, now = self._running(crawl), self._now()
             sizes = db.one("SELECT queued, leased FROM crawls WHERE n = ?", number) or (0, 0)
             queues = "domains WHERE crawl = ? AND size > 0"
 

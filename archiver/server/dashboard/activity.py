@@ -8,7 +8,7 @@ from datetime import datetime
 from cronsim import CronSim
 
 from archiver.archive.core import Archive
-from archiver.archive.crawls import CrawlRecord, read_crawl
+from archiver.archive.crawls import CrawlRecord, last_whole_crawl, read_crawl
 from archiver.config.load import Configuration
 from archiver.config.settings import Settings
 from archiver.control.schedule import next_run
@@ -94,9 +94,8 @@ def _summary(
     if settings is None or settings.schedule is None:
         return CollectionSummary(name, amount, last, None, None)
     words = CronSim(settings.schedule, now()).explain()
-    return CollectionSummary(
-        name, amount, last, words[0].lower() + words[1:], next_run(settings, last, now())
-    )
+    due = next_run(settings, last_whole_crawl(archive.store, name), now())
+    return CollectionSummary(name, amount, last, words[0].lower() + words[1:], due)
 
 
 def collection_summaries(

@@ -78,6 +78,7 @@ end
 function calls.join(crawl, ttl, format)
   if not crawl:running() then return false end
   set_format(format)
+  keep_time()
   call('HSET', ROOT .. 'worker:' .. crawl.worker, 'crawl', crawl.name, 'calls', 0, 'about', '')
   call('ZADD', ROOT .. 'expiry', now + ttl, crawl.worker)
   call('SADD', crawl.at .. 'workers', crawl.worker)
@@ -312,6 +313,7 @@ if ARGV[4] ~= '' then
   local expiry = tonumber(call('ZSCORE', ROOT .. 'expiry', crawl.worker)) or 0
   if expiry <= now or call('HGET', key, 'calls') ~= ARGV[4] then return false end
   call('HINCRBY', key, 'calls', 1)
+  keep_time()
 end
 local result = calls[ARGV[1]](crawl, unpack(cjson.decode(ARGV[5])))
 crawl:save()

@@ -10,7 +10,16 @@
 
 local ROOT = 'archiver:'
 local clock = call('TIME')
-local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
+local machine_time = clock[1] * 1000 + math.floor(clock[2] / 1000)
+
+-- The latest time that a worker was given, and how far the machine's clock has been set back.
+local CLOCK = ROOT .. 'table:clock'
+local kept = call('HMGET', CLOCK, 'latest', 'behind')
+local now = math.max(machine_time + (tonumber(kept[2]) or 0), tonumber(kept[1]) or 0)
+
+local function keep_time()
+  call('HSET', CLOCK, 'latest', now, 'behind', now - machine_time)
+end
 
 local SETS = {
   load = 160,  -- well under the 512 integers that Redis packs by default
@@ -166,7 +175,7 @@ function Crawl:let_go(domain, wait, owner, why)
   call('SREM', ROOT .. 'held:' .. self.worker, domain)
   call('HSET', gate, 'holder', '', 'opens', now + wait)
   local keep = tonumber(call('HGET', gate, 'keep')) or 0
-  call('PEXPIREAT', gate, math.max(now + wait, keep) + 10000)
+  call('PEXPIRE', gate, math.max(wait, keep - now) + 10000)
   if call('ZSCORE', self.at .. 'sizes', domain) then
     self:wait(domain, owner, now + wait, why)
   else
