@@ -92,7 +92,10 @@ class Reason(StrEnum):
     )
     DOWNLOAD_STOPPED = "download-stopped", "A signal handler of the project stopped its download."
     DECODED_SIZE = "decoded-size", "It is too large to be read to its end, so links may be missing."
-    UNDECODABLE = "undecodable", "Its content coding is broken, so links may be missing."
+    UNDECODABLE = (
+        "undecodable",
+        "Its content coding or its format is broken, so links may be missing.",
+    )
     TOO_MANY_LINKS = "too-many-links", "It has more links than are followed from one page."
     NESTING = "nesting", "Its inline frames nest too deeply, so links may be missing."
     EXTRACTOR_FAILED = "extractor-failed", "A link extractor of the project raised an error on it."

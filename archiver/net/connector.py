@@ -12,6 +12,7 @@ from archiver.net.options import Fetch, NetOptions
 from archiver.net.request import Route
 from archiver.net.tls import TlsContexts, describe
 from archiver.net.transfer import Transfer
+from archiver.reasons import Reason
 
 
 class Connector:
@@ -60,7 +61,7 @@ class Connector:
             if connection.address is not None:
                 self._resolver.demote(route.host, connection.address)
             detail = f"Setting up TLS with {route.host} timed out."
-            raise FetchError("timeout", detail, reached=route.proxy is None) from None
+            raise FetchError(Reason.TIMEOUT, detail, reached=route.proxy is None) from None
         return connection
 
     async def _open_plain(self, route: Route, allow: Allow) -> Connection:
@@ -91,11 +92,11 @@ class Connector:
         if status // 100 != 2:
             detail = f"The proxy answered {status} when asked for a tunnel to {route.host}."
             retry = status >= 500 or status in (408, 429)
-            raise FetchError("proxy", detail, retry=retry, reached=False)
+            raise FetchError(Reason.PROXY, detail, retry=retry, reached=False)
 
 
 def _proxy_failure(error: FetchError) -> FetchError:
-    return FetchError("proxy", f"The proxy failed. {error.detail}", reached=False)
+    return FetchError(Reason.PROXY, f"The proxy failed. {error.detail}", reached=False)
 
 
 def _why_unverified(error: OSError) -> str:
@@ -108,9 +109,9 @@ def _why_unverified(error: OSError) -> str:
 def _tls_failure(route: Route, error: OSError) -> FetchError:
     if isinstance(error, ssl.SSLCertVerificationError):
         detail = f"The certificate of {route.host} could not be verified: {describe(error)}."
-        return FetchError("certificate", detail, retry=False)
+        return FetchError(Reason.CERTIFICATE, detail, retry=False)
     if isinstance(error, ssl.SSLError):
         cause = describe(error)
         detail = f"The TLS handshake with {route.host} failed: {cause}."
-        return FetchError("tls", detail, retry="internal error" in cause)
-    return FetchError("tls", f"{route.host} closed the connection during the TLS handshake.")
+        return FetchError(Reason.TLS, detail, retry="internal error" in cause)
+    return FetchError(Reason.TLS, f"{route.host} closed the connection during the TLS handshake.")

@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from archiver.net.dns import Resolver
 from archiver.net.errors import FetchError
+from archiver.reasons import Reason
 
 LEAST_SECONDS_AN_ADDRESS = 2.0
 
@@ -21,7 +22,7 @@ def permitted(host: str, addresses: list[str], allow: Allow) -> list[str]:
     allowed = [address for address in addresses if allow is None or allow(host, address)]
     if addresses and not allowed:
         detail = f"{host} is at {addresses[0]}, which is not a public address."
-        raise FetchError("private-address", detail, retry=False, reached=False)
+        raise FetchError(Reason.PRIVATE_ADDRESS, detail, retry=False, reached=False)
     return allowed
 
 
@@ -44,11 +45,11 @@ async def dial(
                 return await connect(address)
         except TimeoutError:
             detail = f"Connecting to {host} on port {port} timed out."
-            failure = FetchError("timeout", detail, reached=False)
+            failure = FetchError(Reason.TIMEOUT, detail, reached=False)
         except OSError as error:
             cause = os.strerror(error.errno) if error.errno and error.errno > 0 else str(error)
             detail = f"Could not connect to {host} on port {port}: {cause}."
-            failure = FetchError("connect", detail, reached=False)
+            failure = FetchError(Reason.CONNECT, detail, reached=False)
         resolver.demote(host, address)
         if monotonic() >= deadline:
             break

@@ -16,6 +16,7 @@ from time import monotonic
 from archiver.errors import UsageError
 from archiver.net.errors import FetchError
 from archiver.net.options import NetOptions
+from archiver.reasons import Reason
 
 MAX_HOSTS = 20_000
 MAX_THREADS = 64
@@ -85,7 +86,7 @@ class Resolver:
             answer = await asyncio.shield(self._pending.get(host) or self._start(host))
         if not answer.addresses:
             detail = f"The name {host} could not be resolved: {answer.problem}."
-            raise FetchError("dns", detail, retry=answer.retry, reached=False)
+            raise FetchError(Reason.DNS, detail, retry=answer.retry, reached=False)
         return list(answer.addresses)
 
     def demote(self, host: str, address: str) -> None:

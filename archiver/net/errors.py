@@ -1,5 +1,7 @@
 """Why a fetch gave no answer."""
 
+from archiver.reasons import Reason
+
 
 class FetchError(Exception):
     """Nothing came back that could be stored. A cut answer is an `Exchange`, not an error."""
@@ -15,6 +17,6 @@ class FetchError(Exception):
         return self.detail
 
 
-def unsendable(problem: str, reason: str = "connect") -> FetchError:
+def unsendable(problem: str, reason: Reason = Reason.CONNECT) -> FetchError:
     """The error for a request that is refused before any connection is made."""
     return FetchError(reason, f"The request was not sent: {problem}.", retry=False, reached=False)

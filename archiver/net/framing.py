@@ -9,6 +9,7 @@ from enum import Enum, auto
 
 from archiver.net.chunks import Dechunker, looks_chunked
 from archiver.net.errors import FetchError
+from archiver.reasons import Reason
 from archiver.web.head import END_OF_HEAD, START_OF_HEAD, Head, implied_head, parse_head
 from archiver.web.signatures import BINARY, TELLING, TEXT, type_of_bytes
 
@@ -132,7 +133,7 @@ class ResponseParser:
             if start is None or end is None:
                 if len(buffer) > self._room:
                     detail = "The response's headers are larger than the limit."
-                    raise FetchError("header-size", detail, retry=False)
+                    raise FetchError(Reason.HEADER_SIZE, detail, retry=False)
                 return b""
             size = end.end()
             raw = bytes(buffer[start.end() : size])
@@ -231,4 +232,4 @@ class ResponseParser:
 
 
 def _not_http() -> FetchError:
-    return FetchError("bad-response", "The server's answer is not HTTP.", retry=False)
+    return FetchError(Reason.BAD_RESPONSE, "The server's answer is not HTTP.", retry=False)

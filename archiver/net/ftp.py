@@ -19,6 +19,7 @@ from archiver.net.options import Fetch, NetOptions
 from archiver.net.payload import Download
 from archiver.net.pool import Pool
 from archiver.net.urls import LINE_BREAK_OR_NUL, Origin, split_url
+from archiver.reasons import Reason
 
 MAX_LISTING_SIZE = 16 << 20
 MAX_IDLE_SESSIONS = 64
@@ -124,25 +125,25 @@ class FtpClient:
                 )
         except TimeoutError:
             detail = f"Connecting to {origin.host} took all the time allowed for a fetch."
-            raise FetchError("timeout", detail, reached=False) from None
+            raise FetchError(Reason.TIMEOUT, detail, reached=False) from None
         session.deadline = deadline
         return session
 
 
 def _parse_target(fetch: Fetch) -> _Target:
     if fetch.proxy:  # going around it would reveal what the operator meant to hide
-        raise unsendable("FTP cannot go through a proxy", "proxy")
+        raise unsendable("FTP cannot go through a proxy", Reason.PROXY)
     try:
         origin, written, url = split_url(fetch.url)
     except FetchError as error:
-        raise FetchError("ftp", error.detail, retry=False, reached=False) from None
+        raise FetchError(Reason.FTP, error.detail, retry=False, reached=False) from None
     if origin.scheme != "ftp":
-        raise unsendable("the URL is not an ftp: URL", "ftp")
+        raise unsendable("the URL is not an ftp: URL", Reason.FTP)
     written = _TYPE_CODE.sub("", written.partition("?")[0])
     login = [part.encode() for part in fetch.login] if fetch.login else origin.login or _ANONYMOUS
     path, user, password = (part.decode("latin-1") for part in (unquote_to_bytes(written), *login))
     if LINE_BREAK_OR_NUL.search(path + user + password):
-        raise unsendable("the path or the login holds a line break or a NUL", "ftp")
+        raise unsendable("the path or the login holds a line break or a NUL", Reason.FTP)
     folder_url = f"ftp://{origin.authority}{written.removesuffix('/')}/"
     return _Target(origin, url, folder_url, path, user, password)
 
@@ -242,7 +243,7 @@ async def _read_listing(session: FtpSession) -> tuple[bytes, Truncation | None]:
 
 
 def _truncation(error: FetchError) -> Truncation:
-    return "time" if error.reason == "timeout" else "disconnect"
+    return "time" if error.reason == Reason.TIMEOUT else "disconnect"
 
 
 @cache

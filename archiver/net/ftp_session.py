@@ -15,6 +15,7 @@ import aioftp
 
 from archiver.net.errors import FetchError
 from archiver.net.options import NetOptions
+from archiver.reasons import Reason
 
 BLOCK = 256 << 10
 
@@ -30,7 +31,9 @@ class Refusal(FetchError):
 
     def __init__(self, step: str, code: int, text: str = "") -> None:
         said = "".join(filter(str.isprintable, f"{code} {text}"))[:200].strip(" .")
-        super().__init__("ftp", f"The FTP server answered {step} with {said}.", retry=code < 500)
+        super().__init__(
+            Reason.FTP, f"The FTP server answered {step} with {said}.", retry=code < 500
+        )
         self.code = code
 
 
@@ -51,7 +54,7 @@ class _Client(aioftp.Client):
             size += len(code + rest) + 2
             if size > self.max_reply_size:
                 detail = "The FTP server's reply is larger than the limit."
-                raise FetchError("header-size", detail, retry=False)
+                raise FetchError(Reason.HEADER_SIZE, detail, retry=False)
         return code, [rest[1:]]
 
     @staticmethod
@@ -153,12 +156,12 @@ class FtpSession:
         except aioftp.StatusCodeError as error:
             raise Refusal(step, int(error.received_codes[-1]), error.info[-1]) from None
         except TimeoutError:
-            raise FetchError("timeout", "The FTP server did not answer in time.") from None
+            raise FetchError(Reason.TIMEOUT, "The FTP server did not answer in time.") from None
         except (OSError, RuntimeError):  # uvloop raises the latter on a closed socket
-            raise FetchError("disconnect", "A connection to the FTP server failed.") from None
+            raise FetchError(Reason.DISCONNECT, "A connection to the FTP server failed.") from None
         except (ValueError, aioftp.AIOFTPException):
             detail = "The server's answer is not FTP."
-            raise FetchError("bad-response", detail, retry=False) from None
+            raise FetchError(Reason.BAD_RESPONSE, detail, retry=False) from None
 
     def _close_data(self) -> None:
         if self._data is not None:

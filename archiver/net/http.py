@@ -15,6 +15,7 @@ from archiver.net.options import Fetch, NetOptions
 from archiver.net.pool import Pool
 from archiver.net.request import Request, Route, build_request
 from archiver.net.transfer import Transfer
+from archiver.reasons import Reason
 from archiver.web.head import media_type
 
 MAX_CONNECTIONS_A_FETCH = 3
@@ -60,7 +61,7 @@ class HttpClient:
                 del self._busy[connection]
             connection.close()
             connection = None  # the other idle ones are likely to be just as stale
-        raise FetchError("disconnect", "The server closed each connection before it was used.")
+        raise FetchError(Reason.DISCONNECT, "The server closed each connection before it was used.")
 
     async def close(self) -> None:
         """Fetches that are under way end as if the server had hung up."""
@@ -88,11 +89,11 @@ class HttpClient:
                     connection = await self._connector.open(route, fetch.allow_address)
             except TimeoutError:
                 detail = f"Connecting to {route.host} took all the time allowed for a fetch."
-                raise FetchError("timeout", detail, reached=False) from None
+                raise FetchError(Reason.TIMEOUT, detail, reached=False) from None
             if not self._pool.closed:
                 return connection
             connection.close()
-        raise FetchError("disconnect", "The client has been closed.", reached=False)
+        raise FetchError(Reason.DISCONNECT, "The client has been closed.", reached=False)
 
     async def _exchange(
         self, connection: Connection, fetch: Fetch, request: Request, deadline: float
@@ -104,9 +105,9 @@ class HttpClient:
         try:
             await transfer.run(connection, request.wire)
         except FetchError as error:
-            unanswered = error.reason == "disconnect" and transfer.latency is None
+            unanswered = error.reason == Reason.DISCONNECT and transfer.latency is None
             # What is not HTTP may be the late tail of a body that was longer than declared.
-            stale = parser.head is None and (unanswered or error.reason == "bad-response")
+            stale = parser.head is None and (unanswered or error.reason == Reason.BAD_RESPONSE)
             if stale and connection.reused and fetch.method in _IDEMPOTENT:
                 return None
             raise
@@ -115,7 +116,7 @@ class HttpClient:
         if head.status == 407 and route.proxy is not None and not route.tunnel:
             payload.discard()
             detail = "The proxy answered 407: it wants other credentials."
-            raise FetchError("proxy", detail, retry=False, reached=False)
+            raise FetchError(Reason.PROXY, detail, retry=False, reached=False)
         if parser.done and parser.reusable and not connection.closed and connection.flushed:
             connection.reused = True
             self._pool.put(route, connection)

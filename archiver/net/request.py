@@ -8,6 +8,7 @@ from typing import NamedTuple
 from archiver.net.errors import FetchError, unsendable
 from archiver.net.options import Fetch
 from archiver.net.urls import Origin, split_url
+from archiver.reasons import Reason
 
 MASK = "[masked]"
 
@@ -104,7 +105,7 @@ def _parse_proxy(url: str) -> Origin:
     except FetchError:
         proxy = None
     if proxy is None or proxy.scheme != "http":
-        raise unsendable("the proxy must be given as http://HOST:PORT", "proxy")
+        raise unsendable("the proxy must be given as http://HOST:PORT", Reason.PROXY)
     return proxy
 
 

@@ -10,6 +10,7 @@ from archiver.net.errors import FetchError
 from archiver.net.framing import Headless, ResponseParser
 from archiver.net.options import Fetch, NetOptions
 from archiver.net.payload import Download
+from archiver.reasons import Reason
 
 
 class Transfer:
@@ -94,7 +95,7 @@ class Transfer:
     def ended(self, orderly: bool) -> None:
         """Ends the response at the close, as truncated unless its framing allows that."""
         detail = "The server closed the connection before it had sent a response."
-        self._cut("disconnect", orderly, FetchError("disconnect", detail))
+        self._cut("disconnect", orderly, FetchError(Reason.DISCONNECT, detail))
 
     def _set_timer(self, now: float) -> None:
         # Arriving bytes only move `_heard`. The timer finds that out when it fires.
@@ -110,7 +111,7 @@ class Transfer:
         else:
             self._set_timer(now)
             return
-        self._cut("time", False, FetchError("timeout", detail))
+        self._cut("time", False, FetchError(Reason.TIMEOUT, detail))
 
     def _cut(self, why: Truncation, orderly: bool, without_head: FetchError) -> None:
         if self._finished.done():

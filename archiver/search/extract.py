@@ -56,11 +56,11 @@ def read_text(payload: Payload, *, main: bool = True) -> TextRow:
     from archiver.search.text import page_text
 
     row, head = payload.capture, payload.head
-    data, problem = decode(payload.raw(), payload.content_encoding, MAX_DECODED_SIZE)
+    data, undecoded = decode(payload.raw(), payload.content_encoding, MAX_DECODED_SIZE)
     html = html_to_unicode(head.content_type if head else None, data, url=row.url)[1]
     page = page_text(html, main=main)
     about = parse(row.url, None, HTML[0], [html.encode("utf-8-sig")])
-    problem = problem or page.problem or ("truncated" if row.truncated else None)
+    problem = undecoded or page.problem or ("truncated" if row.truncated else None)
     known = (text_key(row), row.url, row.domain, row.time)
     return TextRow(*known, about.title, about.description, page.language, page.text, problem)
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import NamedTuple
 
+from archiver.reasons import Reason
 from archiver.web import decompress
 from archiver.web.decompress import GZIP_MAGIC, PIECE, CutShortError
 from archiver.web.decompress import DecodeError as DecodeError
@@ -28,7 +29,7 @@ class Decoded(NamedTuple):
     """A payload, or as much of it as could be decoded."""
 
     data: bytes
-    problem: str | None  # decoded-size or undecodable; `data` is then what came before it
+    problem: Reason | None  # too large or undecodable; `data` is then what came before it
 
 
 def decode(chunks: Iterable[bytes], content_encoding: str, limit: int) -> Decoded:
@@ -48,9 +49,9 @@ def collect(pieces: Iterable[bytes], limit: int) -> Decoded:
     return Decoded(buffer.getvalue(), problem)
 
 
-def problem_of(error: DecodeError) -> str:
+def problem_of(error: DecodeError) -> Reason:
     """The name under which a failure to decode is reported."""
-    return "decoded-size" if isinstance(error, _TooLargeError) else "undecodable"
+    return Reason.DECODED_SIZE if isinstance(error, _TooLargeError) else Reason.UNDECODABLE
 
 
 def decode_stream(

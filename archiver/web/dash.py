@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from xml.etree.ElementTree import Element, ParseError, fromstring
 
+from archiver.reasons import Reason
 from archiver.web.found import Document
 from archiver.web.limits import MAX_URL_LENGTH
 from archiver.web.urls import normalize
@@ -45,7 +46,7 @@ def read_manifest(text: str, document: Document) -> None:
         # Escaping also disarms entities, which could expand without bound.
         root = fromstring(_BARE_AMPERSAND.sub("&amp;", text.lstrip()))
     except (ParseError, ValueError):
-        document.note("undecodable")
+        document.note(Reason.UNDECODABLE)
         return
     document.add_each(document.embeds, _urls(root, document.base))
 

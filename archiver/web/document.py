@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from w3lib.encoding import html_encoding
 
+from archiver.reasons import Reason
 from archiver.web import dash, hls, limits
 from archiver.web.coding import DecodeError, collect, decode_stream, peek, problem_of
 from archiver.web.css import css_urls, decode_sheet
@@ -103,7 +104,7 @@ def _texts(pieces: Iterable[bytes], encoding: str, document: Document) -> Iterat
     except DecodeError as error:
         document.note(problem_of(error))
     except UnicodeError:  # some codecs give up on a long broken escape, whatever they are told
-        document.note("undecodable")
+        document.note(Reason.UNDECODABLE)
 
 
 def _add_embeds(urls: Iterable[str], document: Document) -> None:
@@ -121,8 +122,8 @@ def _extract(extractor: Extractor, pieces: Iterable[bytes], document: Document) 
         extractor(data, document)
     except Exception:  # a user's bug must not cost the capture
         logger.exception("A link extractor failed on %s", document.base)
-        document.note("extractor-failed")
+        document.note(Reason.EXTRACTOR_FAILED)
     for hrefs in (document.links, document.embeds, document.sitemaps):
         if len(hrefs) > limits.MAX_LINKS:
             del hrefs[limits.MAX_LINKS :]
-            document.note("too-many-links")
+            document.note(Reason.TOO_MANY_LINKS)

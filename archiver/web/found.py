@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
+from archiver.reasons import Reason
 from archiver.web.limits import MAX_LINK_TEXT, MAX_LINKS, MAX_URL_LENGTH
 
 _SPACES = re.compile(r"[\s\x00-\x1f]+")
@@ -34,7 +35,7 @@ class Document:
         # Wide characters take more room, here and once they are percent-encoded.
         self._text += len(href) if href.isascii() else 9 * len(href)
         if self._text > MAX_LINK_TEXT or self._count() >= MAX_LINKS:
-            self.note("too-many-links")
+            self.note(Reason.TOO_MANY_LINKS)
             return False
         target.append(href)
         return True

@@ -5,6 +5,7 @@ from enum import IntEnum
 from itertools import repeat
 from typing import NamedTuple
 
+from archiver.reasons import Reason
 from archiver.web.found import Document
 from archiver.web.limits import MAX_LINK_TEXT, MAX_URL_LENGTH
 from archiver.web.urls import normalize, redact
@@ -37,7 +38,7 @@ class Resolved(NamedTuple):
     """The URLs that a document leads to, and the hrefs that were refused."""
 
     links: list[tuple[str, Kind]]
-    rejected: list[tuple[str, str]]  # text, reason
+    rejected: list[tuple[str, Reason]]
 
 
 class LinkResolver:
@@ -81,7 +82,7 @@ class LinkResolver:
     def _learn(self, href: str, page: "_Page", known: dict[str, str]) -> str | None:
         """The URL, "" for what is no link, or None for what is refused."""
         if page.text > MAX_LINK_TEXT:  # a long base multiplies short hrefs
-            page.rejected[redact(page.base)[:_SHOWN]] = "too-many-links"
+            page.rejected[redact(page.base)[:_SHOWN]] = Reason.TOO_MANY_LINKS
             return None
         url: str | None
         shared = True
@@ -96,7 +97,7 @@ class LinkResolver:
             url = normalize(href, page.base, page.encoding)
             shared = not _NEEDS_PAGE.match(href)
         if url is None or (len(url) + len(href) > MAX_URL_LENGTH and _is_too_long(url, href)):
-            page.rejected[_shown(url or href)] = "url-too-long" if url else "invalid-url"
+            page.rejected[_shown(url or href)] = Reason.URL_TOO_LONG if url else Reason.INVALID_URL
             return None
         page.text += len(url)
         if shared and self._used <= self._cache_size:
@@ -114,7 +115,7 @@ class _Page:
         path = self.base.partition("?")[0].partition("#")[0]
         has_folder = path.startswith(_HIERARCHICAL) and path.count("/") > 2
         self.folder = path[: path.rfind("/") + 1] if has_folder else ""
-        self.rejected: dict[str, str] = {}
+        self.rejected: dict[str, Reason] = {}
         self.text = 0
         self.starts = {"": self.folder}
 

@@ -19,6 +19,7 @@ from operator import itemgetter
 
 from w3lib.encoding import to_unicode
 
+from archiver.reasons import Reason
 from archiver.web import limits
 from archiver.web.css import css_urls
 from archiver.web.elements import (
@@ -141,7 +142,7 @@ class _Reader:
         """False once the document is full."""
         for element in dict.fromkeys(filter(None, map(_ELEMENT_OF, batch))):
             if len(element) > limits.MAX_ELEMENT_SIZE and element[:6].lower() != b"script":
-                self._document.note("decoded-size")
+                self._document.note(Reason.DECODED_SIZE)
             read = _cached_findings if len(element) <= _CACHED else _findings
             for role, value in read(element, self._encoding):
                 if not self._take(role, value):
@@ -167,7 +168,7 @@ class _Reader:
             seen.add(target[-1])
         elif role == "srcdoc":
             if len(self._frames) >= limits.MAX_LINKS:
-                self._document.note("too-many-links")
+                self._document.note(Reason.TOO_MANY_LINKS)
                 return False
             self._frames.append(value.encode())
         elif role != "title" or self._is_svg or "svg" not in self._first:
@@ -177,7 +178,7 @@ class _Reader:
     def _read_frame(self, data: bytes) -> None:
         document = self._document
         if self._depth >= limits.MAX_NESTING:
-            document.note("nesting")
+            document.note(Reason.NESTING)
             return
         inner = Document(document.base)
         _Reader(inner, "utf-8", False, self._depth + 1).read(data)
@@ -249,7 +250,7 @@ def _as_utf8(data: bytes, encoding: str, document: Document) -> bytes:
     buffer = io.BytesIO()
     for start in range(0, len(data), limits.MIB):
         if buffer.tell() > limits.MAX_DECODED_SIZE // 2:  # both copies are in memory
-            document.note("decoded-size")
+            document.note(Reason.DECODED_SIZE)
             break
         buffer.write(decoder.decode(data[start : start + limits.MIB]).encode())
     return buffer.getvalue()

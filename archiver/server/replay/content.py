@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from archiver.archive.reader import ArchiveReader
 from archiver.capture import Capture
 from archiver.exchange import Body
+from archiver.reasons import Reason
 from archiver.web.coding import DecodeError, decode_stream, problem_of
 from archiver.web.head import Head
 
@@ -39,7 +40,7 @@ def _decoded(content: Content) -> Content:
         for piece in decode_stream(content.body.chunks(), content.coding, _MAX_DECODED):
             body.write(piece)
     except DecodeError as error:
-        if problem_of(error) == "decoded-size":
+        if problem_of(error) is Reason.DECODED_SIZE:
             return content
         # Otherwise show what came before the break, as the browser did at the time.
     return Content(content.head, body, "")
