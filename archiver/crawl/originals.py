@@ -44,10 +44,9 @@ class Originals:
 
     def is_read_again(self, row: Capture, kind: Kind) -> bool:
         """Whether an unchanged copy still has to be read, for its links or for the spider."""
-        if kind is Kind.SITEMAP or self._spider_reads(kind):
+        if self._spider_reads(kind) or row.mime in self._parsed:
             return True
-        named = row.url.partition("?")[0].endswith(".css") or "sitemap" in row.url
-        return named or has_links(row.mime) or row.mime in self._parsed
+        return has_links(row.mime, row.url, kind)
 
     def find(self, pasts: list[Past]) -> list[Capture | None]:
         """For each URL's last capture, the record that a 304 may point at, if there is one."""

@@ -28,7 +28,8 @@ class DocumentReader:
             head, mime, chunks, size = exchange.head, exchange.mime, body.chunks(), body.size
         if head and head.get("content-encoding"):
             size *= _USUAL_RATIO
-        arguments = target.url, head, mime, chunks, target.kind, self._extractors
+        encoding = target.page_encoding if target.referrer else None
+        arguments = target.url, head, mime, chunks, target.kind, self._extractors, encoding
         if size <= _PARSED_IN_PLACE:
             return parse(*arguments)
         return await asyncio.get_running_loop().run_in_executor(self._thread, parse, *arguments)

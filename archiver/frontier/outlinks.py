@@ -73,7 +73,7 @@ class Outlinks:
             elif kind is Kind.PAGE and url in unfollowed:
                 self.skip(url, Reason.NOFOLLOW, visit)
             else:
-                self.offer(visit, url, kind)
+                self.offer(visit, url, kind, encoding=document.encoding_for_sheets)
             if number % _AT_A_TIME == 0:
                 await asyncio.sleep(0)
 
@@ -82,11 +82,23 @@ class Outlinks:
         found = self._resolver.resolve(Document(document.base, document.encoding, hrefs))
         return {url for url, _ in found.links}
 
-    def offer(self, visit: Visit, url: str, kind: Kind, source: Target | None = None) -> None:
-        """Queues or logs one link. It was found in `source`, by default the visit's own URL."""
+    def offer(
+        self,
+        visit: Visit,
+        url: str,
+        kind: Kind,
+        source: Target | None = None,
+        *,
+        encoding: str | None = None,
+    ) -> None:
+        """Queues or logs one link. It was found in `source`, by default the visit's own URL.
+
+        `encoding` is that document's `encoding_for_sheets`.
+        """
         source = source or visit.target
         if kind is Kind.EMBED:
             target = Target(url, kind, source.depth, source.url, source.embeds + 1)
+            target.page_encoding = encoding or "utf-8"
         elif kind is Kind.SITEMAP:
             target = Target(url, kind, 0, source.url, source.embeds + 1)
         else:

@@ -35,6 +35,7 @@ def judge_redirect(rules: Rules, source: Target, url: str, *, has_cookies: bool)
     elif (goes_back and not again) or (again and source.redirects >= _MOST_RETURNS):
         refusal = Reason.REDIRECT_LOOP
     target = Target(url, kind, source.depth, source.url, source.embeds, source.redirects + 1)
+    target.page_encoding = source.page_encoding
     target.first = first
     return Hop(target, refusal, goes_back, again)
 

@@ -15,6 +15,8 @@ _USUAL_LEVEL = 5
 _KINDS = tuple(Kind)
 _STARTS = {"S": "https://www.", "s": "https://", "H": "http://www.", "h": "http://", "-": ""}
 _MOST_SHARED = 94  # so that one printable character holds the number
+# Written as the referrer's fragment, where it does no harm to an older release.
+_ENCODING = "#page-encoding="
 _FLAGS = {"l": "last_try", "p": "paid", "e": "excused"}
 
 
@@ -34,6 +36,7 @@ class Target:
     # What a spider's own request adds to the URL: a word that tells it from others, a space, and
     # the rest as one line. See crawl/spider_requests.py.
     request: str = ""
+    page_encoding: str = "utf-8"  # for an embed: a style sheet that declares none is in this one
 
     @property
     def request_key(self) -> str:
@@ -67,6 +70,8 @@ class Target:
                 shared = len(commonprefix((url, referrer)))  # noqa: RUF071
             shared = min(shared, _MOST_SHARED)
             packed += f"\t{chr(32 + shared)}{referrer[shared:]}"
+            if self.page_encoding != "utf-8":
+                packed += _ENCODING + self.page_encoding
         return f"{packed}\n{self.request}" if self.request else packed
 
     @classmethod
@@ -80,6 +85,8 @@ class Target:
         depth, embeds, redirects, attempts, first = [*map(int, numbers.split(".")), 0, 0, 0, 0][:5]
         target = cls(url, _KINDS[int(head[1])], depth, referrer, embeds, redirects, attempts, first)
         target.request = request
+        if referrer and _ENCODING in referrer:
+            target.referrer, _, target.page_encoding = referrer.rpartition(_ENCODING)
         for code in flags:
             setattr(target, _FLAGS[code], True)
         return target

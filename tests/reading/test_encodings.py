@@ -1,9 +1,10 @@
 """Pages in the encodings of their time, from the crawl to the replay."""
 
+import re
 from urllib.parse import quote
 
 from tests.support.cli import ls
-from tests.support.crawls import crawl, image
+from tests.support.crawls import crawl, image, redirect
 from tests.support.serving import Served
 from tests.support.site import Reply
 
@@ -30,3 +31,18 @@ def test_a_crawl_and_its_replay_read_a_page_as_a_browser_does(site):
             assert f'<p>{title}</p><img src="/web/{stamp}/{picture}">' in page
             stamp = server.cdx(picture)[0]["timestamp"]
             assert server.get(f"/web/{stamp}/{picture}").body == name.encode()
+
+
+def test_a_style_sheet_that_declares_no_encoding_has_its_pages(site):
+    site["/"] = Reply(b'<meta charset="koi8-r"><link rel="stylesheet" href="moved.css">')
+    site["/moved.css"] = redirect("/a.css")
+    site["/a.css"] = Reply(b'@import "b.css";', mime="text/css")
+    site["/b.css"] = Reply("p { background: url(я.png) }".encode("koi8-r"), mime="text/css")
+    site[f"/{quote('я')}.png"] = image(b"found")
+    crawl(site.url())
+    with Served() as server:
+        page = server.get(f"/web/2100/{site.url()}").text
+        moved = server.get(re.search('href="([^"]+moved.css)"', page)[1])
+        first = server.get(moved.headers["location"]).text
+        second = server.get(re.search('"(.+)"', first)[1]).text
+        assert server.get(re.search(r"url\((.+)\)", second)[1]).body == b"found"

@@ -19,6 +19,11 @@ def test_a_queued_url(url, referrer):
         assert Target.unpack(target.pack(domain), domain) == target
 
 
+def test_a_queued_embed_keeps_its_pages_encoding():
+    target = Target(URLS[0], Kind.EMBED, 1, URLS[1], 1, page_encoding="cp1251")
+    assert Target.unpack(target.pack("a.test"), "a.test") == target
+
+
 @pytest.mark.parametrize(
     "date", ["", "Mon, 05 Jan 2026 10:00:00 GMT", "Tue, 05 Jan 2026 10:00:00 GMT", "5 Jän 2026"]
 )

@@ -28,14 +28,14 @@ from archiver.server.protocols import memento
 from archiver.server.ranges import send_body
 from archiver.server.replay import refusals
 from archiver.server.replay.content import Content, Contents
-from archiver.server.replay.rewrite import ARCHIVED, FRAMED, Rewriter
+from archiver.server.replay.rewrite import ARCHIVED, FRAMED, SHEET, Rewriter
 from archiver.times import timestamp
-from archiver.web.css import sheet_text
+from archiver.web.css import decode_sheet
 from archiver.web.head import Head, media_type
 from archiver.web.limits import MAX_DECODED_SIZE
 
 RAW = "id_"
-_ADDRESS = re.compile(r"(?:(\*|[0-9]{4,20})([a-z]{2}_)?/)?(.*)", re.S)
+_ADDRESS = re.compile(r"(?:(\*|[0-9]{4,20})(cs_[a-z0-9_-]{1,20}|[a-z]{2}_)?/)?(.*)", re.S)
 _TOKEN = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.A)
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 _CHARSET = re.compile(r";\s*charset\s*=\s*\"?([\w.:-]{1,40})", re.I | re.A)
@@ -52,7 +52,8 @@ def replay(request: Request) -> Response:
     address = _ADDRESS.fullmatch(rest_of(request, "/web/"))
     assert address is not None  # every part of it is optional
     stamp, mode, url = address[1], address[2] or "", url_asked_for(request, address[3])
-    mode = mode if mode in (RAW, FRAMED) else ""  # other tools have more, which mean nothing here
+    if mode == SHEET or not mode.startswith((RAW, FRAMED, SHEET)):
+        mode = ""  # other tools have more, which mean nothing here
     if stamp == "*":
         return RedirectResponse(link("/url", url=url), 302)
     if stamp is None:
@@ -133,9 +134,12 @@ def _answer(
         headers["Content-Disposition"] = "attachment"  # its links would still lead outside
     else:
         if mime == "text/css":
-            text = rewriter.css(sheet_text(body.read(), sent_type))
+            of_page = mode.removeprefix(SHEET) if mode.startswith(SHEET) else "utf-8"
+            text, rewriter.sheet_encoding = decode_sheet(body.read(), sent_type, of_page)
+            text = rewriter.css(text)
         elif mime in HTML:
             rewriter.encoding, text = html_to_unicode(sent_type, body.read(), url=capture.url)
+            rewriter.sheet_encoding = rewriter.encoding
             text, mime = rewriter.markup(text, xhtml=is_xml), HTML[0]
             if mode != FRAMED:
                 text = _with_banner(text, capture, found, rewriter)

@@ -20,6 +20,7 @@ from archiver.web.urls import normalize
 
 ARCHIVED = ("http://", "https://", "ftp://")
 FRAMED = "if_"  # a page inside another, which gets no banner
+SHEET = "cs_"  # a style sheet. The encoding of the page that uses it follows
 
 _OPENS_TAG = re.compile(r"<(?=[a-zA-Z])")
 # Elements whose content is no markup, and how a `<` is escaped in each.
@@ -49,6 +50,7 @@ class Rewriter:
     stamp: str
     mode: str = ""
     encoding: str = "utf-8"
+    sheet_encoding: str = "utf-8"  # of the style sheets that it uses, unless they declare one
     scripts: bool = False  # whether they will run, and so must stay exactly as written
     depth: int = 0
     has_scripts: bool = False
@@ -70,8 +72,10 @@ class Rewriter:
     def css(self, text: str) -> str:
         """A style sheet, or the value of a `style` attribute, with its URLs rewritten."""
 
+        mode = self._mode_of_sheets() if "@import" in text.lower() else ""
+
         def rewritten(url: str) -> str:
-            return _UNSAFE_IN_CSS.sub(lambda match: f"\\{ord(match[0]):06x}", self.url(url))
+            return _UNSAFE_IN_CSS.sub(lambda match: f"\\{ord(match[0]):06x}", self.url(url, mode))
 
         spans = (span for span in css_urls(text) if not span.url.startswith(("data:", "#")))
         return _spliced(text, spans, rewritten)
@@ -152,8 +156,13 @@ class Rewriter:
                 pieces.append(f'{attribute["name"].replace("<", "_")}="{escape(new)}"')
         return "".join([*pieces, rest[at:]])
 
+    def _mode_of_sheets(self) -> str:
+        return "" if self.sheet_encoding == "utf-8" else SHEET + self.sheet_encoding
+
     def _mode_of_target(self, tag: str, known: dict[str, str]) -> str:
-        """FRAMED if what the tag points at will show inside a frame."""
+        """FRAMED if what the tag points at will show inside a frame, or a style sheet's mode."""
+        if tag == "link" and "stylesheet" in known.get("rel", "").lower():
+            return self._mode_of_sheets()
         if tag in _FRAMES:
             return FRAMED
         if tag in ("a", "area", "form") and self.mode == FRAMED:
