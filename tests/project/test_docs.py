@@ -15,6 +15,7 @@ from tests.support.cli import BIN, ROOT, run
 from tests.support.site import Reply
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+TUTORIAL = ROOT / "docs/tutorial.md"
 EXAMPLE = "127.0.0.1:8000"
 TYPES = {".html": "text/html", ".css": "text/css", ".svg": "image/svg+xml", ".txt": "text/plain"}
 
@@ -28,7 +29,29 @@ def serve_example(hit):
     return Reply(path.read_bytes(), mime=TYPES[path.suffix]) if path.is_file() else None
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "sh")], ids=lambda p: p.name)
+def test_the_tutorial_prints_what_it_shows(site):
+    def with_validator(hit):
+        if "if-modified-since" in hit.headers:
+            return Reply(status=304)
+        reply = serve_example(hit)
+        if reply and hit.target != "/robots.txt":
+            reply.headers = {"Last-Modified": "Mon, 05 Jan 2026 10:00:00 GMT"}
+        return reply
+
+    site.default = with_validator
+    environment = os.environ | {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
+    for script, shown in zip(blocks(TUTORIAL, "sh"), blocks(TUTORIAL, "text"), strict=True):
+        script, shown = (t.replace(EXAMPLE, f"127.0.0.1:{site.port}") for t in (script, shown))
+        command = ["sh", "-ec", script]
+        done = subprocess.run(command, env=environment, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        assert re.fullmatch(".*".join(map(re.escape, shown.split("…"))), done.stdout), done.stdout
+    assert Path("gazette.wacz").exists()
+
+
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if blocks(p, "sh") and p != TUTORIAL], ids=lambda p: p.name
+)
 def test_shell_examples_run(page, site):
     def here(text):
         return text.replace(EXAMPLE, f"127.0.0.1:{site.port}")
