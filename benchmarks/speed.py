@@ -18,7 +18,9 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--copies", type=int, default=1, help="domains for each site")
     parser.add_argument("--only", nargs="+", choices=NAMES, default=NAMES)
+    parser.add_argument("--release", metavar="PROGRAM", help="another archiver command to compare")
     options = parser.parse_args()
+    names = ["release", *options.only] if options.release else options.only
     found: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     sites = harness.FIVE * options.copies
     with (
@@ -26,13 +28,14 @@ def main() -> None:
         RedisServer("--appendonly", "yes") as redis,
     ):
         commands = {
+            "release": [options.release, *fast_crawl(seeds)[1:]],
             "wget": harness.wget(seeds),
             "archiver": fast_crawl(seeds),
             "archiver-redis": fast_crawl(seeds, "--redis", redis.url),
             "archiver-2-workers": fast_crawl(seeds, "--workers", 2),
             "plain-scrapy": [sys.executable, Path(__file__).with_name("plain_scrapy.py"), *seeds],
         }
-        for name in [*options.only] * options.runs:
+        for name in [*names] * options.runs:
             redis.client.flushall()
             with scratch() as folder:
                 run = measure(commands[name], folder, codes=(0, 8))
@@ -46,8 +49,8 @@ def main() -> None:
                 }
             for figure, value in figures.items():
                 found[name][figure].append(value)
-    first = median(found[options.only[0]]["rate"])
-    print(f"| Crawler | Responses a second | Against {options.only[0]} | Responses ", end="")
+    first = median(found[names[0]]["rate"])
+    print(f"| Crawler | Responses a second | Against {names[0]} | Responses ", end="")
     print("| CPU (s) | Memory (MB) | WARC (MB) |\n" + "|---" * 7 + "|")
     for name, runs in found.items():
         middle = {figure: median(values) for figure, values in runs.items()}
