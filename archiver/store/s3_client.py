@@ -217,7 +217,7 @@ class S3Client:
             "max_retries": "5",
             "backoff_config.init_backoff": "10ms",
             "backoff_config.max_backoff": "100ms",
-            "retry_timeout": "60s",
+            "retry_timeout": "30s",
         }
         # A bucket's name is in the path or in the host. FIPS endpoints take it only in the host.
         endpoint = self._bucket_url.removesuffix(f"/{self.bucket}")

@@ -136,7 +136,7 @@ def test_a_full_disk_stops_the_crawl_and_it_resumes(site, size):
     for n in range(count):
         site[f"/{n}"] = Reply(random.Random(n).randbytes(size), mime="image/png")
     stopped = crawl(site.url(), "--per-domain", "4", preexec_fn=fill_at_2_mb, code=1)
-    assert "disk is full" in stopped.stderr
+    assert "disk is full" in stopped.stderr and "File too large: " in stopped.stderr
     assert "run the same command again" in stopped.stderr
     crawl(site.url(), "--per-domain", "4")
     assert_whole({site.url(path) for path in ("/robots.txt", *site.pages)})

@@ -192,10 +192,16 @@ def test_a_refusal_ends_the_crawl_with_its_cause(s3, site, refused):
     assert "Recovered" in run(*crawl).stderr
 
 
-@pytest.mark.parametrize("refused", ["day=", "checkpoint.parquet"])
-def test_a_failed_write_to_the_catalog_shows_no_panic(s3, filled, capfd, refused):
-    s3.fail(f"^PUT web/catalog/.*{refused}", "403 AccessDenied", 99)
-    assert_plain(call("rearrange", code=1).stderr + capfd.readouterr().err)
+@pytest.mark.parametrize(
+    ("command", "refused"),
+    [("import a.warc.gz", "catalog/day"), ("extract", "text/day"), ("rearrange", ".*checkpoint")],
+)
+def test_a_failed_write_to_a_table_shows_no_panic(s3, filled, capfd, command, refused):
+    write("a.warc.gz", members([response("http://c.test/", text(1))]))
+    s3.fail(f"^PUT web/{refused}", "403 AccessDenied", 99)
+    said = call(*command.split(), code=1).stderr
+    assert "AccessDenied" in said
+    assert_plain(said + capfd.readouterr().err)
 
 
 def test_a_delete_that_is_denied_is_not_repeated(s3, cloud):

@@ -53,6 +53,9 @@ HARMS = {
     "log emptied": lambda: sorted(CATALOG.rglob("*.json"))[1].write_text(""),
     "log has a gap": lambda: sorted(CATALOG.rglob("*.json"))[1].unlink(),
     "log has no start": lambda: min(CATALOG.rglob("*.json")).unlink(),
+    "column renamed": lambda: min(CATALOG.rglob("*.json")).write_text(
+        min(CATALOG.rglob("*.json")).read_text().replace("truncated", "uruncated")
+    ),
     "file deleted": lambda: parquet().unlink(),
     "file cut": lambda: parquet().write_bytes(parquet().read_bytes()[:-50]),
     "file zeroed": lambda: parquet().write_bytes(bytes(3000) + parquet().read_bytes()[3000:]),

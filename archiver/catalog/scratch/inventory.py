@@ -13,7 +13,7 @@ from typing import Any
 from archiver.capture import CAPTURE_TYPES, COLUMNS, WHOLE_TYPES, Capture
 from archiver.catalog import sidecar
 from archiver.catalog.captures import Catalog
-from archiver.catalog.failures import BrokenTableError
+from archiver.catalog.failures import BrokenTableError, QueryError
 from archiver.catalog.references import named_second
 from archiver.catalog.scratch.database import scratch_database
 from archiver.store.base import Store
@@ -76,6 +76,10 @@ class Inventory:
             except BrokenTableError:
                 if not attempts_left:
                     raise
+            except QueryError as error:
+                if "No field named" in error.cause:  # the query is right, so the schema is not
+                    raise BrokenTableError(str(error)) from None
+                raise
         self.db.executescript(
             'CREATE INDEX rows_object ON rows ("object"); CREATE INDEX rows_id ON rows (record_id);'
             'INSERT OR IGNORE INTO objects (key) SELECT DISTINCT "object" FROM rows'
