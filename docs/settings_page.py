@@ -3,7 +3,6 @@
 from dataclasses import fields
 from pathlib import Path
 
-from archiver.config.scrapy_names import ALIASES
 from archiver.config.settings import DECLARED, Settings
 
 INTRODUCTION = """# Settings
@@ -32,10 +31,8 @@ def page():
         for name in (field.name for field in fields(group)):
             lines.append(f"| `{name}` | {shown(DECLARED[name].default)} | {DECLARED[name].help} |")
         lines.append("")
-    lines += ["## Scrapy's own names\n", "A crawl takes these for ours.\n"]
-    lines += ["| Scrapy's | Ours |", "|---|---|"]
-    lines += [f"| `{theirs}` | `{ours}` |" for theirs, ours in ALIASES.items()]
-    return "\n".join([*lines, "", "`-s LOG_LEVEL=INFO` shows Scrapy's log.", ""])
+    lines += ["## Scrapy's own names\n", "[Scrapy](scrapy.md#settings) says what each means here."]
+    return "\n".join([*lines, "`-s LOG_LEVEL=INFO` shows Scrapy's log.", ""])
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """Writes each request's headers. Credentials go only to their own origin."""
 
 from base64 import b64encode
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Self
 
 from scrapy import Request
@@ -10,6 +10,7 @@ from scrapy.crawler import Crawler
 from archiver.config.collection import Credential
 from archiver.crawl.agent import user_agent
 from archiver.crawl.download import download_of
+from archiver.crawl.messages import default_headers
 from archiver.crawl.worker import worker_of
 from archiver.policy.rules import Rules
 from archiver.web.coding import ACCEPT_ENCODING
@@ -47,11 +48,16 @@ def _secrets(credential: Credential) -> dict[str, str]:
 class HeadersMiddleware:
     """A header that the request has already is left as it is."""
 
-    def __init__(self, rules: Rules, credentials: Sequence[Credential]) -> None:
+    def __init__(
+        self, rules: Rules, credentials: Sequence[Credential], defaults: Mapping[str, str | None]
+    ) -> None:
+        """`defaults` are Scrapy's, in title case. Our setting `headers` is stronger."""
         self._rules = rules
         settings = rules.settings
-        own, agent = settings.headers, user_agent(settings)
+        own = {name: value for name, value in defaults.items() if value} | settings.headers
+        agent, self._sends_referrer = user_agent(settings), "Referer" not in defaults
         usual = {"User-Agent": agent, "Accept": _ACCEPT, "Accept-Encoding": ACCEPT_ENCODING}
+        usual = {name: value for name, value in usual.items() if defaults.get(name, value)}
         sensitive = (name.lower() for name in own if name.lower() in _SENSITIVE)
         masked = frozenset({*settings.mask_headers, *sensitive})
         public = {name: value for name, value in own.items() if name.lower() not in masked}
@@ -67,7 +73,7 @@ class HeadersMiddleware:
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
         worker = worker_of(crawler)
-        return cls(worker.frontier.rules, worker.credentials)
+        return cls(worker.frontier.rules, worker.credentials, default_headers(crawler.settings))
 
     def process_request(self, request: Request) -> None:
         download = download_of(request)
@@ -79,7 +85,7 @@ class HeadersMiddleware:
             )
         for name, value in preset.headers.items():
             request.headers.setdefault(name, value)
-        if referrer := _referrer(download.target.referrer, origin):
+        if self._sends_referrer and (referrer := _referrer(download.target.referrer, origin)):
             request.headers.setdefault(b"Referer", referrer)
         download.spellings = preset.spellings
         download.fetch.secret_headers, download.fetch.login = preset.masked, preset.login

@@ -13,13 +13,15 @@ from archiver.web.urls import origin_of
 
 
 class RouteMiddleware:
-    def __init__(self, rules: Rules) -> None:
-        self._rules = rules
-        self._environment: dict[str, str] = getproxies_environment()
+    def __init__(self, rules: Rules, environment: dict[str, str]) -> None:
+        self._rules, self._environment = rules, environment
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(worker_of(crawler).frontier.rules)
+        environment = (
+            getproxies_environment() if crawler.settings.getbool("HTTPPROXY_ENABLED") else {}
+        )
+        return cls(worker_of(crawler).frontier.rules, environment)
 
     def process_request(self, request: Request) -> None:
         fetch = download_of(request).fetch

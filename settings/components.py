@@ -1,6 +1,6 @@
 """The components of the `archive` spiders.
 
-Scrapy's stock ones are all off: they alter or hide responses, read local files, or open ports.
+Most of Scrapy's stock ones are off: they alter or hide responses, read local files, or open ports.
 """
 
 BOT_NAME = "archiver"
@@ -20,6 +20,7 @@ DOWNLOAD_HANDLERS = {
 EXTENSIONS_BASE = {
     "archiver.crawl.stats.CrawlStats": 0,
     "scrapy.extensions.closespider.CloseSpider": 0,
+    "scrapy.extensions.logcount.LogCount": 0,
 }
 SPIDER_MIDDLEWARES_BASE: dict[str, int] = {}
 DOWNLOADER_MIDDLEWARES_BASE = {

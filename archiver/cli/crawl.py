@@ -7,7 +7,7 @@ import typer
 from archiver.cli.options import Context, option
 from archiver.cli.output import note, say, say_json
 from archiver.cli.processes import Workers
-from archiver.cli.scrapy_settings import check_scrapy_settings
+from archiver.cli.scrapy_settings import check_for_workers, check_scrapy_settings
 from archiver.config import values
 from archiver.config.scrapy_names import redis_parameters, translate
 from archiver.errors import UsageError
@@ -54,6 +54,7 @@ def command(
     given = translate(context.scrapy) | context.configuration.given
     configuration = replace(context.configuration, given=given)
     settings = configuration.settings_of(configuration.settings.collection)
+    check_for_workers(context.scrapy, settings)
     try:
         crawl_id = crawl_id if crawl_id is None else values.name(crawl_id)
     except ValueError as error:

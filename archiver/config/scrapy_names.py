@@ -20,6 +20,16 @@ ALIASES = {
     "DOWNLOAD_TIMEOUT": "total_timeout",
     "DOWNLOAD_MAXSIZE": "max_size",
     "RETRY_TIMES": "retries",
+    "REDIRECT_MAX_TIMES": "max_redirects",
+    "DOWNLOAD_VERIFY_CERTIFICATES": "strict_tls",
+}
+# To Scrapy, a limit of 0 is none. A depth limit is then left out.
+_UNLIMITED = {"DEPTH_LIMIT": None, "DOWNLOAD_MAXSIZE": 1 << 60, "DOWNLOAD_TIMEOUT": 365 * 86400.0}
+# The values of ours that each of Scrapy's switches stands for, when it is off.
+_SWITCHES: dict[str, dict[str, Any]] = {
+    "RETRY_ENABLED": {"retries": 0, "retry_at_end": False, "outage_patience": 0.0},
+    "REDIRECT_ENABLED": {"max_redirects": 0},
+    "DNSCACHE_ENABLED": {"dns_ttl": 0.0},
 }
 _CONNECTION = {"REDIS_URL": "url", "REDIS_HOST": "host", "REDIS_PORT": "port", "REDIS_DB": "db"}
 HONOURED = (
@@ -42,35 +52,41 @@ REFUSED = {
 }
 
 
-def _is_off(value: Any) -> bool:
-    return value is None or str(value).lower() in ("", "0", "false")
+def is_off(value: Any) -> bool:
+    """Whether a setting, as code or as -s gives it, is false, zero or empty."""
+    return not value or str(value).lower() in ("0", "0.0", "false", "{}", "[]")
 
 
 def translate(given: Mapping[str, Any]) -> dict[str, Any]:
     """Our settings for the aliases among those that a user gave. Refused ones are fatal."""
     for name, why in REFUSED.items():
-        if not _is_off(given.get(name)):
+        if not is_off(given.get(name)):
             raise UsageError(f"The scrapy-redis setting {name} is refused: {why}")
     for name in ("SCHEDULER", "DUPEFILTER_CLASS", "STATS_CLASS"):
         if "scrapy_redis" in str(given.get(name)):
             raise UsageError(f"scrapy-redis's {name} is refused: REDIS_URL alone shares a crawl")
-    if "SCHEDULER_PERSIST" in given and _is_off(given["SCHEDULER_PERSIST"]):
+    if "SCHEDULER_PERSIST" in given and is_off(given["SCHEDULER_PERSIST"]):
         raise UsageError("SCHEDULER_PERSIST cannot be off: an unfinished crawl is always kept")
     for name, parse in (
         ("MAX_IDLE_TIME_BEFORE_CLOSE", count),
         ("REDIS_START_URLS_AS_SET", flag),
         ("REDIS_START_URLS_AS_ZSET", flag),
+        *((switch, flag) for switch in _SWITCHES),
     ):
         try:
             parse(given.get(name, 0))
         except ValueError as error:
             raise UsageError(f"Bad value {given[name]!r} for {name}: {error}") from None
-    return {
-        ours: parse_value(DECLARED[ours], given[theirs], theirs)
-        for theirs, ours in ALIASES.items()
-        # To Scrapy, a depth limit of 0 is none.
-        if theirs in given and not (theirs == "DEPTH_LIMIT" and _is_off(given[theirs]))
-    }
+    found: dict[str, Any] = {}
+    for theirs, ours in ALIASES.items():
+        if theirs in given and theirs in _UNLIMITED and is_off(given[theirs]):
+            found[ours] = _UNLIMITED[theirs]
+        elif given.get(theirs) is not None:
+            found[ours] = parse_value(DECLARED[ours], given[theirs], theirs)
+    for switch, values in _SWITCHES.items():
+        if not flag(given.get(switch, True)):
+            found |= values
+    return {name: value for name, value in found.items() if value is not None}
 
 
 def redis_parameters(given: Mapping[str, Any]) -> dict[str, Any]:

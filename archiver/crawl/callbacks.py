@@ -15,16 +15,21 @@ from archiver.frontier.target import Target
 from archiver.web.links import Kind
 
 
-@dataclass(frozen=True)
+@dataclass
 class SpiderTraits:
     """How a subclass differs from ArchiveSpider."""
 
     own_parse: bool
     own_errback: bool
     parse_all: bool  # `parse` gets embeds, redirects and errors too
+    has_rules: bool  # as a CrawlSpider, it chooses the pages after the seeds itself
+    # Whether it has any callback of its own. If not, the captures are its items.
+    own_items: bool
 
     def reads(self, kind: Kind) -> bool:
         """Whether the spider's own `parse` is given URLs of this kind."""
+        if self.has_rules:
+            return kind is Kind.SEED
         return self.own_parse and (self.parse_all or kind in (Kind.PAGE, Kind.SEED))
 
 
@@ -39,7 +44,7 @@ class Callbacks:
         """Whether any code of the project's would get this URL's response from the scraper."""
         if target.request or self.traits.reads(target.kind):
             return True
-        return self._has_middlewares and not self.traits.own_parse
+        return self._has_middlewares and not self.traits.own_items
 
     def handles_redirect(self, response: Response) -> bool:
         """Whether a spider's request asked for the redirect itself, and not for where it leads."""
@@ -70,6 +75,8 @@ class Callbacks:
                 if download.target.request or not 300 <= response.status < 400:
                     await self.give_error(download, error)
                 return
+        if not download.target.request:  # a copy of it is to be scoped and deduplicated
+            request.dont_filter = False
         await internals.scrape(self._engine, response, request)
 
     async def give_error(self, download: Download, error: BaseException) -> None:

@@ -11,8 +11,10 @@ from scrapy.utils.log import logformatter_adapter
 from twisted.internet.defer import Deferred, fail
 
 from archiver.crawl import internals
-from archiver.crawl.download import current_download, download_of
+from archiver.crawl.download import current_download, download_of, skip
 from archiver.crawl.internals import has_listeners
+from archiver.crawl.orders import given_number
+from archiver.crawl.project import check_unchanged
 from archiver.crawl.worker import worker_of
 from archiver.reasons import Reason
 
@@ -26,13 +28,19 @@ _WITH_RESPONSE = (
 
 class DirectDownloader(internals.Downloader):
     def __init__(self, crawler: Crawler) -> None:
+        # Add-ons have had their say by now, and no handler or middleware has been built.
+        check_unchanged(crawler.settings, crawler.spider.values_at_start)  # type: ignore[union-attr]
         super().__init__(crawler)
         homes = (type(each).__module__ for each in internals.downloader_middlewares(self))
         self._has_other_middlewares = not all(home.startswith("archiver.") for home in homes)
+        self._longest_url = given_number(crawler.settings, "URLLENGTH_LIMIT")
+        self._keeps_stats = crawler.settings.getbool("DOWNLOADER_STATS")
 
     async def download(self, request: Request) -> Response | Request:
         """Takes a visit's request through the middlewares, and sends the signals of a download."""
         crawler, download = self.crawler, download_of(request)
+        if 0 < self._longest_url < len(request.url) and download.is_main:
+            raise skip(Reason.URL_TOO_LONG, f"URLLENGTH_LIMIT is {self._longest_url}.")
         if self._has_other_middlewares or any(has_listeners(crawler, s) for s in _WITH_RESPONSE):
             download.needs_body = True
         self.active.add(request)
@@ -42,7 +50,7 @@ class DirectDownloader(internals.Downloader):
             self.active.remove(request)
         if isinstance(result, Response):
             result.request = result.request or request
-            self._count("response_received_count")
+            crawler.stats.inc_value("response_received_count")
             assert crawler.spider is not None
             if words := crawler.logformatter.crawled(request, result, crawler.spider):
                 logger.log(*logformatter_adapter(words), extra={"spider": crawler.spider})
@@ -66,7 +74,8 @@ class DirectDownloader(internals.Downloader):
             self.signals.send_catch_log(signal, request=request, spider=self.crawler.spider, **more)
 
     def _count(self, name: str) -> None:
-        self.crawler.stats.inc_value(name)
+        if self._keeps_stats:
+            self.crawler.stats.inc_value(name)
 
     def fetch(self, request: Request, spider: Spider | None = None) -> Deferred[Any]:
         """Only `engine.download` comes here. It would pass the domain's queue, delay and rules."""

@@ -9,6 +9,7 @@ from archiver.times import now
 from archiver.web.links import Kind
 
 _LASTING = (501, 505, 506, 508, 510, 511)  # the 5xx that say something of the request
+RETRIED_STATUSES = frozenset({408, 429, *range(500, 600)} - {*_LASTING})
 _BEFORE_ANY_URL = (Reason.DNS, Reason.TLS, Reason.CERTIFICATE)
 
 
@@ -22,7 +23,7 @@ def failure_of_answer(download: Download, total_timeout: float) -> Failure | Non
     """None for an answer that stands, as a 404 does."""
     exchange, status = download.exchange, download.status
     assert exchange is not None
-    if status in (408, 429) or (500 <= status < 600 and status not in _LASTING):
+    if status in RETRIED_STATUSES:
         return Failure(status_reason(status), f"The server answered {status}.", True)
     if exchange.truncated == "disconnect":
         return Failure(Reason.DISCONNECT, "The server hung up within its answer.", True)

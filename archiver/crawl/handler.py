@@ -1,6 +1,7 @@
 """The download handler of the `archive` spiders, for every protocol."""
 
 import asyncio
+import logging
 from typing import Self
 
 from scrapy import Request, signals
@@ -12,8 +13,11 @@ from archiver.crawl.download import Download, download_of
 from archiver.crawl.download_signals import DownloadSignals
 from archiver.crawl.internals import has_listeners
 from archiver.crawl.messages import fields_of, response_of
+from archiver.crawl.orders import given_number
 from archiver.crawl.pacer import Pacer
 from archiver.crawl.worker import worker_of
+
+logger = logging.getLogger(__name__)
 
 
 class ArchiveHandler:
@@ -21,6 +25,8 @@ class ArchiveHandler:
 
     def __init__(self, crawler: Crawler, clients: Clients, pacer: Pacer) -> None:
         self._crawler, self._clients, self._pacer = crawler, clients, pacer
+        self._bind = crawler.settings["DOWNLOAD_BIND_ADDRESS"]
+        self._warn_size = given_number(crawler.settings, "DOWNLOAD_WARNSIZE")
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
@@ -30,11 +36,15 @@ class ArchiveHandler:
     async def download_request(self, request: Request) -> Response:
         download = download_of(request)
         _complete_fetch(download, request)
+        if bind := request.meta.get("bindaddress", self._bind):
+            download.fetch.bind = (bind, 0) if isinstance(bind, str) else tuple(bind)
         watcher = self._watch(download, request)
         work = self._clients.of(download.fetch.url).fetch(download.fetch)
         exchange = download.exchange = await self._pacer.interruptible(work)
         download.stop = watcher.stop if watcher else None
         request.meta["download_latency"] = exchange.latency
+        if 0 < self._warn_size < exchange.body.size:
+            logger.warning("%s is larger than DOWNLOAD_WARNSIZE.", exchange.url)
         if not download.needs_body:  # our own components read the exchange
             return Response(exchange.url, download.status)
         if exchange.body.spooled:

@@ -9,16 +9,19 @@ middlewares and the scraper itself, as the engine would.
 """
 
 from collections.abc import Awaitable, Callable
+from pathlib import Path
 from typing import Any
 
 from pydispatch.dispatcher import getReceivers
-from scrapy import Request
+from scrapy import Request, Spider
+from scrapy.commands import runspider
 from scrapy.core.downloader import Downloader
 from scrapy.core.engine import ExecutionEngine
 from scrapy.crawler import Crawler
 from scrapy.http import Response
 from scrapy.pipelines import ItemPipelineManager
 from scrapy.utils.defer import maybe_deferred_to_future
+from scrapy.utils.spider import iter_spider_classes
 from twisted.python.failure import Failure
 
 __all__ = ["Downloader", "ItemPipelineManager"]  # base classes, which our components extend
@@ -85,6 +88,19 @@ def process_item(engine: ExecutionEngine, item: Any, response: Response | None) 
 
 def item_processor(engine: ExecutionEngine) -> Any:
     return engine.scraper.itemproc
+
+
+def spider_in_file(path: Path) -> type[Spider] | None:
+    """The class that `scrapy runspider` would run. None where it would report an error."""
+    try:
+        return [*iter_spider_classes(runspider._import_file(path))][-1]
+    except (ImportError, ValueError, IndexError):
+        return None
+
+
+def first_callback(spider: Spider) -> Callable[..., Any] | None:
+    """What CrawlSpider and its like put in the place of `parse`. None for any other spider."""
+    return None if type(spider)._parse is Spider._parse else spider._parse
 
 
 def pipelines(manager: ItemPipelineManager) -> tuple[Any, ...]:

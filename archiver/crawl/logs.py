@@ -5,6 +5,8 @@ from typing import Any
 
 from scrapy.logformatter import LogFormatter
 
+from archiver.recording.item import Fetched
+
 
 class QuietFormatter(LogFormatter):
     def __init__(self, debug: bool = False) -> None:
@@ -18,4 +20,5 @@ class QuietFormatter(LogFormatter):
         return super().crawled(request, response, spider) if self._debug else None
 
     def scraped(self, item: Any, response: Any, spider: Any) -> Any:
-        return None
+        is_shown = self._debug and not isinstance(item, Fetched)
+        return super().scraped(item, response, spider) if is_shown else None

@@ -6,8 +6,11 @@ from ipaddress import ip_address
 from scrapy import exceptions
 from scrapy.http import Headers, Response
 from scrapy.responsetypes import responsetypes
+from scrapy.settings import BaseSettings
+from scrapy.utils.python import to_unicode
 
 from archiver.archive.payloads import Payload
+from archiver.config.settings import DECLARED
 from archiver.exchange import Exchange
 from archiver.reasons import Reason
 from archiver.web.coding import decode
@@ -36,6 +39,22 @@ def headers_of(head: Head | None) -> Headers:
 
 def fields_of(headers: Headers) -> list[tuple[str, str]]:
     return [(k.decode("latin-1"), v.decode("latin-1")) for k, vs in headers.items() for v in vs]
+
+
+def default_headers(settings: BaseSettings) -> dict[str, str | None]:
+    """What Scrapy's settings ask of every request's headers. None is for one that is not sent."""
+    headers: dict[str, str | None] = {}
+    if not settings.getbool("COMPRESSION_ENABLED"):
+        headers["Accept-Encoding"] = None
+    if not settings.getbool("REFERER_ENABLED"):
+        headers["Referer"] = None
+    if settings.getpriority("DEFAULT_REQUEST_HEADERS"):
+        for name, values in Headers(settings.getdict("DEFAULT_REQUEST_HEADERS")).items():
+            if text := ", ".join(map(to_unicode, values)):
+                headers |= DECLARED["headers"].parse({name.decode(): text})
+            else:
+                headers[name.decode()] = None
+    return headers
 
 
 def response_of(exchange: Exchange) -> Response:

@@ -1,5 +1,6 @@
 """Turns a spider's arguments and Scrapy's settings into an order."""
 
+import inspect
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,8 +10,7 @@ from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
 
 from archiver.config import values
 from archiver.config.load import load
-from archiver.config.scrapy_names import translate
-from archiver.config.settings import DECLARED, parse_prefixed, parse_value
+from archiver.config.settings import DECLARED, parse_value
 from archiver.errors import ArchiverError, UsageError
 from archiver.frontier.plan import Order
 from archiver.frontier.seeding import read_seed_file, typed_seed
@@ -32,15 +32,26 @@ def given_settings(settings: BaseSettings) -> dict[str, Any]:
     return {str(k): settings[k] for k in settings if (settings.getpriority(k) or 0) > default}
 
 
-def split_arguments(arguments: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The spider arguments that are this product's, and those that are left for a subclass."""
+def given_number(settings: BaseSettings, name: str) -> int:
+    """0 unless somebody set it: Scrapy's default limits do not hold for an archive."""
+    return settings.getint(name) if settings.getpriority(name) else 0
+
+
+def split_arguments(
+    spider: type, arguments: dict[str, Any]
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The arguments that are this product's, and those for the subclass's constructor.
+
+    One of ours that the constructor names is in both.
+    """
     known = {"seeds", *_OWN, *DECLARED}
     ours = {name: value for name, value in arguments.items() if name in known}
-    return ours, {name: value for name, value in arguments.items() if name not in known}
+    unnamed = known - inspect.signature(spider).parameters.keys()
+    return ours, {name: value for name, value in arguments.items() if name not in unnamed}
 
 
 def read_order(
-    settings: BaseSettings,
+    from_settings: dict[str, Any],
     arguments: dict[str, Any],
     *,
     feed: bool,
@@ -48,8 +59,7 @@ def read_order(
     own_start: bool,
 ) -> Order:
     """`start_urls` are the seeds if nothing else names any. `own_start` will yield more."""
-    scrapy = given_settings(settings)
-    given = translate(scrapy) | parse_prefixed(scrapy)
+    given = dict(from_settings)
     seeds = arguments.pop("seeds", None)
     own: dict[str, Any] = {}
     for name, value in arguments.items():

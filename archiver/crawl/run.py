@@ -10,6 +10,7 @@ from scrapy.settings import Settings
 from scrapy.utils.misc import load_object
 
 from archiver.crawl.worker import Worker, worker_of
+from archiver.errors import UsageError
 from archiver.frontier.plan import Order
 
 _SPIDERS = {
@@ -40,16 +41,21 @@ def run_spider(
     return worker
 
 
-def run_order(order: Order, scrapy: Mapping[str, str], stop: Callable[[], bool]) -> None:
-    """For the command line, which has set up logging."""
+def command_settings(scrapy: Mapping[str, str]) -> Settings:
+    """The settings of `archiver crawl`, with those that -s gave."""
     settings = Settings()
     settings.setmodule("archiver.settings", "project")
     own_log = "LOG_LEVEL" in scrapy or "LOG_FILE" in scrapy
     settings.update({"SPIDER_MODULES": [], "LOG_INSTALL_ROOT_HANDLER": own_log}, "project")
-    settings.update(dict(scrapy), "cmdline")
-    process = AsyncCrawlerProcess(settings)
+    for name, value in scrapy.items():
+        try:
+            settings.set(name, value, "cmdline")
+        except (ValueError, TypeError, AttributeError):  # Scrapy reads its tables at once
+            raise UsageError(f"{name} must be a JSON object") from None
+    return settings
+
+
+def run_order(order: Order, scrapy: Mapping[str, str], stop: Callable[[], bool]) -> None:
+    """For the command line, which has set up logging."""
+    process = AsyncCrawlerProcess(command_settings(scrapy))
     run_spider(process, load_object(_SPIDERS[order.feed]), {"order": order}, stop)
-
-
-def scrapy_setting_names() -> list[str]:
-    return [str(name) for name in Settings()]

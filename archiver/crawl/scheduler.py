@@ -41,7 +41,7 @@ class FrontierScheduler(BaseScheduler):
 
     def open(self, spider: Spider) -> None:
         self._engine = self._crawler.engine
-        self._requests = SpiderRequests(spider, self._frontier.outlinks)
+        self._requests = SpiderRequests(spider, self._frontier.outlinks, self._frontier.rules)
         self._visitor = Visitor(self._crawler, self._worker, self._requests)
         self._crawler.signals.connect(self._start_worker, signals.engine_started)
 
@@ -129,7 +129,5 @@ class FrontierScheduler(BaseScheduler):
             self._crawler.stats.set_value(f"archiver/{name.replace(' ', '/')}", value)
         if worker.gaps and self._crawler.settings.getbool("LOG_INSTALL_ROOT_HANDLER"):
             logger.warning("%s", worker.gaps)  # else `archiver crawl` says so, in its summary
-        if worker.failure and not self._crawler.settings["COMMANDS_MODULE"].startswith("archiver."):
-            logger.error("%s", worker.failure)  # else our own commands do
         if unsent := len(self._frontier.outbox.requests):
             logger.warning("The crawl ended before %d requests of the spider were queued.", unsent)

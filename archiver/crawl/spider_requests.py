@@ -7,30 +7,53 @@ that has credentials, waits in this process's memory, and the queue has only its
 
 import hashlib
 import json
+import logging
 import os
 from typing import Any
 
 from scrapy import Request, Spider
 
+from archiver.crawl import internals
+from archiver.crawl.callbacks import SpiderTraits
 from archiver.crawl.download import META_KEY, Download, EndVisit, current_download, request_for
 from archiver.frontier.outlinks import Outlinks
 from archiver.frontier.target import Target
 from archiver.frontier.visit import Ending, Outcome, Stage
+from archiver.policy.rules import Rules
 from archiver.reasons import Reason
 from archiver.web.limits import MAX_URL_LENGTH
 from archiver.web.links import Kind
 from archiver.web.urls import host_of, normalize, origin_of, redact
 
+logger = logging.getLogger(__name__)
+
 _OURS = (META_KEY, "verbatim_url", "depth", "download_latency")  # keys of the meta
 _SECRET = (b"Authorization", b"Proxy-Authorization", b"Cookie")
 _IN_MEMORY = "@"
+_PLAIN_GET = "="  # after that mark: without the spider's part, its URL is still worth fetching
+# Keys of the meta that Scrapy's own components would obey, and what to use instead.
+_IGNORED = {
+    "cookiejar": "each domain has one jar, so set dont_merge_cookies and a Cookie header",
+    "dont_obey_robotstxt": "use `obey_robots`",
+    "download_slot": "use `per_domain`",
+    "max_retry_times": "use `retries` or dont_retry",
+    "referrer_policy": "set a Referer header",
+    "ftp_user": "give the collection `credentials`",
+    "http_user": "give the collection `credentials`",
+}
 _MOST_STORED = 64 << 10  # characters of JSON
+_OUT_OF_SCOPE = (
+    "The spider's request for {} is outside the crawl's scope, and is not made. Widen `scope`, or "
+    "add its host to allowed_domains. The crawl log has each such request."
+)
 _LOST = "It could not be stored as JSON, or had credentials, so only its own process knew it."
 
 
 class SpiderRequests:
-    def __init__(self, spider: Spider, outlinks: Outlinks) -> None:
-        self._spider, self._outlinks = spider, outlinks
+    def __init__(self, spider: Spider, outlinks: Outlinks, rules: Rules) -> None:
+        self._spider, self._outlinks, self._rules = spider, outlinks, rules
+        self._traits: SpiderTraits = spider.traits  # type: ignore[attr-defined]
+        self._warned: set[str] = set()
         self._kept: dict[str, dict[str, Any]] = {}
 
     def add(self, request: Request, *, at_start: bool) -> bool:
@@ -45,6 +68,9 @@ class SpiderRequests:
         # Every worker runs `start`, and runs it again when it resumes.
         again = request.dont_filter and not (at_start and visit is None)
         parts = self._parts(request, source)
+        self._note(request, parts)
+        if parts and again:  # a callback that yields a copy expects it to be made again
+            parts["dont_filter"] = True
         packed = self._pack(url, parts, unique=again)
         get = request.method == "GET"
         if visit is None:
@@ -54,12 +80,31 @@ class SpiderRequests:
             target = Target(url, Kind.PAGE, visit.target.depth + 1, visit.url, request=packed)
             is_exempt = request.dont_filter or bool(request.meta.get("allow_offsite"))
             anywhere = is_exempt or self._is_allowed_domain(url)
+            if not anywhere and self._rules.scope.judge(url, Kind.PAGE) == Reason.OUT_OF_SCOPE:
+                self._warn_once("scope", _OUT_OF_SCOPE.format(redact(url)[:500]))
             added = self._outlinks.request(
                 visit, target, anywhere=anywhere, again=again, boost=request.priority, get=get
             )
         if added:
             self._keep(packed, parts)
         return added
+
+    def _note(self, request: Request, parts: dict[str, Any]) -> None:
+        if "callback" in parts:
+            self._traits.own_items = True
+        for key in request.meta.keys() & _IGNORED.keys():
+            self._warn_once(key, f"The meta key {key} has no effect: {_IGNORED[key]}.")
+
+    def _warn_once(self, topic: str, message: str) -> None:
+        if topic not in self._warned:
+            self._warned.add(topic)
+            logger.warning("%s", message)
+
+    def _callback_of(self, request: Request) -> Any:
+        """None if the response goes where that of any link goes."""
+        if self._traits.has_rules:
+            return request.callback or internals.first_callback(self._spider)
+        return None if request.callback == self._spider.parse else request.callback
 
     def _is_allowed_domain(self, url: str) -> bool:
         host = "." + host_of(url)
@@ -75,7 +120,7 @@ class SpiderRequests:
                 if headers.get(name) == sent.getlist(name):
                     del headers[name]
         parts = {
-            "callback": None if request.callback == self._spider.parse else request.callback,
+            "callback": self._callback_of(request),
             "errback": None if request.errback == self._spider.failed else request.errback,  # type: ignore[attr-defined]
             "method": None if request.method == "GET" else request.method,
             "body": request.body,
@@ -96,7 +141,8 @@ class SpiderRequests:
         key = _digest(parts.get("method", ""), callback, parts.get("body", b"").hex())
         stored = self._as_json(parts)
         if stored is None:
-            stored = _IN_MEMORY + (os.urandom(8).hex() if unique else _digest(url, key))
+            mark = _IN_MEMORY if "method" in parts else _IN_MEMORY + _PLAIN_GET
+            stored = mark + (os.urandom(8).hex() if unique else _digest(url, key))
         return f"{key} {stored}"
 
     def _as_json(self, parts: dict[str, Any]) -> str | None:
@@ -121,10 +167,9 @@ class SpiderRequests:
             }
         try:
             text = json.dumps(plain, separators=(",", ":"))
+            return text if len(text) <= _MOST_STORED and _is_json(plain) else None
         except (TypeError, ValueError, RecursionError):
             return None
-        # A tuple, or a number as a key, would come back as something else.
-        return text if len(text) <= _MOST_STORED and json.loads(text) == plain else None
 
     def _keep(self, packed: str, parts: dict[str, Any]) -> None:
         stored = packed.partition(" ")[2]
@@ -154,11 +199,26 @@ class SpiderRequests:
             return request
         parts = self._unpack(download.target.request)
         if parts is None:
+            self._queue_as_link(download)
             raise EndVisit(Outcome(Ending.FAILED, Reason.REQUEST_LOST, _LOST))
-        parts = {**parts, "meta": {**parts.get("meta", {}), **request.meta}, "dont_filter": True}
+        parts = {**parts, "meta": {**parts.get("meta", {}), **request.meta}}
         request = download.request = Request(request.url, **parts)
         download.given_headers = frozenset(request.headers)
         return request
+
+    def _queue_as_link(self, download: Download) -> None:
+        """A request took the place of the links to its URL, which is still to be archived."""
+        lost = download.target
+        stored = lost.request.partition(" ")[2]
+        if stored.startswith(_IN_MEMORY):
+            is_get = stored.startswith(_IN_MEMORY + _PLAIN_GET)
+        else:
+            is_get = "method" not in json.loads(stored)
+        if is_get:
+            link = Target(lost.url, lost.kind, lost.depth, lost.referrer)
+            self._outlinks.request(
+                download.visit, link, anywhere=True, again=True, boost=0, get=True
+            )
 
     def redirected(self, download: Download, url: str) -> str:
         """The text for `Target.request` of the URL that a spider's request was redirected to."""
@@ -179,6 +239,15 @@ class SpiderRequests:
     def forget(self, target: Target) -> None:
         """Frees the memory of a request that has had its outcome."""
         self._kept.pop(target.request.partition(" ")[2], None)
+
+
+def _is_json(value: Any) -> bool:
+    """A tuple, a defaultdict or a number as a key would come back as something else."""
+    if type(value) is dict:
+        return all(type(key) is str and _is_json(each) for key, each in value.items())
+    if type(value) is list:
+        return all(map(_is_json, value))
+    return value is None or type(value) in (str, int, float, bool)
 
 
 def _digest(*words: str) -> str:

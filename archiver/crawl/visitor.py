@@ -304,7 +304,7 @@ class Visitor:
         weight = min(capture.exchange.body.size, CHUNK)
         self._unwritten += weight
         try:
-            if not (capture.written or capture.error or self._callbacks.traits.own_parse):
+            if not (capture.written or capture.error or self._callbacks.traits.own_items):
                 await internals.process_item(self._engine, capture, response)
             if not (capture.written or capture.error):
                 await self._pipelines.process_capture(capture)

@@ -1,7 +1,6 @@
 """A subclass of ArchiveSpider is a spider like any other, and the site is archived besides."""
 
 import gzip
-import json
 from pathlib import Path
 from textwrap import dedent
 
@@ -21,35 +20,7 @@ from tests.support.crawls import (
     urls,
 )
 from tests.support.site import Raw, Reply
-
-HEAD = """
-import scrapy
-from scrapy import Request, signals
-from scrapy.exceptions import CloseSpider, DontCloseSpider, DropItem, IgnoreRequest, StopDownload
-from archiver.spiders.archive import ArchiveSpider
-"""
-QUICK = ("-s", "ARCHIVER_DELAY=0", "-s", "ARCHIVER_RETRY_DELAY=0.01", "-L", "WARNING")
-PROJECT = {"SCRAPY_SETTINGS_MODULE": "archiver.settings", "PYTHONPATH": "."}
-
-
-def start_spider(source, *arguments):
-    Path("mine.py").write_text(HEAD + dedent(source))
-    options = "-s", "SPIDER_MODULES=mine", "-O", "out.jl", *QUICK, *arguments
-    return start("crawl", "mine", *options, program="scrapy", env=PROJECT)
-
-
-def items():
-    return [json.loads(line) for line in Path("out.jl").read_text().splitlines()]
-
-
-def run_spider(source, *arguments):
-    finish(start_spider(source, *arguments))
-    return items()
-
-
-def seed(site, path="/"):
-    return "-a", f"seeds={site.url(path)}"
-
+from tests.support.spiders import HEAD, PROJECT, QUICK, items, run_spider, seed, start_spider
 
 SHOP = """
     class Prices:
@@ -228,6 +199,7 @@ def test_a_request_outlives_its_process_unless_only_memory_could_hold_it(site):
     finish(process)
     assert run_spider(source, *seed(site)) == [{"n": 1}]
     assert reasons() == {site.url("/lambda"): "request-lost"}
+    assert site.url("/lambda") in urls()
 
 
 def test_a_copied_request_takes_no_credentials_to_another_site(site):

@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+from typing import Any
 
 from scrapy.commands import crawl
 from scrapy.crawler import AsyncCrawlerProcess
@@ -16,20 +17,26 @@ logger = logging.getLogger(__name__)
 
 class Command(crawl.Command):
     def run(self, args: list[str], opts: argparse.Namespace) -> None:
-        process = self.crawler_process
-        if not (isinstance(process, AsyncCrawlerProcess) and _is_ours(process, args)):
+        assert self.crawler_process is not None
+        loader = self.crawler_process.spider_loader
+        spider = loader.load(args[0]) if len(args) == 1 and args[0] in loader.list() else None
+        if is_ours(self.crawler_process, spider):
+            self.exitcode = run_ours(self.crawler_process, spider, opts.spargs)
+        else:
             super().run(args, opts)
-            return
-        try:
-            worker = run_spider(process, args[0], opts.spargs, StopSignals())
-            check_seeds(worker.archive, worker.plan.record)
-        except ArchiverError as error:
-            logger.log(logging.ERROR if error.exit_code else logging.INFO, "%s", error)
-            self.exitcode = error.exit_code
 
 
-def _is_ours(process: AsyncCrawlerProcess, args: list[str]) -> bool:
-    """Whether the command names ArchiveSpider or a subclass."""
-    if len(args) != 1 or args[0] not in process.spider_loader.list():
-        return False
-    return hasattr(process.spider_loader.load(args[0]), "feed_options")
+def is_ours(process: Any, spider: Any) -> bool:
+    """Whether it is ArchiveSpider or a subclass, in a process that `run_ours` can drive."""
+    return isinstance(process, AsyncCrawlerProcess) and hasattr(spider, "feed_options")
+
+
+def run_ours(process: Any, spider: Any, arguments: dict[str, Any]) -> int:
+    """Runs the crawl, logs what stopped it, and gives the exit code."""
+    try:
+        worker = run_spider(process, spider, arguments, StopSignals())
+        check_seeds(worker.archive, worker.plan.record)
+    except ArchiverError as error:
+        logger.log(logging.ERROR if error.exit_code else logging.INFO, "%s", error)
+        return error.exit_code
+    return 0
