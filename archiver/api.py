@@ -8,7 +8,7 @@ from typing import Any
 from archiver.archive.core import Archive
 from archiver.archive.reader import ArchiveReader
 from archiver.capture import Capture
-from archiver.catalog.filters import build_query
+from archiver.catalog.filters import Given, build_query
 from archiver.errors import MissingError
 from archiver.times import parse_time
 
@@ -41,15 +41,18 @@ class Reader:
         self,
         url: str | None = None,
         *,
-        domain: str | None = None,
+        domain: Given = None,
         start: Time = None,
         end: Time = None,
-        match: str | None = None,
-        collection: str | None = None,
-        crawl: str | None = None,
-        mime: str | None = None,
+        match: Given = None,
+        collection: Given = None,
+        crawl: Given = None,
+        mime: Given = None,
     ) -> Iterator[Capture]:
-        """The captures that pass every filter, by URL and then time, as in `archiver ls`."""
+        """The captures that pass every filter, by URL and then time, as in `archiver ls`.
+
+        A filter that takes text also takes a list, and then any of its values will do.
+        """
         reader = self._current()
         filters = domain, _text(start), _text(end), match, collection, crawl, mime
         return reader.find(build_query(url, *filters, reader.url_meant))

@@ -19,6 +19,7 @@ class Reason(StrEnum):
     OFFSITE_EMBED = "offsite-embed", "It is on another site, and --no-offsite-embeds was given."
     EXCLUDED = "excluded", "It matches --exclude."
     NOT_INCLUDED = "not-included", "It matches no --include."
+    SLOW_PATTERN = "slow-pattern", "A pattern of --include, --exclude or a block took too long."
     SCHEME = "scheme", "Only http, https and ftp URLs are fetched."
     INVALID_URL = "invalid-url", "A browser could not parse it."
     URL_TOO_LONG = "url-too-long", "It is longer than 8,192 characters."

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass
 
 from archiver.errors import UsageError
+from archiver.patterns import Pattern, SlowPatternError
 from archiver.store.base import Store
 from archiver.store.documents import read_document, update_document
 from archiver.times import iso, now
@@ -28,33 +29,46 @@ class Block:
     note: str | None = None
 
 
-def compile_pattern(pattern: str) -> tuple[re.Pattern[str], str]:
+class UndecidedBlock(Block):
+    """A block that applies to a URL only because its pattern ran out of time on it."""
+
+
+def compile_pattern(pattern: str) -> tuple[re.Pattern[str] | Pattern, str]:
     """The expression for a pattern, and its meaning in words."""
     site = None if _REGEX_SIGNS.search(pattern) else _SITE.fullmatch(pattern)
     url = site and normalize(f"http://{site[1]}{site[3] or '/'}")
     if site and url:
         host, slash, path = url.removeprefix("http://").partition("/")
         port = site[2] if site[2] and site[2] not in (":80", ":443") else r"(:\d+)?"
-        rest = ".*".join(map(re.escape, path.rstrip("*").split("*")))
+        first, *others = map(re.escape, path.rstrip("*").split("*"))
+        # Each piece keeps the first place that it finds, so many stars cost no more than one.
+        rest = first + "".join(f"(?>.*?{piece})" for piece in others)
         source = rf"^(?i:[a-z]+://([^/?#]*[.@])?{re.escape(host)}\.?){port}(/|$){rest}"
         place = f"{host}{site[2] or ''} and its subdomains"
         return re.compile(source), place + (f", under {slash}{path}" if path else "")
     try:
-        expression = re.compile(pattern)
-    except (re.error, OverflowError, RecursionError) as error:
+        expression = Pattern(pattern)
+    except ValueError as error:
         raise UsageError(
             f"{pattern!r} is neither a host, a URL nor a regular expression ({error})"
         ) from None
-    if expression.search(""):
-        raise UsageError(f"{pattern!r} would block every URL")
     return expression, f"URLs that match the regular expression {pattern}"
 
 
+def check_pattern(pattern: str) -> None:
+    """Raises UsageError if this cannot be the pattern of a new block."""
+    if compile_pattern(pattern)[0].search(""):
+        raise UsageError(f"{pattern!r} would block every URL")
+
+
 class Blocks:
+    """A pattern that runs out of time on a URL counts as matching it, and logs a warning."""
+
     def __init__(self, entries: list[Block]) -> None:
         self.entries = entries
         self.hiding = any(block.hide for block in entries)
-        self._searches = [(compile_pattern(block.pattern)[0].search, block) for block in entries]
+        self._all = [(compile_pattern(block.pattern)[0], block) for block in entries]
+        self._hiding = [(expression, block) for expression, block in self._all if block.hide]
 
     @classmethod
     def load(cls, store: Store) -> "Blocks":
@@ -63,14 +77,27 @@ class Blocks:
 
     def blocking(self, url: str) -> Block | None:
         """The first block that forbids fetching the URL, if any."""
-        return next((block for search, block in self._searches if search(url)), None)
+        return _first(self._all, url)
 
     def hides(self, url: str) -> bool:
         """Imported URLs are as their tool wrote them, so the normal form is tested too."""
         if not self.hiding:
             return False
         forms = {url, normalize(url) or url}
-        return any(block.hide and search(u) for search, block in self._searches for u in forms)
+        return any(_first(self._hiding, form) for form in forms)
+
+
+def _first(blocks: list[tuple[re.Pattern[str] | Pattern, Block]], url: str) -> Block | None:
+    undecided = None
+    for expression, block in blocks:
+        try:
+            if expression.search(url):
+                return block
+        except SlowPatternError:
+            assert isinstance(expression, Pattern)
+            expression.warn(f"Those URLs count as {'hidden' if block.hide else 'blocked'}.")
+            undecided = UndecidedBlock(**asdict(block))
+    return undecided
 
 
 def _change(store: Store, change: Callable[[list[Block]], list[Block]]) -> None:
@@ -81,7 +108,7 @@ def _change(store: Store, change: Callable[[list[Block]], list[Block]]) -> None:
 
 def add_block(store: Store, pattern: str, *, hide: bool, note: str | None = None) -> None:
     """Blocking a pattern again never uncovers it: only lifting does."""
-    compile_pattern(pattern)
+    check_pattern(pattern)
 
     def add(blocks: list[Block]) -> list[Block]:
         old = next((b for b in blocks if b.pattern == pattern), Block(pattern, hide, iso(now())))

@@ -1,67 +1,26 @@
-"""The catalog: a row for each capture, and the filters that commands share."""
+"""The catalog: a row for each capture."""
 
-import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from datetime import datetime
 from itertools import islice
 
 from deltalake import DeltaTable
 
-from archiver.capture import CAPTURE_TYPES, COLUMNS, HTML, WHOLE_TYPES, Capture
+from archiver.capture import COLUMNS, HTML, WHOLE_TYPES, Capture
 from archiver.catalog.failures import BrokenTableError
+from archiver.catalog.query import IS_CAPTURE as IS_CAPTURE
+from archiver.catalog.query import Query as Query
+from archiver.catalog.query import each
 from archiver.catalog.references import named_second
 from archiver.catalog.table import FLAG, INTEGER, TEXT, TIME, Table, literal, one_of
+from archiver.patterns import Pattern, search_any
 from archiver.store.base import Store
-from archiver.web.surt_key import keys_with_method, surt_of
 
-IS_CAPTURE = one_of("type", CAPTURE_TYPES)
 IS_WHOLE = one_of("type", WHOLE_TYPES)
 _VALUES_IN_A_QUERY = 20_000
 _PARTIAL = "Started after the catalog was lost. Run archiver reindex."
 _INTEGERS = ("offset", "length", "span_offset", "span_length", "inner_offset", "inner_length")
 _TYPES = dict.fromkeys((*_INTEGERS, "status", "size", "depth"), INTEGER)
 _TYPES |= {"time": TIME, "refers_to_time": TIME, "reconstructed": FLAG}
-
-
-@dataclass(frozen=True)
-class Query:
-    """Filters on captures. A capture must pass all that are given."""
-
-    url: str | None = None  # normalised; with a closing *, a prefix
-    domain: str | None = None  # registered
-    start: datetime | None = None
-    end: datetime | None = None  # included
-    match: str | None = None  # a regular expression, searched in the URL
-    collection: str | None = None
-    crawl: str | None = None
-    mime: str | None = None  # may end in *
-    host: str | None = None  # narrows a domain to this host and those below it
-
-    def where(self) -> str:
-        """SQL for all but `match`, whose dialect is Python's."""
-        terms = [IS_CAPTURE]
-        if self.url and self.url.endswith("*"):
-            terms.append(f"starts_with(url, {literal(self.url[:-1])})")
-        elif self.url:
-            low, high = map(literal, keys_with_method(self.url))
-            not_get = f"surt >= {low} AND surt < {high} AND url = {literal(self.url)}"
-            terms.append(f"(surt = {literal(surt_of(self.url))} OR ({not_get}))")
-        for column in ("domain", "collection", "crawl"):
-            if (value := getattr(self, column)) is not None:
-                terms.append(f'"{column}" = {literal(value)}')
-        if self.host:
-            on_host = rf"^[a-z]+://([^/]*\.)?{re.escape(self.host)}(:\d+)?(/|$)"
-            terms.append(f"regexp_like(url, {literal(on_host)})")
-        if self.mime and self.mime.endswith("*"):
-            terms.append(f"starts_with(mime, {literal(self.mime[:-1])})")
-        elif self.mime:
-            terms.append(f"mime = {literal(self.mime)}")
-        for sign, time in ((">=", self.start), ("<=", self.end)):
-            if time is not None:
-                terms.append(f'"day" {sign} {literal(time.date().isoformat())}')
-                terms.append(f'"time" {sign} {literal(time)}')
-        return " AND ".join(terms)
 
 
 class Catalog(Table):
@@ -117,9 +76,8 @@ class Catalog(Table):
         if ordered:
             where += ' ORDER BY surt, "time"'
         found = self.rows(where)
-        if query.match is not None:
-            search = re.compile(query.match).search
-            found = (row for row in found if search(row.url))
+        if patterns := [*map(Pattern, each(query.match))]:
+            found = (row for row in found if search_any(patterns, row.url))
         if query.url and not query.url.endswith("*"):
             # A SURT joins URLs that may differ, so its other forms count only as a fallback.
             alike = list(found)

@@ -1,50 +1,89 @@
 """Turns the filters that a user typed into a query."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from typing import TypeVar
 
-from archiver.catalog.captures import Query
+from archiver.catalog.query import Query
 from archiver.config.values import regex
 from archiver.errors import UsageError
 from archiver.times import parse_time
 from archiver.web.seeds import parse_seed
 from archiver.web.urls import domain_of, host_of, origin_of
 
+T = TypeVar("T")
+Given = str | Sequence[str] | None
+
 
 def build_query(
     url: str | None = None,
-    domain: str | None = None,
-    start: str | None = None,
-    end: str | None = None,
-    match: str | None = None,
-    collection: str | None = None,
-    crawl: str | None = None,
-    mime: str | None = None,
+    domain: Given = None,
+    start: Given = None,
+    end: Given = None,
+    match: Given = None,
+    collection: Given = None,
+    crawl: Given = None,
+    mime: Given = None,
     url_meant: Callable[[str], str] = parse_seed,
 ) -> Query:
-    """The query for these filters. Raises UsageError, naming the one that is wrong."""
-    if match is not None:
+    """The query for these filters. The values of one filter add up.
+
+    Raises UsageError, naming the filter that is wrong.
+    """
+    for pattern in _listed(match):
         try:
-            regex(match)
+            regex(pattern)
         except ValueError as error:
-            raise UsageError(f"Bad value {match!r} for --match: {error}") from None
+            raise UsageError(f"Bad value {pattern!r} for --match: {error}") from None
     if url is not None:
         url = parse_seed(url[:-1]) + "*" if url.endswith("*") else url_meant(url)
-    host = None
-    if domain is not None:
-        site = parse_seed(domain if "://" in domain else f"http://{domain}/")
-        domain = domain_of(site)
-        host = host_of(site) if host_of(site) != domain and "[" not in origin_of(site) else None
-    query = Query(
+    sites = [_site(name) for name in _listed(domain)]
+    hosts = [host for _, host in sites]
+    starts, ends = _periods(_listed(start), _listed(end))
+    narrowed = _packed(hosts)
+    return Query(
         url,
-        domain,
-        None if start is None else parse_time(start),
-        None if end is None else parse_time(end, end=True),
-        match,
-        collection,
-        crawl,
-        mime and mime.lower(),
-        host,
+        _packed([name for name, _ in sites]),
+        _packed(starts),
+        _packed(ends),
+        _packed(_listed(match)),
+        _packed(_listed(collection)),
+        _packed(_listed(crawl)),
+        _packed([kind.lower() for kind in _listed(mime) if kind]),
+        narrowed if any(hosts) else None,
     )
-    if query.start and query.end and query.start > query.end:
-        raise UsageError(f"--from {start} is later than --to {end}")
-    return query
+
+
+def _listed(given: Given) -> list[str]:
+    return [given] if isinstance(given, str) else [*(given or ())]
+
+
+def _packed(values: list[T]) -> T | tuple[T, ...] | None:
+    """One value stands alone, since the ledger knows a waiting export by its query's text."""
+    if len(values) > 1:
+        return tuple(values)
+    return values[0] if values else None
+
+
+def _site(name: str) -> tuple[str, str | None]:
+    """The registered domain, and the host if that is narrower."""
+    site = parse_seed(name if "://" in name else f"http://{name}/")
+    domain, host = domain_of(site), host_of(site)
+    return domain, host if host != domain and "[" not in origin_of(site) else None
+
+
+def _periods(starts: list[str], ends: list[str]) -> tuple[list[datetime], list[datetime]]:
+    """Each --from goes with the --to in the same place. A single one goes with all."""
+    if len(starts) == 1 and ends:
+        starts = starts * len(ends)
+    if len(ends) == 1 and starts:
+        ends = ends * len(starts)
+    if starts and ends and len(starts) != len(ends):
+        raise UsageError(
+            f"--from is given {len(starts)} times and --to {len(ends)} times: "
+            "give one of each for every period"
+        )
+    for start, end in zip(starts, ends, strict=False):
+        if parse_time(start) > parse_time(end, end=True):
+            raise UsageError(f"--from {start} is later than --to {end}")
+    return [parse_time(start) for start in starts], [parse_time(end, end=True) for end in ends]

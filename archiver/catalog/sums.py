@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from archiver.catalog.captures import IS_WHOLE, Catalog, Query
+from archiver.catalog.query import any_of, each
 from archiver.catalog.table import literal, one_of
 
 _REVISIT = "\"type\" = 'revisit'"
@@ -46,8 +47,8 @@ class CaptureSums:
     def __init__(self, catalog: Catalog, query: Query) -> None:
         self._catalog = catalog
         where = query.where()
-        if query.match is not None:
-            where += f" AND regexp_like(url, {literal(query.match)})"
+        if patterns := each(query.match):
+            where += " AND " + any_of(f"regexp_like(url, {literal(p)})" for p in patterns)
         # This defines `c`: the captures, each with its `fetched` and `stored` bytes. An imported
         # revisit may have come before its original, and so not know its size.
         self._prelude = f"""

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from archiver.archive.blocks import Blocks, add_block, compile_pattern, lift_block
+from archiver.archive.blocks import Blocks, add_block, check_pattern, compile_pattern, lift_block
 from archiver.cli.options import Context, option
 from archiver.cli.output import say, say_json, say_table
 from archiver.errors import UsageError
@@ -23,7 +23,7 @@ def command(
     if pattern is None and (lift or hide):
         raise UsageError("Name the pattern: `archiver block --list` shows those in force")
     if pattern is not None and not lift:
-        compile_pattern(pattern)
+        check_pattern(pattern)
     store = context.archive(create=pattern is not None and not lift).store
     if pattern is not None and lift:
         lift_block(store, pattern)

@@ -18,7 +18,7 @@ _SCOPES = "page|prefix|host|domain|any"
 def command(
     context: Context,
     urls: Annotated[list[str] | None, typer.Argument(metavar="[URL]...")] = None,
-    seeds: Annotated[str | None, option("A list of URLs; - reads stdin.", "FILE")] = None,
+    seeds: Annotated[list[str] | None, option("A list of URLs; - reads stdin.", "FILE")] = None,
     collection: Annotated[str | None, option("The collection (default).", "NAME")] = None,
     crawl_id: Annotated[str | None, option("Start or join this crawl.", "ID")] = None,
     scope: Annotated[str | None, option("How far to go (prefix).", _SCOPES)] = None,
@@ -31,7 +31,9 @@ def command(
     max_depth: Annotated[str | None, option("Links from a seed.", "N")] = None,
     max_bytes: Annotated[str | None, option("Bytes to fetch, such as 2GB.", "SIZE")] = None,
     max_time: Annotated[str | None, option("Time to run, such as 6h.", "TIME")] = None,
-    media_types: Annotated[str | None, option("Keep only these, such as text/*.", "TYPES")] = None,
+    media_types: Annotated[
+        list[str] | None, option("Keep only these, such as text/*.", "TYPES")
+    ] = None,
     offsite_embeds: Annotated[
         bool | None,
         option(
@@ -69,7 +71,8 @@ def command(
         from archiver.frontier.start import start_crawl
 
         listed = [typed_seed(url, settings) for url in urls or ()]
-        listed += read_seed_file(seeds) if seeds is not None else []
+        for name in seeds or ():
+            listed += read_seed_file(name)
         order = Order(configuration, tuple(listed), crawl_id, clean, restart, feed)
         redis = redis_parameters(context.scrapy)
         if settings.scrapyd:

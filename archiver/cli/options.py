@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from archiver.cli.output import note
 from archiver.config.load import Configuration, load
 from archiver.config.settings import DECLARED, PREFIX, Settings, parse_prefixed, parse_value
 from archiver.errors import UsageError
@@ -68,6 +69,23 @@ def _common(
 ) -> None: ...
 
 
+def _parse_option(name: str, value: Any) -> Any:
+    declared, flag = DECLARED[name], "--" + name.replace("_", "-")
+    if name == "media_types":  # each of its values is a list
+        return tuple(kind for text in value for kind in parse_value(declared, text, flag))
+    return parse_value(declared, value, flag)
+
+
+def _note_repeats(parameters: list[Any], words: list[str]) -> None:
+    """An option that takes one value keeps its last, so that a script can override its own."""
+    names = [word.partition("=")[0] for word in words]
+    for parameter in parameters:
+        if parameter.param_type_name == "option" and not (parameter.multiple or parameter.is_flag):
+            repeats = [name for name in names if name in parameter.opts]
+            if len(repeats) > 1:
+                note(f"{repeats[-1]} takes one value, so only the last one counts.")
+
+
 def _context(values: dict[str, Any], takes_scrapy_settings: bool) -> Context:
     pairs = {}
     for assignment in values["assignments"] or ():
@@ -79,7 +97,7 @@ def _context(values: dict[str, Any], takes_scrapy_settings: bool) -> Context:
     given = parse_prefixed(pairs)
     for name, value in values.items():
         if name in DECLARED and value is not None and value != []:
-            given[name] = parse_value(DECLARED[name], value, "--" + name.replace("_", "-"))
+            given[name] = _parse_option(name, value)
     return Context(load(given), {k: v for k, v in pairs.items() if not k.startswith(PREFIX)})
 
 
@@ -98,8 +116,9 @@ def invoke(name: str, summary: str, command: Callable[..., int | None], words: l
         help=f"{summary}\n\n{inspect.getdoc(command) or ''}",
         context_settings={"help_option_names": ["-h", "--help"]},
     )(collect)
+    parser = typer.main.get_command(app)
     try:
-        typer.main.get_command(app).main(words, f"archiver {name}", standalone_mode=False)
+        parser.main(words, f"archiver {name}", standalone_mode=False)
     except Exception as error:
         # typer keeps the class of its usage errors private.
         if not hasattr(error, "format_message"):
@@ -109,5 +128,6 @@ def invoke(name: str, summary: str, command: Callable[..., int | None], words: l
         return 0
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="backslashreplace")
+    _note_repeats(parser.params, words)
     context = _context(calls[0], takes_scrapy_settings=name == "crawl")
     return command(context, **{parameter.name: calls[0][parameter.name] for parameter in own}) or 0

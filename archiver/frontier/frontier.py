@@ -10,7 +10,7 @@ import math
 from collections import Counter
 from collections.abc import Callable
 
-from archiver.archive.blocks import Blocks
+from archiver.archive.blocks import Blocks, UndecidedBlock
 from archiver.frontier.admission import SEEDS_REACHED, Admission
 from archiver.frontier.dispatcher import Dispatcher
 from archiver.frontier.domain_queue import LeasedUrl
@@ -133,7 +133,8 @@ class Frontier:
         """The refusals that need no request, and so cost the domain no turn."""
         lane, target = visit.lane, visit.target
         if self.blocks.entries and (block := self.blocks.blocking(visit.url)):
-            return Outcome(Ending.SKIPPED, Reason.BLOCKED, f"By the block {block.pattern}")
+            why = Reason.SLOW_PATTERN if isinstance(block, UndecidedBlock) else Reason.BLOCKED
+            return Outcome(Ending.SKIPPED, why, f"By the block {block.pattern}")
         # It may have been queued under an earlier version of the plan.
         if self._plan.version and (reason := self.rules.scope.filters(visit.url, target.kind)):
             return Outcome(Ending.SKIPPED, reason)

@@ -1,19 +1,18 @@
 """Looks up a collection's value for a domain or a URL. The first override that sets it wins."""
 
-import re
 from collections.abc import Sequence
 from typing import Any
 
 from archiver.config.collection import Override
 from archiver.errors import UsageError
+from archiver.patterns import Pattern, SlowPatternError
 from archiver.web.urls import domain_of, normalize
 
 
 class Overrides:
     def __init__(self, overrides: Sequence[Override]) -> None:
         self._entries = [
-            (o, o.domain and _registered(o.domain), o.match and re.compile(o.match))
-            for o in overrides
+            (o, o.domain and _registered(o.domain), o.match and Pattern(o.match)) for o in overrides
         ]
 
     def sets(self, name: str) -> bool:
@@ -22,9 +21,17 @@ class Overrides:
     def get(self, name: str, default: Any, domain: str, url: str = "") -> Any:
         for override, its_domain, pattern in self._entries:
             value = getattr(override, name)
-            if value is not None and (pattern.search(url) if pattern else its_domain == domain):
+            if value is not None and (_matches(pattern, url) if pattern else its_domain == domain):
                 return value
         return default
+
+
+def _matches(pattern: Pattern, url: str) -> bool:
+    try:
+        return pattern.search(url)
+    except SlowPatternError:
+        pattern.warn("Its override does not apply to those URLs.")
+        return False
 
 
 def _registered(name: str) -> str:

@@ -1,6 +1,5 @@
 """The rules that a worker follows: its settings and overrides, and the scope that they give."""
 
-import re
 from dataclasses import fields
 from importlib import import_module
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 from archiver.config.settings import Settings
 from archiver.config.values import nearest
 from archiver.errors import UsageError
+from archiver.patterns import Pattern
 from archiver.policy.addresses import AllowedAddresses
 from archiver.policy.overrides import Overrides
 from archiver.policy.scope import Scope
@@ -61,8 +61,8 @@ def load_plugin(path: str, setting: str) -> Any:
 def build_scope(settings: Settings) -> Scope:
     return Scope(
         settings.scope,
-        map(re.compile, settings.include),
-        map(re.compile, settings.exclude),
+        map(Pattern, settings.include),
+        map(Pattern, settings.exclude),
         settings.offsite_embeds,
         ("http", "https", "ftp", *settings.protocols),
         [load_plugin(path, "scope_rules") for path in settings.scope_rules],

@@ -1,15 +1,16 @@
 """Which URLs belong to a crawl. All URLs here are normalised."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 
 from archiver.errors import UsageError
+from archiver.patterns import Pattern, SlowPatternError, search_any
 from archiver.reasons import Reason
 from archiver.web.links import Kind
 from archiver.web.urls import domain_of_host, host_of, split_url
 
 MODES = ("page", "prefix", "host", "domain", "any")
+_LEFT_OUT = "Those URLs are not fetched, and count as gaps."
 
 # Gives None to let a URL through, or the reason to report for leaving it out.
 Rule = Callable[[str, Kind], str | None]
@@ -21,8 +22,8 @@ class Scope:
     def __init__(
         self,
         mode: str,
-        include: Iterable[re.Pattern[str]] = (),
-        exclude: Iterable[re.Pattern[str]] = (),
+        include: Iterable[Pattern] = (),
+        exclude: Iterable[Pattern] = (),
         offsite_embeds: bool = True,
         schemes: Iterable[str] = ("http", "https", "ftp"),
         rules: Iterable[Rule] = (),
@@ -88,15 +89,21 @@ class Scope:
         """The verdict of `exclude` and `include` alone, for a URL that is queued already."""
         if kind in (Kind.SEED, Kind.ROBOTS):
             return None
-        if any(pattern.search(url) for pattern in self._exclude):
-            return Reason.EXCLUDED
-        if kind == Kind.PAGE and self._include and not any(p.search(url) for p in self._include):
-            return Reason.NOT_INCLUDED
+        return self._filter(url, self._include if kind == Kind.PAGE else ())
+
+    def _filter(self, url: str, include: tuple[Pattern, ...]) -> str | None:
+        try:
+            if search_any(self._exclude, url, _LEFT_OUT):
+                return Reason.EXCLUDED
+            if include and not search_any(include, url, _LEFT_OUT):
+                return Reason.NOT_INCLUDED
+        except SlowPatternError:
+            return Reason.SLOW_PATTERN
         return None
 
     def _judge_found(self, url: str, kind: Kind) -> str | None:
-        if self._exclude and any(pattern.search(url) for pattern in self._exclude):
-            return Reason.EXCLUDED
+        if self._exclude and (reason := self._filter(url, ())):
+            return reason
         if kind == Kind.EMBED:
             return None if self._offsite_embeds or self.on_site(url) else Reason.OFFSITE_EMBED
         if kind == Kind.SITEMAP:

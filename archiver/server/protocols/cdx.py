@@ -15,6 +15,7 @@ from archiver.archive.reader import ArchiveReader
 from archiver.capture import Capture
 from archiver.catalog.cdx import cdx_fields, cdxj_line
 from archiver.errors import HiddenError, MissingError, UsageError
+from archiver.patterns import Pattern
 from archiver.server.context import rest_of, shared, url_asked_for, url_named
 from archiver.server.protocols import memento
 from archiver.times import parse_time
@@ -59,22 +60,29 @@ def _field(name: str) -> str:
     return name
 
 
+def _matcher(kind: str, wanted: str) -> Callable[[str], bool]:
+    if kind == "=":
+        return lambda value: value == wanted
+    if kind == "":
+        return lambda value: wanted in value
+    try:
+        return Pattern(wanted).match
+    except ValueError as error:
+        raise UsageError(f"The filter {wanted!r} is no regular expression ({error}).") from None
+
+
 def _filter(text: str) -> Callable[[Capture], bool]:
     """`field:text` holds it, `=field:text` equals it, `~field:pattern` matches; `!` negates."""
     match = _FILTER.fullmatch(text)
     assert match is not None  # every part of it is optional
     negated, kind, name, wanted = match.groups()
     name = name and _field(name)
-    sources = {"~": wanted, "=": re.escape(wanted) + r"\Z", "": ".*" + re.escape(wanted)}
-    try:
-        pattern = re.compile(sources[kind])
-    except (re.error, OverflowError, RecursionError) as error:
-        raise UsageError(f"The filter {text!r} is no regular expression ({error}).") from None
+    matches = _matcher(kind, wanted)
 
     def passes(row: Capture) -> bool:
         fields = cdx_fields(row)
         value = fields.get(name, "-") if name else cdxj_line(fields)
-        return bool(pattern.match(value)) != bool(negated)
+        return matches(value) != bool(negated)
 
     return passes
 

@@ -1,0 +1,95 @@
+"""The filters that commands share, and their SQL."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import zip_longest
+from typing import TypeVar
+
+from archiver.capture import CAPTURE_TYPES
+from archiver.catalog.table import literal, one_of
+from archiver.web.surt_key import keys_with_method, surt_of
+
+T = TypeVar("T")
+
+IS_CAPTURE = one_of("type", CAPTURE_TYPES)
+
+
+def each(value: T | tuple[T, ...] | None) -> tuple[T, ...]:
+    """The values of a filter: none, one or several."""
+    if value is None:
+        return ()
+    return value if isinstance(value, tuple) else (value,)
+
+
+@dataclass(frozen=True)
+class Query:
+    """A capture must pass all filters that are given, and passes a tuple if it passes any of it.
+
+    Tuples of `start` and `end` pair up, and so do those of `domain` and `host`.
+    """
+
+    url: str | None = None  # normalised; with a closing *, a prefix
+    domain: str | tuple[str, ...] | None = None  # registered
+    start: datetime | tuple[datetime, ...] | None = None
+    end: datetime | tuple[datetime, ...] | None = None  # included
+    match: str | tuple[str, ...] | None = None  # a regular expression, searched in the URL
+    collection: str | tuple[str, ...] | None = None
+    crawl: str | tuple[str, ...] | None = None
+    mime: str | tuple[str, ...] | None = None  # may end in *
+    host: str | tuple[str | None, ...] | None = None  # narrows a domain to it and those below it
+
+    def where(self) -> str:
+        """SQL for all but `match`, whose dialect is Python's."""
+        terms = [IS_CAPTURE]
+        if self.url and self.url.endswith("*"):
+            terms.append(f"starts_with(url, {literal(self.url[:-1])})")
+        elif self.url:
+            low, high = map(literal, keys_with_method(self.url))
+            not_get = f"surt >= {low} AND surt < {high} AND url = {literal(self.url)}"
+            terms.append(f"(surt = {literal(surt_of(self.url))} OR ({not_get}))")
+        for column in ("domain", "collection", "crawl"):
+            if values := each(getattr(self, column)):
+                terms.append(one_of(column, values))
+        if self.host:
+            hosts = (self.host,) if isinstance(self.host, str) else self.host
+            sites = zip(each(self.domain), hosts, strict=True)
+            terms.append(any_of(_on_site(domain, host) for domain, host in sites))
+        if self.mime:
+            terms.append(any_of(map(_has_type, each(self.mime))))
+        if self.start or self.end:
+            periods = zip_longest(each(self.start), each(self.end))
+            terms.append(any_of(_in_period(start, end) for start, end in periods))
+        return " AND ".join(terms)
+
+
+def any_of(terms: Iterable[str]) -> str:
+    """SQL that holds where one of the terms does. There must be at least one."""
+    listed = [*terms]
+    if len(listed) == 1:
+        return f"({listed[0]})"
+    half = len(listed) // 2  # a long chain of ORs would overflow the SQL planner's stack
+    return f"({any_of(listed[:half])} OR {any_of(listed[half:])})"
+
+
+def _on_site(domain: str, host: str | None) -> str:
+    if host is None:
+        return f'"domain" = {literal(domain)}'
+    on_host = rf"^[a-z]+://([^/]*\.)?{re.escape(host)}(:\d+)?(/|$)"
+    return f"regexp_like(url, {literal(on_host)})"
+
+
+def _has_type(mime: str) -> str:
+    if mime.endswith("*"):
+        return f"starts_with(mime, {literal(mime[:-1])})"
+    return f"mime = {literal(mime)}"
+
+
+def _in_period(start: datetime | None, end: datetime | None) -> str:
+    terms = []
+    for sign, time in ((">=", start), ("<=", end)):
+        if time is not None:
+            terms.append(f'"day" {sign} {literal(time.date().isoformat())}')
+            terms.append(f'"time" {sign} {literal(time)}')
+    return " AND ".join(terms)
