@@ -2,8 +2,7 @@
 
 import math
 import time
-from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -13,7 +12,8 @@ import pyarrow.parquet as pq
 from deltalake.transaction import RemoveAction
 
 from archiver.catalog.data_files import FILE_ROWS
-from archiver.catalog.swap import replace_days, rows_of_day, write_day
+from archiver.catalog.days import DayReader, count_files
+from archiver.catalog.swap import replace_days, write_day
 from archiver.catalog.table import ConflictError, Table
 
 # A file that no commit names may belong to an append that is under way.
@@ -25,36 +25,35 @@ def compact(table: Table, confirm: Callable[[], None]) -> int:
     """Joins the small files that commits leave. Gives the number of days that it rewrote."""
     if table.delta() is None:
         return 0
-    added = table.call(lambda: table.pinned().create().get_add_actions(flatten=True))
-    if not added.num_rows:
-        return 0
-    files, rows = Counter[str](), Counter[str]()
-    columns = (added[name].to_pylist() for name in ("partition.day", "num_records"))
-    for day, count in zip(*columns, strict=True):
-        files[day] += 1
-        rows[day] += count or 0
+    files, rows = count_files(table.pinned())
     days = [day for day in files if files[day] > rows[day] // FILE_ROWS + 1]
-    replace_days(table, days, rows_of_day, confirm)
+    replace_days(table, days, DayReader(days), confirm)
     return len(days)
 
 
-def join_small_files(table: Table, day: str, most: int) -> bool:
-    """Joins a day's small files if there are more than `most`, and leaves its large ones."""
+def join_small_files(table: Table, days: Iterable[str], most: int) -> bool:
+    """Joins the small files of each of these days that has more than `most`, in one commit."""
     delta = table.pinned().create()
-    added = pa.table(table.call(lambda: delta.get_add_actions(flatten=True))).to_pylist()
-    small = [f for f in added if f["partition.day"] == day and f["size_bytes"] < _SMALL_FILE]
-    if len(small) <= most:
+    added = pa.table(table.call(lambda: delta.get_add_actions(flatten=True)))
+    small: dict[str, list[str]] = {day: [] for day in days}
+    for file in added.to_pylist():
+        if file["partition.day"] in small and file["size_bytes"] < _SMALL_FILE:
+            small[file["partition.day"]].append(file["path"])
+    crowded = {day: paths for day, paths in small.items() if len(paths) > most}
+    if not crowded:
         return False
 
-    def batches() -> Iterator[Any]:
-        for file in small:
-            data = table.store.read(f"{table.name}/{file['path']}")
+    def batches(day: str) -> Iterator[Any]:
+        for path in crowded[day]:
+            data = table.store.read(f"{table.name}/{path}")
             for batch in pq.ParquetFile(pa.BufferReader(data)).iter_batches(256):
                 yield batch.append_column("day", pa.repeat(day, len(batch)))
 
     now = int(time.time() * 1000)
-    removed = [RemoveAction(file["path"], True, now) for file in small]
-    actions: list[Any] = [*write_day(table, day, batches()), *removed]
+    actions: list[Any] = []
+    for day, paths in crowded.items():
+        actions += write_day(table, day, batches(day))
+        actions += [RemoveAction(path, True, now) for path in paths]
     with suppress(ConflictError):  # with this very commit, if its reply was lost
         table.call(
             lambda: delta.create_write_transaction(actions, "append", delta.schema(), ["day"])

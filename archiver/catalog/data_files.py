@@ -20,6 +20,9 @@ FILE_ROWS = 65536
 # Statistics of these columns let a query skip files.
 BOUNDED = ("surt", "domain", "object", "segment", "collection", "crawl")
 _LONGEST_BOUND = 512
+# Below this many bytes, setting up a codec for each column is most of the cost of a file, for its
+# writer and for every reader, and saves nothing.
+TINY = 4096
 
 
 def statistics(count: int, nulls: Mapping[str, int], bounds: Mapping[str, Sequence[Any]]) -> str:
@@ -52,5 +55,8 @@ def put_batch(store: Store, table: str, day: str, batch: RecordBatch) -> AddActi
         bounds[name] = min(values, default=None), max(values, default=None)
     file = io.BytesIO()
     rows = Table.from_batches([batch.select(names)])
-    write_parquet(rows, file, compression="zstd(3)", skip_arrow_metadata=True)
+    if batch.nbytes < TINY:
+        write_parquet(rows, file, dictionary_enabled=False, skip_arrow_metadata=True)
+    else:
+        write_parquet(rows, file, compression="zstd(3)", skip_arrow_metadata=True)
     return put_file(store, table, day, file.getvalue(), statistics(batch.num_rows, nulls, bounds))

@@ -11,7 +11,7 @@ from itertools import islice
 from typing import Any
 
 from archiver.catalog.captures import Catalog
-from archiver.catalog.swap import conform, rows_of_day
+from archiver.catalog.days import DayReader, conform
 from archiver.catalog.table import literal, one_of
 
 
@@ -121,9 +121,9 @@ def arrow_batches(catalog: Catalog, rows: Rows) -> Iterator[Any]:
     return (conform(catalog, batch) for batch in found)
 
 
-def batches_of_day(catalog: Catalog, day: str, rows: Rows) -> Iterator[Any]:
-    """The rows of one day, as `replace_days` takes them."""
-    return rows_of_day(catalog, day, rows._where)
+def day_reader(days: Iterable[str], rows: Rows) -> DayReader:
+    """Gives these rows of each day, as `replace_days` takes them."""
+    return DayReader(days, rows._where)
 
 
 def objects_in_use(catalog: Catalog, keys: Iterable[str]) -> set[str]:

@@ -16,7 +16,8 @@ import pyarrow.parquet as pq
 from deltalake.transaction import AddAction
 
 from archiver.capture import Capture
-from archiver.catalog.data_files import BOUNDED, FILE_ROWS, put_file, statistics
+from archiver.catalog.data_files import BOUNDED, FILE_ROWS, TINY, put_file, statistics
+from archiver.catalog.days import DayReader, conform
 from archiver.catalog.table import ConflictError, Table, literal, one_of
 from archiver.errors import StoreError
 
@@ -38,9 +39,9 @@ def replace_days(
 
     `old` is the table held at one version. A row that `old` has and `rewrite` leaves out is
     dropped, so whatever is to be kept must be read from `old`, and from no earlier query.
-    `rewrite` gives Arrow batches with the table's columns, such as `old.batch(rows)` or
-    `rows_of_day(old, day)`. It runs again after a conflict. `confirm`, which is what the lock
-    gave, runs just before the commit.
+    `rewrite` gives Arrow batches with the table's columns, such as `old.batch(rows)`; a
+    `DayReader` gives the old ones. It runs again after a conflict. `confirm`, which is what the
+    lock gave, runs just before the commit.
     """
     days = sorted(set(days))
     if not days:
@@ -71,19 +72,8 @@ def drop_other_copies(table: Table, rows: Sequence[Capture], confirm: Callable[[
     """Leaves these rows, all of one object, as the only ones with their ids on their days."""
     ids = one_of("record_id", (row.record_id for row in rows))
     kept = f'NOT ({ids}) OR "object" = {literal(rows[0].object)}'
-    days = (row.day for row in rows)
-    replace_days(table, days, lambda old, day: rows_of_day(old, day, kept), confirm)
-
-
-def rows_of_day(table: Table, day: str, where: str = "true") -> Iterator[Any]:
-    """One day's rows as Arrow batches, as `replace_days` takes them."""
-    columns = ", ".join(f'"{column}"' for column in table.columns)
-    return table.batches(f'SELECT {columns} FROM t WHERE "day" = {literal(day)} AND ({where})')
-
-
-def conform(table: Table, batch: Any) -> Any:
-    """A pyarrow batch of the table's own types: queries give views and dictionaries."""
-    return pa.record_batch(batch).select([*table.columns]).cast(pa.schema(table.schema))
+    days = {row.day for row in rows}
+    replace_days(table, days, DayReader(days, kept), confirm)
 
 
 def write_day(table: Table, day: str, batches: Iterable[Any]) -> Iterator[AddAction]:
@@ -106,9 +96,12 @@ def _write_file(table: Table, day: str, rows: Any) -> AddAction:
     key = next((name for name in ("surt", "url") if name in table.columns), None)
     order = pc.sort_indices(rows[key]) if key else pa.array(range(len(rows)))
     repeating = [name for name in rows.column_names if name not in _SELDOM_REPEATED]
+    codec = "zstd"
+    if rows.nbytes < TINY:
+        codec, repeating = "none", []
     sink = pa.BufferOutputStream()
     with pq.ParquetWriter(
-        sink, rows.schema, compression="zstd", store_schema=False, use_dictionary=repeating
+        sink, rows.schema, compression=codec, store_schema=False, use_dictionary=repeating
     ) as writer:
         for at in range(0, len(rows), _GROUP_ROWS):
             writer.write_table(rows.take(order[at : at + _GROUP_ROWS]))

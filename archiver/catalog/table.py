@@ -183,7 +183,7 @@ class Table:
         def put(part: list[Any]) -> AddAction:
             return put_batch(self.store, self.name, part[0].day, self.batch(part))
 
-        if self.store.remote:
+        if self.store.remote or len(days) > THREADS:  # a folder's syncs can share one wait too
             with ThreadPoolExecutor(THREADS) as pool:
                 self._add([*pool.map(put, parts)])
         else:

@@ -1,6 +1,6 @@
 """The text table: a row for each distinct HTML payload. It stays hot when the payloads go cold."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields
 from datetime import datetime
 from typing import NamedTuple
@@ -66,26 +66,26 @@ class TextTable(Table):
         """The key of every text."""
         return (key for (key,) in self.select("digest", "true"))
 
-    def unextracted_days(self, catalog: Catalog) -> list[str]:
-        """The days that have a page with no text here, in order. It creates this table."""
-        found = catalog.query(f"SELECT DISTINCT t.day {_UNEXTRACTED}", x=self.create())
-        return sorted(day for (day,) in found)
+    def unextracted_days(self, catalog: Catalog) -> dict[str, int]:
+        """How many pages with no text here each day has, if any. It creates this table."""
+        sql = f"SELECT t.day, count(*) {_UNEXTRACTED} GROUP BY 1"
+        return dict(catalog.query(sql, x=self.create()))
 
-    def unextracted_on(self, catalog: Catalog, day: str) -> Iterator[Capture]:
-        """A day's pages with no text here. The copies of a payload come together, oldest first.
+    def unextracted_on(self, catalog: Catalog, days: list[str]) -> Iterator[Capture]:
+        """These days' pages with no text here. The copies of a payload come together, oldest first.
 
         Payloads come as their oldest copies are stored, so that a dense frame is decoded once.
         """
         columns = ", ".join(f't."{column}"' for column in COLUMNS)
         oldest = f'OVER (PARTITION BY {_KEY} ORDER BY t."time")'
         place = f'first_value(t."object") {oldest} AS a, first_value(t."offset") {oldest} AS b'
-        where = f"{_UNEXTRACTED} AND t.day = {literal(day)}"
+        where = f"{_UNEXTRACTED} AND t.{one_of('day', days)}"
         sql = f'SELECT {columns}, {place} {where} ORDER BY a, b, {_KEY}, t."time"'
         return (Capture(*values[:-2]) for values in catalog.query(sql, x=self.create()))
 
-    def compact_day(self, day: str) -> None:
+    def compact_days(self, days: Iterable[str]) -> None:
         """Joins a day's files if there are many, as `tick` leaves a small one for each segment."""
         from archiver.catalog.compact import join_small_files  # it loads pyarrow
 
-        if join_small_files(self, day, _FILES_A_DAY):
+        if join_small_files(self, days, _FILES_A_DAY):
             self.call(lambda: self.create().vacuum(dry_run=False))

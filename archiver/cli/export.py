@@ -45,11 +45,20 @@ def _describe(plan: ExportPlan, cold_class: str) -> list[str]:
         lines["If cold"] = f"{dollars(plan.cost_if_cold_usd)} from {cold_class}"
     if plan.hidden:
         lines["Withheld"] = f"{plural(plan.hidden, 'capture')}, hidden by a block"
+    if plan.not_pages:
+        lines["Left out"] = f"{plural(plan.not_pages, 'capture')} with no HTML to take text from"
     if plan.unresolved:
         lines["Unresolved"] = f"{plural(plan.unresolved, 'revisit')} with no original"
     if plan.lost:
         lines["Lost"] = f"{plural(plan.lost, 'capture')}, in objects that are missing"
     return [f"{name:<12}{text}" for name, text in lines.items()]
+
+
+def _written(plan: ExportPlan, path: Path, size: int) -> str:
+    line = f"Wrote {path} ({human_size(size)}) from {plural(plan.captures, 'capture')}."
+    if plan.not_pages:
+        line += f" Left out {plural(plan.not_pages, 'capture')} with no HTML."
+    return line
 
 
 def command(
@@ -103,7 +112,7 @@ def command(
             size = path.stat().st_size
             result |= {"state": "written", "output": str(path), "output_bytes": size}
             if not settings.json:
-                say(f"Wrote {path} ({human_size(size)}) from {plural(plan.captures, 'capture')}.")
+                say(_written(plan, path, size))
     except (BudgetError, ColdError) as error:
         result["state"] = "refused" if isinstance(error, BudgetError) else "waiting"
         raise

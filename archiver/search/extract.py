@@ -31,6 +31,7 @@ from archiver.web.limits import MAX_DECODED_SIZE
 
 _MARK = "extract.json"
 _TASK_ROWS = 100
+_QUERY_ROWS = 200_000  # which one query sorts in memory
 _COPIES = 4  # records of one payload that are tried
 _COMMIT_CHARACTERS = 64 << 20
 
@@ -65,15 +66,16 @@ def read_text(payload: Payload, *, main: bool = True) -> TextRow:
     return TextRow(*known, about.title, about.description, page.language, page.text, problem)
 
 
-@lru_cache(maxsize=4)
-def _archive_at(location: str) -> Archive:
-    return Archive.open(location)
+@lru_cache(maxsize=1)
+def _reader_at(location: str) -> ArchiveReader:
+    """Tasks share it, since a dense frame may hold the pages of many."""
+    # Hidden pages are read too, so that their text is there if the block is lifted.
+    return ArchiveReader(Archive.open(location), include_hidden=True)
 
 
 def _task(location: str, copies: list[list[Capture]]) -> tuple[list[TextRow], Extracted]:
     """Each entry holds the records of one payload, of which any will do."""
-    # Hidden pages are read too, so that their text is there if the block is lifted.
-    reader = ArchiveReader(_archive_at(location), include_hidden=True)
+    reader = _reader_at(location)
     texts, outcome = [], Extracted()
     for rows in copies:
         key, cold, cause = text_key(rows[0]), False, ""
@@ -107,10 +109,13 @@ class _Extraction:
         self.outcome = Extracted()
 
     def run(self) -> None:
-        """A day at a time, which bounds memory and dates each text by its first capture."""
-        for day in self._table.unextracted_days(self._archive.catalog):
+        """The oldest days first, which dates each text by its first capture."""
+        from archiver.catalog.days import group_days  # it loads pyarrow
+
+        pages = self._table.unextracted_days(self._archive.catalog)
+        for days in group_days(pages, _QUERY_ROWS):
             waiting: deque[Future[tuple[list[TextRow], Extracted]]] = deque()
-            payloads = self._new_on(day)
+            payloads = self._new_on(days)
             while copies := [*islice(payloads, _TASK_ROWS)]:
                 waiting.append(self._pool.submit(_task, self._location, copies))
                 if len(waiting) > self._ahead:
@@ -118,10 +123,10 @@ class _Extraction:
             for future in waiting:
                 self._take(*future.result())
             self._commit()
-            self._table.compact_day(day)
+            self._table.compact_days(days)
 
-    def _new_on(self, day: str) -> Iterator[list[Capture]]:
-        found = self._table.unextracted_on(self._archive.catalog, day)
+    def _new_on(self, days: list[str]) -> Iterator[list[Capture]]:
+        found = self._table.unextracted_on(self._archive.catalog, days)
         for key, rows in groupby(found, text_key):
             if copies := [*islice(filter(self._is_hot, rows), _COPIES)]:
                 yield copies
@@ -164,7 +169,10 @@ def extract(archive: Archive, settings: Settings) -> Extracted:
         job = _Extraction(
             archive, pool, 64 if settings.dask else 2 * (settings.processes - 1), held
         )
-        job.run()
+        try:
+            job.run()
+        finally:
+            _reader_at.cache_clear()
         mark = {"catalog": catalog, "text": _versions(archive)[1]}
         update_document(archive.store, _MARK, lambda _: mark)
     return job.outcome

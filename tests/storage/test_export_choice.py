@@ -95,7 +95,7 @@ def test_text_exports_price_the_pages_that_they_must_read(cloud):
     with pytest.raises(BudgetError):
         export(cloud, Settings(max_cost=1e-9), Query(copy.url), TEXT)
     plan = export(cloud, Settings(), Query(copy.url), TEXT)
-    assert (plan.captures, plan.bytes_wanted) == (1, first.length + copy.length)
+    assert (plan.captures, plan.bytes_wanted) == (1, first.length)
     extract(cloud, Settings())
     assert export(cloud, Settings(max_cost=1e-9), Query(copy.url), TEXT).cost_usd == 0
 

@@ -15,9 +15,10 @@ from hypothesis import strategies as st
 from archiver.capture import Capture
 from archiver.catalog.captures import Catalog
 from archiver.catalog.crawl_log import LogEntry
+from archiver.catalog.days import rows_of_day
 from archiver.catalog.sidecar import read_sidecar, sidecar_key
 from archiver.catalog.sidecar_columns import json_lines
-from archiver.catalog.swap import replace_days, rows_of_day
+from archiver.catalog.swap import replace_days
 from archiver.errors import ArchiverError
 from archiver.upkeep.rearrange import upkeep
 from archiver.upkeep.rearrange.job import rearrange

@@ -9,7 +9,8 @@ import pytest
 
 from archiver.archive.core import Archive
 from archiver.archive.payloads import open_payload
-from archiver.catalog.swap import replace_days, rows_of_day
+from archiver.catalog.days import rows_of_day
+from archiver.catalog.swap import replace_days
 from archiver.config.load import load
 from archiver.errors import StoreError
 from archiver.upkeep.rearrange.job import rearrange

@@ -11,7 +11,8 @@ from pathlib import Path
 import pytest
 
 from archiver.archive.core import Archive
-from archiver.catalog.swap import replace_days, rows_of_day
+from archiver.catalog.days import rows_of_day
+from archiver.catalog.swap import replace_days
 from archiver.errors import MissingError, StoreError
 from archiver.store.base import BusyError, ExistsError
 from archiver.store.documents import read_document, update_document

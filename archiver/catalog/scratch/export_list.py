@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
 from archiver.capture import Capture
 from archiver.catalog.references import reference_of
@@ -14,7 +14,7 @@ _SCHEMA = """
         reference TEXT, matched INT, json TEXT);
     CREATE INDEX by_reference ON rows (reference) WHERE reference IS NOT NULL;
     CREATE TABLE links (reference TEXT PRIMARY KEY, original TEXT);
-    CREATE TABLE reads (object TEXT, start INT, length INT);
+    CREATE TABLE reads (object TEXT, start INT, length INT, page TEXT, holder TEXT);
 """
 _STORED_ORDER = "ORDER BY object, start, inner"
 _LISTED = "IN (SELECT value FROM json_each(?))"
@@ -132,21 +132,26 @@ class ExportList:
 
     # A text export reads single records, and only for the pages that have no text yet.
 
-    def without_text(
-        self, is_page: Callable[[Capture], bool], extracted: Iterable[str]
-    ) -> Iterator[Capture]:
+    def without_text(self, extracted: Iterable[str]) -> Iterator[Capture]:
         """The first matched page of each payload whose text key is not among `extracted`."""
         self._db.execute("CREATE TABLE unread (key TEXT PRIMARY KEY, id)")
         matched = self._rows(f"SELECT json FROM rows WHERE matched {_STORED_ORDER}")
-        pages = ((text_key(row), _id(row)) for row in matched if is_page(row))
+        pages = ((text_key(row), _id(row)) for row in matched)
         self._db.executemany("INSERT OR IGNORE INTO unread VALUES (?, ?)", pages)
         self._db.executemany("DELETE FROM unread WHERE key = ?", zip(extracted))
         return self._rows("SELECT json FROM unread JOIN rows USING (id)")
 
-    def add_read(self, row: Capture) -> None:
-        """Notes that this row's main record will be read."""
-        self._db.execute("INSERT INTO reads VALUES (?, ?, ?)", (row.object, row.offset, row.length))
+    def add_read(self, page: Capture, holder: Capture) -> None:
+        """Notes that the page's payload will be read from the main record of `holder`."""
+        place = holder.object, holder.offset, holder.length
+        rows = json.dumps(page.to_json()), json.dumps(holder.to_json())
+        self._db.execute("INSERT INTO reads VALUES (?, ?, ?, ?, ?)", (*place, *rows))
 
     def reads(self) -> Iterator[Span]:
-        """What `add_read` noted, in the order in which it is stored."""
-        return self._db.execute("SELECT * FROM reads ORDER BY object, start")
+        """Each place that `add_read` noted, once, in the order in which they are stored."""
+        return self._db.execute("SELECT DISTINCT object, start, length FROM reads ORDER BY 1, 2")
+
+    def pages_to_read(self) -> Iterator[tuple[Capture, Capture]]:
+        """The pairs that `add_read` was given, in the same order as `reads`."""
+        found = self._db.execute("SELECT page, holder FROM reads ORDER BY object, start")
+        return ((_parsed(page), _parsed(holder)) for page, holder in found)

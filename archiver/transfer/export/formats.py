@@ -1,24 +1,24 @@
 """The formats of an export, by the ending of the output's name.
 
-A writer is `write(reader, rows: Iterable[Capture], path: Path) -> None`. The rows are readable
+A writer is `write(reader, rows: Selection, path: Path) -> None`. The rows are readable
 by then and can be walked more than once. They include the originals of revisits, and nothing that
 is hidden. They come in the order in which they are stored. `path` is a temporary name.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 from archiver.archive.reader import ArchiveReader
-from archiver.capture import Capture
 from archiver.catalog.captures import Query
 from archiver.errors import UsageError
 from archiver.transfer.export.selection import Selection
 from archiver.transfer.export.text_selection import TextSelection
 
-Writer = Callable[[ArchiveReader, Iterable[Capture], Path], None]
+Writer = Callable[[ArchiveReader, Any, Path], None]
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from archiver.display import plural
 from archiver.errors import ColdError, MissingError, UsageError
 from archiver.files import naming, sync_folder
 from archiver.store.survey import stat_each
+from archiver.transfer.export.drafts import clear_drafts, draft_folder
 from archiver.transfer.export.formats import ExportFormat, format_of
 from archiver.transfer.export.guard import Spent, approve, reading_claim
 from archiver.transfer.export.plan import ExportPlan, price
@@ -40,8 +41,8 @@ def check_output(path: Path) -> ExportFormat:
 
 
 def _write(reader: ArchiveReader, selection: Selection, path: Path, form: ExportFormat) -> None:
-    with naming(path), tempfile.TemporaryDirectory(prefix=".export-", dir=path.parent) as folder:
-        draft = Path(folder, path.name)
+    with naming(path), draft_folder(path.parent) as folder:
+        draft = folder / path.name
         form.load()(reader, selection, draft)
         with draft.open("rb") as file:
             os.fsync(file.fileno())
@@ -75,7 +76,7 @@ def _check_selection(selection: Selection, partial: bool) -> None:
             f"The export needs {needed}: `archiver verify` "
             f"counts the loss, and --partial goes without {plural(selection.lost, 'capture')}"
         )
-    if not len(selection):
+    if not len(selection) and not selection.not_pages:
         hidden = " that is not hidden by a block" if selection.hidden else ""
         raise MissingError(f"No capture{hidden} matches, so nothing was written")
 
@@ -93,6 +94,7 @@ def export(
     """Raises BudgetError over a limit, and ColdError while restores are under way."""
     form, spent, replans = check_output(path), Spent(), _REPLANS
     form.load()
+    clear_drafts(path.parent)
     while True:
         reader = ArchiveReader(archive)
         with form.select(reader, query) as selection:

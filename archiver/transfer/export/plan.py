@@ -65,6 +65,7 @@ class ExportPlan:
     hidden: int = 0
     unresolved: int = 0
     lost: int = 0
+    not_pages: int = 0
 
     @property
     def bytes_restored(self) -> int:
@@ -87,6 +88,7 @@ class ExportPlan:
         more = ("hours", "tier", "cost_if_cold_usd", "prices_date", "hidden", "unresolved", "lost")
         cost = self.cost
         return {name: getattr(self, name) for name in (*names, *more)} | {
+            "not_pages": self.not_pages,
             "objects_to_restore": len(self.restores),
             "objects_pending": len(self.pending),
             "cost": {f"{name}_usd": getattr(cost, name) for name in Cost.__slots__},
@@ -176,6 +178,7 @@ def price(archive: Archive, settings: StorageSettings, selection: Selection) -> 
         hidden=selection.hidden,
         unresolved=selection.unresolved,
         lost=selection.lost,
+        not_pages=selection.not_pages,
     )
 
 

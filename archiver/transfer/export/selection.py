@@ -33,6 +33,7 @@ class Selection:
         self.lost = 0  # captures left out, since they or their originals are gone or damaged
         self.hidden = 0  # captures left out, since they or their originals are hidden
         self.unresolved = 0  # revisits that go without an original, since none is catalogued
+        self.not_pages = 0  # captures left out of a text export, since they have no text
         self._reader = reader
         self._store = reader.archive.store
         self._rows = rows
@@ -65,9 +66,11 @@ class Selection:
         """The object, offset and length of all that will be read, in the same order."""
         return self._rows.spans() if self._needs_objects else iter(())
 
+    def _matching(self) -> Iterator[Capture]:
+        return self._reader.find(self.query, ordered=False, on_hidden=self._count_hidden)
+
     def _fill(self) -> None:
-        found = self._reader.find(self.query, ordered=False, on_hidden=self._count_hidden)
-        self._rows.add(found, matched=True)
+        self._rows.add(self._matching(), matched=True)
         # A revisit is refused here only if a block was made a moment ago.
         self.hidden += self._link_revisits(lambda row: True)
         if self._needs_objects:

@@ -4,26 +4,35 @@ The text comes from the text table, which is hot. A page that is not there yet i
 """
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from archiver.archive.payloads import ColdCaptureError, NoOriginalError
+from archiver.archive.payloads import ColdCaptureError, NoOriginalError, Payload
 from archiver.archive.reader import ArchiveReader
 from archiver.capture import Capture
 from archiver.catalog.text import PageText, text_key
-from archiver.errors import ArchiverError
+from archiver.errors import ArchiverError, ColdError, DamageError, MissingError
 from archiver.search.extract import read_text
 from archiver.times import iso
-from archiver.transfer.export.text_selection import is_page
+from archiver.transfer.export.text_selection import TextSelection
 
 _OF_CAPTURE = ("url", "domain", "time", "status", "collection", "crawl", "digest")
 _GROUP_CHARACTERS = 32 << 20
 
 
-def _read_now(reader: ArchiveReader, row: Capture) -> PageText:
+def _open(reader: ArchiveReader, page: Capture, holder: Capture) -> Payload:
+    if holder.record_id != page.record_id and not reader.hides(page.url):
+        # If this original fails, the reader may know another.
+        with suppress(ColdError, DamageError, MissingError):
+            return reader.open(holder)
+    return reader.open(page)
+
+
+def _read_now(reader: ArchiveReader, row: Capture, holder: Capture) -> PageText:
     try:
-        found = read_text(reader.open(row))
+        found = read_text(_open(reader, row, holder))
     except ColdCaptureError:
         raise ArchiverError(
             f"{row.url} went to cold storage before its text was extracted: export the same "
@@ -34,17 +43,17 @@ def _read_now(reader: ArchiveReader, row: Capture) -> PageText:
     return PageText(found.title, found.description, found.language, found.text, found.problem)
 
 
-def _pages(reader: ArchiveReader, rows: Iterable[Capture]) -> Iterator[dict[str, Any]]:
-    with reader.texts(filter(is_page, rows)) as texts:
-        for row in filter(is_page, rows):
-            text = texts.get(text_key(row))
-            if text is None:
-                text = _read_now(reader, row)
-                texts.put(text_key(row), text)
+def _pages(reader: ArchiveReader, rows: TextSelection) -> Iterator[dict[str, Any]]:
+    with reader.texts(rows) as texts:
+        for page, holder in rows.unread():
+            if texts.get(text_key(page)) is None:
+                texts.put(text_key(page), _read_now(reader, page, holder))
+        for row in rows:
+            text = texts.get(text_key(row)) or _read_now(reader, row, row)
             yield {name: getattr(row, name) for name in _OF_CAPTURE} | text._asdict()
 
 
-def write_jsonl(reader: ArchiveReader, rows: Iterable[Capture], path: Path) -> None:
+def write_jsonl(reader: ArchiveReader, rows: TextSelection, path: Path) -> None:
     """Writes one JSON object a line."""
     # Some readers end a line at these too.
     breaks = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
@@ -53,7 +62,7 @@ def write_jsonl(reader: ArchiveReader, rows: Iterable[Capture], path: Path) -> N
             file.write(json.dumps(page, ensure_ascii=False, default=iso).translate(breaks) + "\n")
 
 
-def write_parquet(reader: ArchiveReader, rows: Iterable[Capture], path: Path) -> None:
+def write_parquet(reader: ArchiveReader, rows: TextSelection, path: Path) -> None:
     """Writes one Parquet file, in row groups of bounded size."""
     import pyarrow
     import pyarrow.parquet

@@ -17,16 +17,25 @@ class TextSelection(Selection):
 
     reads_singly = True
 
+    def _matching(self) -> Iterator[Capture]:
+        for row in super()._matching():
+            if is_page(row):
+                yield row
+            else:
+                self.not_pages += 1
+
     def _fill(self) -> None:
         super()._fill()
-        for page in self._rows.without_text(is_page, self._reader.archive.text.all_keys()):
-            self._rows.add_read(page)
-            if original := self._rows.original_of(page):
-                self._rows.add_read(original)
+        for page in self._rows.without_text(self._reader.archive.text.all_keys()):
+            self._rows.add_read(page, self._rows.original_of(page) or page)
         self._rows.remove_unmatched()
         found = self._survey([*{key for key, _, _ in self._rows.reads()}])
         self.objects = {key: info for key, info in found.items() if info.readable}
 
+    def unread(self) -> Iterator[tuple[Capture, Capture]]:
+        """A page of each payload with no text yet, and the row that holds it, in stored order."""
+        return self._rows.pages_to_read()
+
     def spans(self) -> Iterator[Span]:
-        """The records of the pages that have no text yet, and of their originals."""
+        """Where those payloads lie. A dense frame comes once, however many it holds."""
         return (span for span in self._rows.reads() if span[0] in self.objects)

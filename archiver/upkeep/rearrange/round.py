@@ -113,6 +113,7 @@ class Round:
         moved = self._moving_from([s for s in self.sources if s.key not in self.failed])
         # With the new rows counted as replaced too, a commit whose reply was lost can be redone.
         replaced = moved | in_objects(self.keys)
+        staying = regrouping.day_reader(counts, ~replaced)
         checked = None
 
         def rewrite(old: Catalog, day: str) -> Iterator[Any]:
@@ -123,7 +124,7 @@ class Round:
                         "The catalog changed under rearrange, which left it as it is: run it again"
                     )
                 checked = old
-            yield from regrouping.batches_of_day(old, day, ~replaced)
+            yield from staying(old, day)
             for packed in self.packed:
                 if day in packed.days:
                     yield from scratch.rows(packed.days[day][0]).to_batches()
