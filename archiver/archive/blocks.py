@@ -6,6 +6,7 @@ They live in the archive, so that they hold for every machine and outlast the cr
 import re
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
+from functools import lru_cache
 
 from archiver.errors import UsageError
 from archiver.patterns import Pattern, SlowPatternError
@@ -33,6 +34,7 @@ class UndecidedBlock(Block):
     """A block that applies to a URL only because its pattern ran out of time on it."""
 
 
+@lru_cache(maxsize=4096)  # blocks are loaded again and again, and a Pattern warns only once
 def compile_pattern(pattern: str) -> tuple[re.Pattern[str] | Pattern, str]:
     """The expression for a pattern, and its meaning in words."""
     site = None if _REGEX_SIGNS.search(pattern) else _SITE.fullmatch(pattern)

@@ -97,10 +97,6 @@ class Catalog(Table):
         """The captures of exactly these URLs, in no order."""
         return self.rows(f"{IS_CAPTURE} AND {one_of('url', urls)}")
 
-    def of_day(self, day: str) -> Iterator[Capture]:
-        """One day's rows of any type, in no order."""
-        return self.rows(f'"day" = {literal(day)}')
-
     def newest_pages(self, day: str, most: int) -> list[Capture]:
         """A day's last pages that were no errors, with the seeds first."""
         pages = f"{IS_CAPTURE} AND {one_of('mime', HTML)} AND status IN (200, 304)"

@@ -65,14 +65,15 @@ class DayReader:
         self._held: dict[str, list[Any]] = {}
 
     def __call__(self, table: Table, day: str) -> Iterable[Any]:
-        """The day's rows for which `where` holds, as Arrow batches."""
+        """The day's rows for which `where` holds, as pyarrow batches."""
         if table is not self._table:
             _, rows = count_files(table)
             groups = group_days({name: rows[name] for name in self._days}, FILE_ROWS)
             self._groups = {name: group for group in groups for name in group}
             self._table, self._held = table, {}
         if len(self._groups[day]) == 1:
-            return rows_of_day(table, day, self._where)
+            found = rows_of_day(table, day, self._where)
+            return (conform(table, batch) for batch in found if batch.num_rows)
         if day not in self._held:
             self._read(table, self._groups[day])
         return self._held.pop(day)

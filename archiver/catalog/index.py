@@ -54,7 +54,8 @@ class Index:
             db.executescript(_SCHEMA)
 
     def _connect(self) -> sqlite3.Connection:
-        return sqlite3.connect(self.path, timeout=30)
+        # If a request fails while it reads rows, their cursor is closed by another thread.
+        return sqlite3.connect(self.path, timeout=30, check_same_thread=False)
 
     def _reader(self) -> sqlite3.Connection:
         if not hasattr(self._local, "db"):

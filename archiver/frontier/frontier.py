@@ -49,11 +49,11 @@ class Frontier:
         self.budget = Budget(self.rules)
         self.blocks = Blocks([])
         self.outbox = Outbox()
-        self.outlinks = Outlinks(self.rules, self.outbox, request_sync, self._plan.feed)
+        self._gaps = GapCounter()
+        self.outlinks = Outlinks(self.rules, self.outbox, self._gaps, request_sync, self._plan.feed)
         self.outages = Outages(self.rules)
         self.dispatcher = Dispatcher(clock, request_sync)
         self._leasing = Leasing(self.dispatcher, self.rules, self._plan.key, self._look_ahead)
-        self._gaps = GapCounter()
         self.totals: Counter[str] = Counter()  # of this worker
         self.heartbeat: Heartbeat | None = None
         self.generation = 0  # of the session

@@ -9,13 +9,14 @@ from archiver.frontier.outbox import Outbox
 from archiver.frontier.redirects import judge_redirect, moved_roots, resolve_location
 from archiver.frontier.target import EMBEDS_NEXT, Target, link_for, root_entry
 from archiver.frontier.visit import Visit
+from archiver.policy.gaps import GapCounter
 from archiver.policy.rules import SEED_ROOT, Rules
 from archiver.reasons import Reason
 from archiver.state.base import Link
 from archiver.web.document import Document
 from archiver.web.limits import MAX_URL_LENGTH
 from archiver.web.links import Kind, LinkResolver
-from archiver.web.urls import domain_of, redact, seen_key
+from archiver.web.urls import domain_of, origin_of, redact, seen_key
 
 _MOST_EMBEDS = 8  # a frame in a frame in a frame...
 _REMEMBERED = 50_000
@@ -44,11 +45,16 @@ class Outlinks:
     """The links of a visit whose lane was lost are not queued, since its URL is fetched again."""
 
     def __init__(
-        self, rules: Rules, outbox: Outbox, request_sync: Callable[[], None], on_demand: bool
+        self,
+        rules: Rules,
+        outbox: Outbox,
+        gaps: GapCounter,
+        request_sync: Callable[[], None],
+        on_demand: bool,
     ) -> None:
         """If `on_demand`, a seed is fetched each time that it comes, and so is where it leads."""
         self._rules, self._outbox, self._request_sync = rules, outbox, request_sync
-        self._on_demand = on_demand
+        self._gaps, self._on_demand = gaps, on_demand
         self._resolver = LinkResolver()
         self._queued, self._logged = _Recent(), _Recent()
         self._seeds: deque[tuple[Link, str]] = deque(maxlen=_REMEMBERED)
@@ -152,6 +158,8 @@ class Outlinks:
             source = source or (visit.target if visit else None)
             referrer = source.url if source else None
             self._outbox.log("skipped", redact(url), domain_of(url), reason, None, referrer)
+            if reason == Reason.SLOW_PATTERN:
+                self._gaps.add(self._outbox.counts, origin_of(url), None)
 
     def redirect(self, visit: Visit, location: str, request: str = "") -> Target | None:
         """Queues where a redirect leads, and gives that; None if it is not followed.

@@ -36,7 +36,7 @@ def test_repeats_add_up(four, words, expected):
 def test_export_report_and_python_add_them_up_too(four):
     both = ["--domain", "a.test", "--domain", "b.test"]
     assert run_json("export", *both, "-o", "x.warc.gz")["captures"] == 2
-    assert run_json("report", *both)["total"]["captures"] == 2
+    assert run_json("report", *both)["captures"] == 2
     many = [f"www.site{n}.test" for n in range(300)]
     assert [row.url for row in open_archive().captures(domain=[*many, "b.test"])] == [URLS[1]]
 

@@ -10,7 +10,8 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
-from itertools import chain, groupby, islice
+from functools import partial
+from itertools import groupby, islice
 from operator import attrgetter
 from typing import Any
 
@@ -21,6 +22,7 @@ from archiver.archive.damage import damaged_records, has_checksum, mark_sound
 from archiver.archive.pending import clear_pending, pending_objects
 from archiver.capture import WHOLE_TYPES, Capture
 from archiver.catalog.captures import Catalog
+from archiver.catalog.days import DayReader
 from archiver.catalog.failures import BrokenTableError
 from archiver.catalog.rebuild import replace_table
 from archiver.catalog.scratch.candidates import Candidates, FoundIn
@@ -193,10 +195,11 @@ class _Reindex:
                 write_sidecar(self.store, replace(facts, rows=rows))
                 self.result.sidecars_rebuilt += 1
 
-    def _day(self, old: Catalog, day: str) -> Iterator[Any]:
-        considered = self.candidates.was_considered
-        appended = (row for row in old.of_day(day) if not considered(row.record_id))
-        return self._batches(chain(self.candidates.chosen_on(day), appended))
+    def _day(self, old_rows: DayReader, old: Catalog, day: str) -> Iterator[Any]:
+        yield from self._batches(self.candidates.chosen_on(day))
+        for batch in old_rows(old, day):  # for the rows that were appended meanwhile
+            ids = batch["record_id"].to_pylist()
+            yield batch.filter([not self.candidates.was_considered(each) for each in ids])
 
     def _batches(self, rows: Iterator[Capture]) -> Iterator[Any]:
         while some := [*islice(rows, _BATCH)]:
@@ -228,7 +231,8 @@ class _Reindex:
         if self._anew:
             self._replace(still_ours)
         else:
-            replace_days(self._catalog, self.candidates.changed_days(), self._day, still_ours)
+            days = self.candidates.changed_days()
+            replace_days(self._catalog, days, partial(self._day, DayReader(days)), still_ours)
         for key in self._adopted:
             clear_pending(self.store, key)
         for key in self._intact:
