@@ -81,7 +81,8 @@ def test_a_rebuild_that_fails_at_any_write_leaves_the_whole_catalog_or_an_error(
         assert after.stdout == listed or (after.returncode == 1 and "reindex" in after.stderr)
         call("reindex")
         assert call("ls").stdout == listed
-    assert 5 < allowed < 98 and call("ls").stdout == listed
+    # At the least it writes three days and a commit, and deletes the old log.
+    assert 5 <= allowed < 98 and call("ls").stdout == listed
 
 
 @pytest.mark.parametrize("harm", ["deleted", "file cut"])
