@@ -53,7 +53,7 @@ class ArchiveSpider(Spider):
     def from_crawler(cls, crawler: Crawler, *args: Any, **arguments: Any) -> Self:
         # `archiver crawl` hands over what it has parsed already.
         order, stop = arguments.pop("order", None), arguments.pop("stop", None)
-        is_ours = cls.__module__.startswith("archiver.")
+        is_ours = cls.__module__ in (__name__, "archiver.spiders.feed")
         ours, its_own = (arguments, {}) if is_ours else split_arguments(cls, arguments)
         spider = super().from_crawler(crawler, *args, **its_own)
         take_attributes(spider)

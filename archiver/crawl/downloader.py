@@ -16,10 +16,15 @@ from archiver.crawl.internals import has_listeners
 from archiver.crawl.orders import given_number
 from archiver.crawl.project import check_unchanged
 from archiver.crawl.worker import worker_of
+from archiver.errors import UsageError
 from archiver.reasons import Reason
 
 logger = logging.getLogger(__name__)
 
+_NOT_OURS = (
+    "The settings of archiver.settings serve only ArchiveSpider and its subclasses. "
+    "Run another spider in a project of its own, with the add-on archiver.Addon."
+)
 _WITH_RESPONSE = (
     *(signals.response_downloaded, signals.response_received),
     *(signals.item_scraped, signals.item_dropped, signals.item_error),
@@ -28,8 +33,11 @@ _WITH_RESPONSE = (
 
 class DirectDownloader(internals.Downloader):
     def __init__(self, crawler: Crawler) -> None:
+        at_start = getattr(crawler.spider, "values_at_start", None)
+        if at_start is None:
+            raise UsageError(_NOT_OURS)
         # Add-ons have had their say by now, and no handler or middleware has been built.
-        check_unchanged(crawler.settings, crawler.spider.values_at_start)  # type: ignore[union-attr]
+        check_unchanged(crawler.settings, at_start)
         super().__init__(crawler)
         homes = (type(each).__module__ for each in internals.downloader_middlewares(self))
         self._has_other_middlewares = not all(home.startswith("archiver.") for home in homes)

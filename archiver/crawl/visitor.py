@@ -89,6 +89,11 @@ class Visitor:
             response = await self._download_own(download)
         except (IgnoreRequest, FetchError) as error:
             return await self._without_answer(download, error)
+        except Exception as error:  # as in Scrapy, an errback hears of a middleware's own error
+            outcome = self._outcome_of(visit, error)
+            if outcome.ending is Ending.FAILED:
+                await self._callbacks.give_error(download, error)
+            return outcome
         if download.exchange is None:
             await self._tell_spider(download, response)
             return Outcome(Ending.SKIPPED, Reason.DROPPED, "A middleware answered in its place.")

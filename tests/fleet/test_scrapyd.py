@@ -18,6 +18,16 @@ from tests.support.crawls import QUICK, captures, seed_file, tree, tree_urls, ur
 from tests.support.package import copy_checkout
 from tests.support.ports import free_port, wait_for_port
 
+SUBCLASS = """
+from archiver.spiders.archive import ArchiveSpider
+
+class Mine(ArchiveSpider):
+    name = "mine"
+
+    def parse(self, response):
+        yield {"label": self.label}
+"""
+
 
 class Node:
     def __init__(self, port, folder):
@@ -41,10 +51,12 @@ class Node:
 def node(tmp_path_factory):
     folder, port = tmp_path_factory.mktemp("node"), free_port()
     checkout = copy_checkout(tmp_path_factory.mktemp("checkout"))
+    (checkout / "spiders/mine.py").write_text(SUBCLASS)
     config = checkout / "scrapy.cfg"
     config.write_text(config.read_text().replace("6800", str(port)))
     (folder / "scrapyd.conf").write_text(
         f"[scrapyd]\nbind_address = 127.0.0.1\nhttp_port = {port}\npoll_interval = 0.1\n"
+        f"items_dir = {folder}/items\njobs_dir = {folder}/jobs\n"
     )
     # The libraries come by PYTHONPATH, where the hook of the editable install is not run.
     venv.create(folder / "env", symlinks=True)
@@ -56,11 +68,22 @@ def node(tmp_path_factory):
         process = subprocess.Popen([python, "-m", "scrapyd"], **options, stdout=log)
     try:
         wait_for_port(port)
-        assert '"spiders": 2' in run(program="scrapyd-deploy", cwd=checkout).stdout
+        assert '"spiders": 3' in run(program="scrapyd-deploy", cwd=checkout).stdout
         yield Node(port, folder)
     finally:
         process.terminate()
         process.wait()
+
+
+def test_a_subclass_gets_its_arguments_and_fills_the_nodes_feed(node, site):
+    site["/"] = "home"
+    setting = f"ARCHIVER_ARCHIVE={Path('archive').absolute()}"
+    job = node.call("schedule", spider="mine", seeds=site.url(), label="x", setting=setting)[
+        "jobid"
+    ]
+    node.wait_until_finished(job)
+    (feed,) = node.folder.glob(f"items/**/{job}.jl")
+    assert (json.loads(feed.read_text()), len(captures())) == ({"label": "x"}, 2)
 
 
 def test_schedule_starts_and_cancel_stops_resumably(node, site):

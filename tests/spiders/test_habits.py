@@ -230,3 +230,31 @@ def test_a_pipeline_that_cannot_open_ends_the_process_and_the_crawl_resumes(site
     assert process.returncode == 1
     run(*command, program="scrapy", env=env)
     assert items() == [{"url": site.url()}]
+
+
+def test_an_errback_hears_of_a_middlewares_error(site):
+    site["/"] = links("/bad")
+    source = """
+        class Buggy:
+            def process_request(self, request):
+                assert not request.url.endswith("/bad")
+
+        class Mine(ArchiveSpider):
+            name = "mine"
+            custom_settings = {"DOWNLOADER_MIDDLEWARES": {Buggy: 543}}
+
+            def parse(self, response):
+                pass
+
+            def failed(self, failure):
+                yield {"error": failure.type.__name__}
+    """
+    start_spider(source, *seed(site)).communicate(timeout=120)
+    assert items() == [{"error": "AssertionError"}]
+    assert reasons() == {site.url("/bad"): "internal-error"}
+
+
+def test_an_ordinary_spider_in_our_project_is_sent_to_the_add_on():
+    process = start_spider("class Mine(scrapy.Spider): name = 'mine'")
+    assert "archiver.Addon" in process.communicate(timeout=120)[1]
+    assert process.returncode == 1

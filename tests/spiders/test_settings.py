@@ -153,7 +153,6 @@ def test_the_settings_of_requests_and_of_the_log_work(site):
         "FEEDS": json.dumps({"out.jl": {"format": "jl"}}),
         "URLLENGTH_LIMIT": 80,
         "DOWNLOAD_WARNSIZE": 4000,
-        "DOWNLOAD_BIND_ADDRESS": "127.0.0.1",
         "LOGSTATS_INTERVAL": 30,
         "MEMUSAGE_ENABLED": 1,
         "LOG_FILE": "log.txt",
@@ -173,6 +172,12 @@ def test_the_settings_of_requests_and_of_the_log_work(site):
     log = Path("log.txt").read_text()
     for words in ("/big is larger than", "pages/min", "memusage/max", "log_count/WARNING"):
         assert words in log
+
+
+def test_requests_leave_from_the_bind_address(site):
+    # No IPv4 server can be reached from an IPv6 address.
+    assert "connect" in crawl(site.url(), "-s", "DOWNLOAD_BIND_ADDRESS=::1", code=1).stderr
+    assert site.hits == []
 
 
 def test_a_fresh_project_runs_a_subclass_with_its_statuses_limits_and_state(site):
