@@ -115,7 +115,7 @@ _RULES = (
         "robots.txt is read by RFC 9309, for the first word of `user_agent`",
         "ROBOTSTXT_OBEY",
     ),
-    _Rule("COOKIES_DEBUG", _off, "`archiver get` can show the headers that set each cookie"),
+    _Rule("COOKIES_DEBUG", _off, "`archiver export` gives the records, with their headers"),
     _Rule("HTTPAUTH_USER HTTPAUTH_PASS FTP_USER FTP_PASSWORD", _usual(), _LOGIN),
     _Rule("FTP_PASSIVE_MODE", _on, "FTP is always passive; add another client to `protocols`"),
     _Rule("HTTPPROXY_AUTH_ENCODING", _usual("utf-8"), "percent-encode the login in `proxy`"),
