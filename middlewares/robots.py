@@ -44,6 +44,7 @@ class RobotsMiddleware:
         if not download.is_main or not url.startswith(("http:", "https:")):
             return
         known = self._loader.cached(visit) or await self._loader.load(download)
+        self._frontier.outages.note_known(visit)
         rules = known.rules
         if rules.sitemaps and known.offered != self._frontier.generation:
             self._offer_sitemaps(visit, known)

@@ -128,6 +128,8 @@ class Visitor:
         current_download.set(download)
         if visit.refusal is not None:
             raise EndVisit(visit.refusal)
+        if failure := self._frontier.outages.presumed_failure(visit):
+            raise EndVisit(await self._judge(visit, failure))
         download.needs_body = self._callbacks.wants(visit.target)
         if not visit.target.request and internals.has_listeners(
             self._crawler, signals.request_scheduled

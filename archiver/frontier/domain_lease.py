@@ -26,12 +26,15 @@ class DomainLease:
         self._shared_gap = gap
 
     def leave(self) -> None:
+        """Starts no more visits, so that the domain can be released."""
         self.leaving = True
 
     def end(self) -> None:
+        """The domain is released or lost, and visits that still refer to it queue nothing."""
         self.held = False
 
     def note_wanted(self) -> None:
+        """Another crawl waits for the domain."""
         self.wanted = True
 
     def note_more(self, priority: int) -> None:
@@ -39,6 +42,7 @@ class DomainLease:
         self.more = priority if self.more is None else min(self.more, priority)
 
     def expect_embeds(self) -> None:
+        """Holds the next page back until a sync has sent the embeds and leased them."""
         self.awaits_embeds = self._embeds_unsent = True
 
     def next_refill(self, queue: DomainQueue, pace: Pace, most: int, now: float) -> Refill | None:

@@ -43,16 +43,20 @@ class DomainQueue:
 
     @property
     def next_retry(self) -> float | None:
+        """The time of the earliest retry, if any URL waits for one."""
         return self._retries[0][0] if self._retries else None
 
     @property
     def held_origins(self) -> list[str]:
+        """The sites whose URLs are held back."""
         return [*self._held]
 
     def add(self, url: LeasedUrl) -> None:
+        """Makes the URL ready."""
         heapq.heappush(self._ready, (url.priority, url.ticket, url))
 
     def retry_at(self, time: float, url: LeasedUrl) -> None:
+        """Makes the URL ready at that time."""
         heapq.heappush(self._retries, (time, url.ticket, url))
 
     def pop(self, now: float) -> LeasedUrl | None:
@@ -62,6 +66,7 @@ class DomainQueue:
         return heapq.heappop(self._ready)[2] if self._ready else None
 
     def hold(self, url: LeasedUrl, *, first: bool = False) -> None:
+        """Keeps the URL back, behind the others of its site unless it is to be `first`."""
         held = self._held.setdefault(url.origin, deque())
         if first:
             held.appendleft(url)
@@ -69,6 +74,7 @@ class DomainQueue:
             held.append(url)
 
     def pop_held(self, origin: str, *, first: bool) -> LeasedUrl:
+        """The first or the last of a site's held URLs. There must be one."""
         held = self._held[origin]
         url = held.popleft() if first else held.pop()
         if not held:
@@ -76,6 +82,7 @@ class DomainQueue:
         return url
 
     def stop_holding(self, origin: str) -> None:
+        """Makes all of a site's held URLs ready."""
         for url in self._held.pop(origin):
             self.add(url)
 

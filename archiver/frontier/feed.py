@@ -66,6 +66,7 @@ class Feed:
         self._next = 0.0
 
     def take(self, session: Session, outbox: Outbox) -> None:
+        """Moves a batch of pushed seeds into the crawl, and logs the invalid ones."""
         if monotonic() < self._next:
             return
         key, kind = self._options.key, self._options.kind

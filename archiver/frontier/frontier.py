@@ -32,6 +32,7 @@ from archiver.web.links import Kind
 
 _MOST_UNSYNCED = 50_000
 _LOGGED_AS = {Ending.CAPTURED: "partial", Ending.SKIPPED: "skipped", Ending.FAILED: "failed"}
+_VERDICTS = ("partial ", "skipped ", "failed ", "gap ")  # how the names of those counts begin
 
 
 class Frontier:
@@ -80,6 +81,7 @@ class Frontier:
 
     @property
     def congested(self) -> bool:
+        """So much waits for the next sync that no more visits should start."""
         return len(self.outbox) > _MOST_UNSYNCED
 
     @property
@@ -274,11 +276,8 @@ class Frontier:
         can_release = any(
             lane.lease.leaving and not lane.active for lane in self.dispatcher.changed
         )
-        if (
-            self._recalling
-            or can_release
-            or (beat.due and self._leasing.room and not self.stopping)
-        ):
+        can_claim = beat.due and self._leasing.room and not self.stopping
+        if self._recalling or can_release or can_claim:
             self._request_sync()
 
     def abandon_session(self) -> float:
@@ -288,6 +287,9 @@ class Frontier:
             self.dispatcher.drop(lane)
         self.generation += 1
         self.heartbeat, self._deadline, self._recalling = None, -math.inf, False
-        self.outbox.counts = self.outbox.take().counts
+        # The URLs that were left out or missed come up again, and are counted then.
+        for name, count in self.outbox.take().counts.items():
+            if not name.startswith(_VERDICTS):
+                self.outbox.counts[name] = count
         self.outlinks.reset()
         return max((lane.pace.gap for lane in lanes), default=0.0)

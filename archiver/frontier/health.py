@@ -48,6 +48,7 @@ class SiteHealth:
         self.charged.clear()
 
     def offer_witness(self, url: str, rank: int) -> None:
+        """Keeps the latest of the URLs with the highest rank."""
         if rank >= self.witness_rank:
             self.witness, self.witness_rank = url, rank
 

@@ -16,12 +16,14 @@ class Intervals:
         self._settings, self._overrides = settings, overrides
 
     def bounded(self, url: str, interval: float) -> float:
+        """The interval, brought within the URL's min_interval and max_interval."""
         domain = domain_of(url)
         least = self._overrides.get("min_interval", self._settings.min_interval, domain, url)
         most = self._overrides.get("max_interval", self._settings.max_interval, domain, url)
         return float(min(max(interval, least), most))
 
     def learn(self, url: str, interval: float, age: float, changed: bool) -> float:
+        """The next interval: shorter if the URL had changed after `age` seconds, else longer."""
         interval = self.bounded(url, interval)
         if changed:
             return self.bounded(url, interval * _SHRINK)
@@ -29,9 +31,11 @@ class Intervals:
         return self.bounded(url, interval + (_GROW - 1) * min(age, interval))
 
     def is_due(self, past: Past, now: float) -> bool:
+        """Whether the URL's interval has nearly passed, or its last capture is of no use."""
         return not past.version or now - past.time >= _EARLY * self.bounded(past.url, past.interval)
 
 
 def history_for(state: State, settings: Settings, overrides: Overrides | None = None) -> History:
+    """The URL history, which learns intervals by these settings."""
     intervals = Intervals(settings, overrides or Overrides(()))
     return History(state, wide=settings.dedup == "archive", learn=intervals.learn)

@@ -29,13 +29,16 @@ class Lane:
         self._other_crawls: dict[str, Any] = {}  # their parts of the gate's note
 
     def take_connection(self) -> None:
+        """A visit begins."""
         self.active += 1
         self.unsent += 1
 
     def note_sent(self) -> None:
+        """A visit has sent its first request, or will send none."""
         self.unsent -= 1
 
     def free_connection(self) -> None:
+        """A visit has no more requests to send."""
         self.active -= 1
 
     def store_cookies(self, url: str, values: list[str]) -> None:

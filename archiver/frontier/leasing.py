@@ -61,6 +61,7 @@ class Leasing:
         dispatcher = self._dispatcher
         releases, refills = [], []
         lanes = [*(self._lanes.values() if stopping else dispatcher.changed)]
+        lanes.sort(key=lambda lane: lane.domain)  # so that a seeded test can be repeated
         dispatcher.changed.clear()
         for lane in lanes:
             if (cookies := lane.changed_cookies()) is not None:

@@ -7,6 +7,7 @@ site is in an *outage*: the URLs get their tries back and are held, and one at a
 *probe*, after ever longer waits. When patience runs out, they are deferred to the end of the crawl.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from archiver.frontier.health import FIRST_CHECK, MEMORY, Failure, Outage, SiteHealth
@@ -16,6 +17,7 @@ from archiver.frontier.visit import POSTPONED, Ending, Outcome, Visit
 from archiver.policy.rules import Rules
 from archiver.reasons import Reason
 from archiver.warc.describe import HTML
+from archiver.web.links import Kind
 
 _LAST_CHECK = 12  # on a site with many broken URLs, the witness is asked for this seldom
 _USUAL_PATIENCE = 600  # times retry_delay
@@ -49,8 +51,13 @@ class Outages:
             visit.is_probe = outage.probing = True
 
     def finish(self, visit: Visit) -> None:
+        """Makes way for the site's next probe, if the visit was one."""
         if visit.is_probe and (outage := visit.lane.sites[visit.origin].outage):
             outage.probing = False
+
+    def note_known(self, visit: Visit) -> None:
+        """The site has answered in this crawl, if only to a worker that has died since."""
+        visit.lane.sites[visit.origin].exists = True
 
     def note_answer(self, visit: Visit, target: Target, status: int, mime: str | None) -> None:
         """The visit's site answered `target`, which is the visit's own or a robots.txt."""
@@ -63,19 +70,29 @@ class Outages:
         else:
             site.offer_witness(target.url, _FILE)
 
+    def presumed_failure(self, visit: Visit) -> Failure | None:
+        """A failure to judge in place of fetching the URL, so that the witness alone is the probe.
+
+        That is for a URL with which an outage began: it may bring its server down each time.
+        """
+        outage = visit.lane.sites[visit.origin].outage
+        if outage is None or outage.given_up or not (visit.is_probe and visit.target.excused):
+            return None
+        failure = replace(outage.failure, of_site=False, answered=True)
+        return failure if self.witness_for(visit, failure) else None
+
     def witness_for(self, visit: Visit, failure: Failure) -> str | None:
         """The URL to ask for before `judge` is called, if one is needed and there is one."""
-        site, target = visit.lane.sites[visit.origin], visit.target
+        site = visit.lane.sites[visit.origin]
         if failure.of_site or not failure.answered or not self._is_in_doubt(visit, site, failure):
             return None
         if site.outage is not None and not visit.is_probe:
             return None
-        if site.witness_rank > _FILE:
-            return site.witness
-        # After a restart nothing is remembered, but the page that linked here did answer.
-        if _is_linked_from_its_site(visit) and not target.redirects:
-            return target.referrer
-        return None if target.is_page else site.witness
+        for witness in _witnesses(visit, site):
+            # A later version of the plan may have excluded it.
+            if witness and not self._rules.scope.filters(witness, Kind.EMBED):
+                return witness
+        return None
 
     def judge(
         self, visit: Visit, failure: Failure, witness_answered: bool | None, now: float
@@ -99,23 +116,25 @@ class Outages:
             return POSTPONED  # it was under way when the outage began
         # A URL that brings its server down must not be excused for ever.
         began_with_it = site.outage is None and not site.failures and not failure.of_site
-        is_to_blame = began_with_it and target.excused
-        target.excused = target.excused or began_with_it
         outage = self._extend_outage(visit, site, failure, now)
-        if is_to_blame:
+        if began_with_it and target.excused:
             return self._charge(target, failure)
+        if began_with_it:
+            target.excused = True
         return self._give_up_with_site(visit, outage, now) if outage.given_up else POSTPONED
 
     def _is_in_doubt(self, visit: Visit, site: SiteHealth, failure: Failure) -> bool:
+        """Whether to ask if the site is at fault, before the URL is charged."""
         if site.outage is not None or site.failures + 1 >= site.check_after:
             return True
         return not failure.passing or self._is_last_chance(visit.target)
 
     def _is_last_chance(self, target: Target) -> bool:
+        """A URL that was deferred with its site still has its retries in the last round."""
         settings = self._rules.settings
-        return target.last_try or (
-            target.attempts >= settings.retries and not settings.retry_at_end
-        )
+        if target.attempts < settings.retries:
+            return False
+        return target.last_try or not settings.retry_at_end
 
     def _is_the_sites(
         self, visit: Visit, site: SiteHealth, failure: Failure, witness_answered: bool | None
@@ -180,6 +199,17 @@ class Outages:
         return Outcome(Ending.FAILED, failure.reason, failure.detail)
 
 
+def _witnesses(visit: Visit, site: SiteHealth) -> Iterator[str | None]:
+    """The best first."""
+    if site.witness_rank > _FILE:
+        yield site.witness
+    # After a restart nothing is remembered, but the page that linked here did answer.
+    if _is_linked_from_its_site(visit) and not visit.target.redirects:
+        yield visit.target.referrer
+    if not visit.target.is_page:
+        yield site.witness
+
+
 def _is_linked_from_its_site(visit: Visit) -> bool:
     return (visit.target.referrer or "").startswith(visit.origin + "/")
 
@@ -188,7 +218,7 @@ def _refund(site: SiteHealth) -> None:
     """Gives back the tries that the start of an outage has cost."""
     for number, target in enumerate(site.charged):
         if number == 0 and target.excused:
-            continue
+            continue  # this is not the first outage that began with it
         if number == 0:
             target.excused = True
         target.attempts -= 1

@@ -29,6 +29,7 @@ class Pace:
         self.configure(delay, connections, latency_factor)
 
     def configure(self, delay: float, connections: int, latency_factor: float) -> None:
+        """Takes new settings, which apply to a wait that has begun too."""
         self.delay, self.connections = delay, connections
         self._latency_factor = latency_factor if delay else 0.0
         self._set_gap()
@@ -56,10 +57,12 @@ class Pace:
         return "Crawl-delay" if self.gap == self.crawl_delay else "slow server"
 
     def note_request(self, now: float) -> None:
+        """The next gap is counted from now."""
         self.last_start = now
         self.requests += 1
 
     def note_latency(self, latency: float) -> None:
+        """Widens or narrows the gap by how long the last answer took to begin."""
         if self.gap and self.connections == 1:
             # An answer that took longer than the quickest may have been read late by the server.
             self.last_start += min(max(0.0, latency - self.quickest), self.gap / 4)
@@ -68,12 +71,15 @@ class Pace:
         self._set_gap()
 
     def obey_crawl_delay(self, seconds: float) -> None:
+        """The longest Crawl-delay among the domain's sites holds for all of them."""
         self.crawl_delay = max(self.crawl_delay, seconds)
         self._set_gap()
 
     def pause_until(self, time: float, reason: str) -> None:
+        """No request starts before that time. A pause is never shortened."""
         if time > self._paused_until:
             self._paused_until, self._pause_reason = time, reason
 
     def set_aside_until(self, time: float) -> None:
+        """The domain's URLs are left out until that time, and not waited for."""
         self.aside_until = time

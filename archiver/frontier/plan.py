@@ -52,19 +52,23 @@ class Order:
 
     @property
     def brings_seeds_later(self) -> bool:
+        """Whether the crawl may begin with no seeds."""
         return self.feed or self.spider_seeds
 
     @property
     def collection(self) -> Collection:
+        """As the configuration has it, or an empty one of that name."""
         name = self.configuration.settings.collection
         return self.configuration.collections.get(name, Collection(name))
 
     @property
     def settings(self) -> Settings:
+        """The collection's settings."""
         return self.configuration.settings_of(self.collection.name)
 
 
 def fingerprint(seeds: list[str]) -> str:
+    """The same text for the same seeds, in any order."""
     return hashlib.sha256("\n".join(sorted(seeds)).encode()).hexdigest()
 
 
@@ -82,10 +86,12 @@ class Plan:
 
     @property
     def key(self) -> str:
+        """The crawl's name in the state."""
         return f"{self.record.collection}/{self.record.id}"
 
     @staticmethod
     def shared_values(settings: Settings) -> dict[str, Any]:
+        """The settings that a worker with no seeds takes over from the crawl."""
         usual = Settings()
         values = {name: getattr(settings, name) for name in _SHARED if name not in _PRIVATE}
         return {name: value for name, value in values.items() if value != getattr(usual, name)}

@@ -9,7 +9,7 @@ from archiver.config.collection import Override
 from archiver.config.settings import Settings
 from archiver.errors import UsageError
 from archiver.frontier.plan import REVISABLE, Plan
-from archiver.frontier.seeding import add_seeds
+from archiver.frontier.seeding import add_seeds, typed_seed
 from archiver.policy.overrides import Overrides
 from archiver.policy.rules import Rules
 from archiver.state.base import State
@@ -26,9 +26,13 @@ def revise_plan(
 
     `settings` holds parsed values by name. `overrides` replace the crawl's, and `seeds` add to its
     own. Two callers at once both take effect. A UsageError leaves the plan as it was.
+    What a limit measures is counted only while there is one, so a new limit counts from now.
     """
-    for name in (settings or {}).keys() - {*REVISABLE}:
-        raise UsageError(f"The setting {name} cannot be changed while a crawl is under way")
+    for name, value in (settings or {}).items():
+        if name not in REVISABLE:
+            raise UsageError(f"The setting {name} cannot be changed while a crawl is under way")
+        if value is None and getattr(Settings(), name) is not None:
+            raise UsageError(f"The setting {name} needs a value")
     while True:
         info = state.crawls().get(collection)
         if info is None or info.over:
@@ -41,6 +45,7 @@ def revise_plan(
         plan = Plan.load(info.plan).with_revision(info.version + 1, revision)
         # Rules that cannot be built would stop every worker.
         rules = Rules(plan.revised(Settings(**plan.values)), Overrides(plan.overrides))
+        urls = [typed_seed(seed, rules.settings) for seed in seeds]
         if state.revise(info.key, plan.version, revision):
-            add_seeds(state, info.key, seeds, rules.overrides)
+            add_seeds(state, info.key, urls, rules.overrides)
             return plan

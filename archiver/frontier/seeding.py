@@ -29,6 +29,7 @@ _MOST_REJECTS = 50
 
 
 def read_seed_file(name: str) -> list[str]:
+    """The seeds in a file, or in standard input for `-`. It warns of each bad line."""
     try:
         data = sys.stdin.buffer.read() if name == "-" else Path(name).expanduser().read_bytes()
         seeds = parse_seeds(data)
@@ -53,6 +54,7 @@ def typed_seed(text: str, settings: Settings) -> str:
 
 
 def seeds_of(collection: Collection, settings: Settings) -> list[str]:
+    """Those that the collection lists, and then those in its file."""
     try:
         seeds = [typed_seed(text, settings) for text in collection.seeds]
     except UsageError as error:

@@ -50,6 +50,7 @@ class SyncReport:
 
 
 def cookie_note(domain: str) -> str:
+    """The name of the note that holds a domain's cookies."""
     return f"cookies {domain}"
 
 
@@ -80,6 +81,7 @@ class WorkerSession:
 
     @property
     def is_open(self) -> bool:
+        """The worker has joined, and has not left."""
         return self._session is not None
 
     def join(self) -> bool:

@@ -40,10 +40,12 @@ class Target:
 
     @property
     def request_key(self) -> str:
+        """What tells a spider's request from others for this URL; empty for a link."""
         return self.request.partition(" ")[0]
 
     @property
     def is_page(self) -> bool:
+        """Seeds are pages too."""
         return self.kind is Kind.PAGE or self.kind is Kind.SEED
 
     @property

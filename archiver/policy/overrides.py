@@ -16,9 +16,11 @@ class Overrides:
         ]
 
     def sets(self, name: str) -> bool:
+        """Whether any override has a value of this name."""
         return any(getattr(override, name) is not None for override, _, _ in self._entries)
 
     def get(self, name: str, default: Any, domain: str, url: str = "") -> Any:
+        """The value for this domain or URL, or `default` if no override has one."""
         for override, its_domain, pattern in self._entries:
             value = getattr(override, name)
             if value is not None and (_matches(pattern, url) if pattern else its_domain == domain):

@@ -59,6 +59,7 @@ def load_plugin(path: str, setting: str) -> Any:
 
 
 def build_scope(settings: Settings) -> Scope:
+    """A scope with no roots yet. A rule that cannot be loaded is a UsageError."""
     return Scope(
         settings.scope,
         map(Pattern, settings.include),
@@ -70,6 +71,7 @@ def build_scope(settings: Settings) -> Scope:
 
 
 def build_traps(settings: Settings) -> TrapDetector:
+    """The trap rules with the settings' limits. An unknown name is a UsageError."""
     known = [field.name for field in fields(TrapRules)]
     for name in settings.traps.keys() - known:
         raise UsageError(f"Unknown trap rule {name!r}{nearest(name, known)}")

@@ -40,6 +40,7 @@ class Scope:
         self._roots: Counter[str] = Counter()
 
     def add_root(self, url: str) -> None:
+        """Widens the scope by a seed, as far as the mode says."""
         for key in self._keys(url):
             self._roots[key] += 1
 

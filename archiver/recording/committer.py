@@ -23,6 +23,7 @@ _CHORE_INTERVAL = 2.0
 
 
 def journal_of(segment: Path) -> Path:
+    """The path of the journal beside a segment."""
     return segment.with_name(segment.name.partition(".")[0] + SUFFIX)
 
 
@@ -39,6 +40,7 @@ def read_back(segment: Path) -> tuple[list[Capture], Journalled]:
 
 
 def commit(archive: Archive, sealed: Sealed, journalled: Journalled) -> None:
+    """Stores a segment, its rows and its log entries. Doing it again adds nothing."""
     if sealed.rows:
         key = segment_key(sealed.id)
         archive.commit_segment(sealed.id, key, sealed.path, sealed.sha256, sealed.rows)

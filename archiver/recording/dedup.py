@@ -20,13 +20,16 @@ class DedupPolicy:
 
     @classmethod
     def of(cls, settings: Settings, clean: bool, since: datetime) -> "DedupPolicy":
+        """The policy of one crawl. A clean crawl stores everything whole."""
         enabled = settings.dedup != "off" and not clean
         return cls(enabled, settings.dedup == "archive", settings.dedup_exclude, since)
 
     def takes_type(self, mime: str | None) -> bool:
+        """Whether payloads of this media type may become references."""
         return self.enabled and not is_among(mime, self.excluded)
 
     def may_repeat(self, exchange: Exchange) -> bool:
+        """Whether it is worth seeking an original for this exchange."""
         whole = not exchange.truncated and exchange.body.size > _REFERENCE
         return whole and self.takes_type(exchange.mime)
 

@@ -21,6 +21,7 @@ class WorkFolder:
 
     @classmethod
     def create(cls, work: Path, archive_id: str) -> "WorkFolder":
+        """A new, locked folder. A work folder that cannot be written is a UsageError."""
         try:
             with _registry(work, archive_id) as root:
                 path = root / os.urandom(6).hex()
@@ -41,20 +42,25 @@ class WorkFolder:
             return [cls(path, lock) for path, lock in locks if lock]
 
     def note_worker(self, name: str) -> None:
+        """To be called before joining, so that recovery can free that name's leases."""
         self._lock.write(name.encode() + b"\n")
 
     def workers(self) -> list[str]:
+        """The names under which the folder's worker joined."""
         return (self.path / _LOCK).read_text(errors="replace").split()
 
     def is_empty(self) -> bool:
+        """Whether it has no segment or journal left."""
         return all(path.name == _LOCK for path in self.path.iterdir())
 
     def remove(self) -> None:
+        """Deletes the folder with all that is in it."""
         with _registry(self.path.parents[2], self.path.parent.name):
             shutil.rmtree(self.path)
         self.unlock()
 
     def unlock(self) -> None:
+        """Leaves the folder to the next recovery."""
         self._lock.close()
 
 

@@ -24,6 +24,7 @@ class Fetched:
 
     @property
     def is_robots(self) -> bool:
+        """Whether it was fetched for a site's rules."""
         return self.hop == ROBOTS_HOP
 
     def __repr__(self) -> str:

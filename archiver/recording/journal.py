@@ -48,6 +48,7 @@ class Journal:
     def add(
         self, size: int, settled: Settlement | None, skips: list[Skip], titles: list[Title]
     ) -> None:
+        """Appends a line that counts once `size` bytes of the segment are committed."""
         self._write([size, settled, skips, titles])
 
     def _write(self, line: object) -> None:
@@ -57,6 +58,7 @@ class Journal:
                 data = data[self._file.write(data) :]
 
     def close(self) -> None:
+        """It is not synced, since a lost line only has its URLs fetched again."""
         self._file.close()
 
 

@@ -93,6 +93,7 @@ class Recording:
 
     @property
     def congested(self) -> bool:
+        """The writer or the committer is behind, so no more should be fetched."""
         return self.writer.congested or self.is_backed_up
 
     def tidy(self) -> None:

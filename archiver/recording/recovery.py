@@ -20,6 +20,7 @@ logger = logging.getLogger(__name__)
 
 
 def recover(work: Path, archive: Archive, state: State, history: History) -> None:
+    """Commits each abandoned folder and frees its leases. It may be killed and run again."""
     folders = WorkFolder.abandoned(work, archive.id)
     try:
         for folder in folders:

@@ -72,6 +72,7 @@ class SegmentWriter:
 
     @property
     def congested(self) -> bool:
+        """Too many bytes wait for the writer's thread."""
         return self._given - self._written > _MOST_WAITING and not self._failed
 
     def wait_for_room(self) -> None:
