@@ -143,6 +143,8 @@ class Outages:
             return True
         if site.outage is not None and not visit.is_probe:
             return failure.answered
+        if site.outage is not None and failure.answered:
+            return True  # a probe with no witness to ask shows nothing of its own URL
         # With no witness to ask, a site that has given nothing but errors gets the benefit.
         return failure.passing and self._is_in_doubt(visit, site, failure)
 

@@ -53,8 +53,9 @@ def check_delays(simulation):
             by_domain[domain_of(hit.url)].append(hit)
     for domain, hits in by_domain.items():
         for first, second in pairwise(hits):
-            times = first.time - 2 * simulation.tick, first.time, second.time
-            delay = min(delay_at(first.worker.crawl, domain, time) for time in times)
+            crawl, start = first.worker.crawl, first.time - 2 * simulation.tick
+            times = [start, *(time for time, _ in crawl.revisions if start < time <= second.time)]
+            delay = min(delay_at(crawl, domain, time) for time in times)
             assert second.time - first.time >= delay - 1e-6, (first, second)
 
 

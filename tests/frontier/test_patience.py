@@ -126,3 +126,12 @@ def test_a_gap_is_forgotten_with_the_session_that_never_told_of_it():
     frontier.abandon_session()
     simulation.run()
     assert (crawl.captured, crawl.gaps) == (urls, None)
+
+
+def test_a_probe_that_has_no_witness_is_not_charged_for_an_answer_that_is_not_http():
+    simulation = Simulation(tick=1)
+    simulation.web.fail(SITE, "503", 5, after=1)
+    simulation.web.fail(SITE, "not-http", 30, after=4)
+    crawl = simulation.crawl(simulation.web.add_site(SITE, 3)[:1])
+    simulation.run()
+    model.check_all_that_works_is_captured(crawl)

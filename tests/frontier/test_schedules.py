@@ -23,6 +23,8 @@ seeded = pytest.mark.parametrize("seed", range(int(os.environ.get("SCHEDULES", "
 SITES = ("http://a.test", "https://www.a.test", "http://b.test", "http://c.test:81")
 CDN = "http://cdn.test"
 NO_SERVER = ("refused", "no such name", "not-http")
+# After a kill a seed has no witness, so an answer that is not HTTP is taken for its own.
+RETRIED = [form for form in FORMS if form != "not-http"]
 BROKEN = (error(500), error(503), FORMS["hang-up"], FORMS["silence"], FORMS["not-http"])
 
 
@@ -158,7 +160,7 @@ def test_an_outage_longer_than_the_patience_leaves_gaps_that_are_counted(seed):
 def test_kills_and_lost_sessions_lose_nothing(seed):
     schedule = Schedule(seed)
     if seed % 2:
-        schedule.add_outages()
+        schedule.add_outages(forms=RETRIED)
     if seed % 3:
         schedule.add_broken_urls()
     crawl = schedule.start(overrides=(Override("a.test", delay=2),) if seed % 5 == 0 else ())
@@ -192,7 +194,7 @@ def test_two_collections_share_their_domains(seed):
 @seeded
 def test_limits_hold_across_workers_and_failures(seed):
     schedule = Schedule(seed)
-    schedule.add_outages()
+    schedule.add_outages(forms=RETRIED)
     schedule.add_flaky_urls()
     name = schedule.random.choice(("max_pages", "domain_max_pages", "max_time", "max_bytes"))
     limit = schedule.random.randint(1, 20) * (1000 if name == "max_bytes" else 1)
@@ -218,7 +220,7 @@ def test_limits_hold_across_workers_and_failures(seed):
 @seeded
 def test_every_worker_follows_a_revised_plan(seed):
     schedule = Schedule(seed)
-    schedule.add_outages(longest=10)
+    schedule.add_outages(longest=10, forms=RETRIED)
     added = schedule.web.add_site("http://new.test", 5)
     crawl, random = schedule.start(delay=0.5), schedule.random
     for change in (
