@@ -22,7 +22,15 @@ def rows_of_day(table: Table, day: str, where: str = "true") -> Iterator[Any]:
 
 def conform(table: Table, batch: Any) -> Any:
     """A pyarrow batch of the table's own types: queries give views and dictionaries."""
-    return pa.record_batch(batch).select([*table.columns]).cast(pa.schema(table.schema))
+    rows, schema = pa.record_batch(batch), pa.schema(table.schema)
+    if rows.schema.equals(schema):
+        return rows
+    # Column by column, since a cast of the whole batch pays for those that are right already.
+    columns = []
+    for field in schema:
+        column = rows.column(field.name)
+        columns.append(column if column.type == field.type else column.cast(field.type))
+    return pa.RecordBatch.from_arrays(columns, schema=schema)
 
 
 def count_files(table: Table) -> tuple[Counter[str], Counter[str]]:

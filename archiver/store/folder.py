@@ -155,18 +155,16 @@ class FolderStore(Store):
         return str(self._path(name)), {}
 
     def sync_table(self, name: str) -> None:
-        # deltalake syncs nothing. Its new files lie in the folders that changed since last time.
+        # deltalake syncs nothing. It writes only the log: data files are synced as they are put.
         since, started = self._synced.get(name, time.time() - 3600) - 2, time.time()
         root = self._path(name)
-        for folder in [*root.glob("day=*"), root / "_delta_log"]:
-            with suppress(FileNotFoundError):
-                if folder.stat().st_mtime < since:
-                    continue
-                for path in folder.iterdir():
-                    with suppress(FileNotFoundError):
-                        if path.is_file() and path.stat().st_mtime >= since:
-                            _sync(path)
-                sync_folder(folder)
+        log = root / "_delta_log"
+        with suppress(FileNotFoundError):
+            for path in log.iterdir():
+                with suppress(FileNotFoundError):
+                    if path.is_file() and path.stat().st_mtime >= since:
+                        _sync(path)
+            sync_folder(log)
         sync_folder(root)
         sync_folder(self.root)
         self._synced[name] = started
