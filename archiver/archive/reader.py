@@ -19,7 +19,7 @@ from archiver.archive.core import Archive
 from archiver.archive.hiding import Hiding, WatchedBlocks
 from archiver.capture import Capture
 from archiver.catalog import addresses
-from archiver.catalog.captures import Query
+from archiver.catalog.captures import Brief, Query
 from archiver.catalog.crawl_log import LogEntry
 from archiver.catalog.text import PageText, text_key
 from archiver.catalog.user_sql import run_select
@@ -106,6 +106,10 @@ class ArchiveReader:
     ) -> Iterator[Capture]:
         """The captures that match, by SURT and time. `on_hidden` is given those left out."""
         return self._hiding().visible(self.archive.catalog.find(query, ordered=ordered), on_hidden)
+
+    def briefs(self, query: Query) -> Iterator[Brief | Capture]:
+        """As `find`, for a caller that needs only the fields of `Brief`."""
+        return self.find(query) if self.hides_any else self.archive.catalog.briefs(query)
 
     def _between(self, low: str, high: str, reverse: bool = False) -> Iterator[Capture]:
         return (self._lookup or self.archive.catalog).between(low, high, reverse=reverse)

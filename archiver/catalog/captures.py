@@ -1,7 +1,9 @@
 """The catalog: a row for each capture."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from datetime import datetime
 from itertools import islice
+from typing import NamedTuple, TypeVar
 
 from deltalake import DeltaTable
 
@@ -16,11 +18,38 @@ from archiver.patterns import Pattern, search_any
 from archiver.store.base import Store
 
 IS_WHOLE = one_of("type", WHOLE_TYPES)
+_BY_URL = ' ORDER BY surt, "time"'
 _VALUES_IN_A_QUERY = 20_000
 _PARTIAL = "Started after the catalog was lost. Run archiver reindex."
 _INTEGERS = ("offset", "length", "span_offset", "span_length", "inner_offset", "inner_length")
 _TYPES = dict.fromkeys((*_INTEGERS, "status", "size", "depth"), INTEGER)
 _TYPES |= {"time": TIME, "refers_to_time": TIME, "reconstructed": FLAG}
+
+
+class Brief(NamedTuple):
+    """What one line of a listing shows of a capture."""
+
+    url: str
+    time: datetime
+    status: int | None
+    type: str
+    mime: str | None
+    size: int
+    title: str | None
+
+
+Row = TypeVar("Row", Capture, Brief)
+
+
+def _narrowed(query: Query, found: Iterator[Row]) -> Iterator[Row]:
+    """Applies the parts of a query that its SQL leaves out."""
+    if patterns := [*map(Pattern, each(query.match))]:
+        found = (row for row in found if search_any(patterns, row.url))
+    if query.url and not query.url.endswith("*"):
+        # A SURT joins URLs that may differ, so its other forms count only as a fallback.
+        alike = list(found)
+        return iter([row for row in alike if row.url == query.url] or alike)
+    return found
 
 
 class Catalog(Table):
@@ -72,17 +101,12 @@ class Catalog(Table):
 
     def find(self, query: Query, *, ordered: bool = True) -> Iterator[Capture]:
         """The captures that match, by SURT and then time unless `ordered` is false."""
-        where = query.where()
-        if ordered:
-            where += ' ORDER BY surt, "time"'
-        found = self.rows(where)
-        if patterns := [*map(Pattern, each(query.match))]:
-            found = (row for row in found if search_any(patterns, row.url))
-        if query.url and not query.url.endswith("*"):
-            # A SURT joins URLs that may differ, so its other forms count only as a fallback.
-            alike = list(found)
-            return iter([row for row in alike if row.url == query.url] or alike)
-        return found
+        return _narrowed(query, self.rows(query.where() + (_BY_URL if ordered else "")))
+
+    def briefs(self, query: Query) -> Iterator[Brief]:
+        """As `find`, with few columns. Where the files are many and small, it is far quicker."""
+        found = self.select(Brief._fields, query.where() + _BY_URL)
+        return _narrowed(query, (Brief(*values) for values in found))
 
     def between(self, low: str, high: str, *, reverse: bool = False) -> Iterator[Capture]:
         """The captures with `low <= surt < high`, by SURT and then time."""

@@ -22,7 +22,7 @@ BOUNDED = ("surt", "domain", "object", "segment", "collection", "crawl")
 _LONGEST_BOUND = 512
 # Below this many bytes, setting up a codec for each column is most of the cost of a file, for its
 # writer and for every reader, and saves nothing.
-TINY = 4096
+TINY = 8192
 
 
 def statistics(count: int, nulls: Mapping[str, int], bounds: Mapping[str, Sequence[Any]]) -> str:

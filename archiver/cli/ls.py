@@ -24,15 +24,17 @@ def command(
     as_json, found = context.settings.json, False
     # Whoever keeps the archive must be able to see what a block hides.
     reader = ArchiveReader(context.archive(), include_hidden=True)
-    for capture in reader.find(query):
-        found = True
-        if as_json:
+    if as_json:
+        for capture in reader.find(query):
+            found = True
             say_json(capture.to_json())
-            continue
-        say(
-            f"{capture.time:%Y-%m-%dT%H:%M:%SZ}  {capture.status or '-':<3}  {capture.type:<8}  "
-            f"{capture.mime or '-':<16}  {human_size(capture.size):>7}  {capture.url}"
-            + (f"  {capture.title}" if capture.title else "")
-        )
+    else:
+        for row in reader.briefs(query):
+            found = True
+            say(
+                f"{row.time:%Y-%m-%dT%H:%M:%SZ}  {row.status or '-':<3}  {row.type:<8}  "
+                f"{row.mime or '-':<16}  {human_size(row.size):>7}  {row.url}"
+                + (f"  {row.title}" if row.title else "")
+            )
     if not found:
         note("No capture matches.")

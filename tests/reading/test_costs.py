@@ -8,6 +8,7 @@ from collections import Counter
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+import pyarrow.parquet
 import pytest
 
 from archiver.archive.core import Archive
@@ -174,3 +175,14 @@ def test_the_next_export_clears_the_folder_of_a_killed_one(archive):
         run("export", "-o", "b.cdxj")
         left = {path.name for path in Path().glob(".export-*")}
     assert left == {running.name, ".export-old_live", ".export-settings"}
+
+
+def test_a_day_with_few_rows_is_cheap_to_write_and_to_read(archive, monkeypatch):
+    synced = calls_of(monkeypatch, os, "fsync")
+    add_segment(archive, history(40, 40) + history(100, 1))
+    assert len(synced) < 4 * 40
+    codecs = Counter(
+        pyarrow.parquet.read_metadata(path).row_group(0).column(0).compression
+        for path in Path("archive/catalog").glob("day=*/*.parquet")
+    )
+    assert codecs == {"UNCOMPRESSED": 39, "ZSTD": 1}
