@@ -13,6 +13,8 @@ import pyarrow.compute as pc
 from archiver.catalog.data_files import FILE_ROWS
 from archiver.catalog.table import Table, literal, one_of
 
+_BATCH_ROWS = 256
+
 
 def rows_of_day(table: Table, day: str, where: str = "true") -> Iterator[Any]:
     """One day's rows as Arrow batches, as `replace_days` takes them."""
@@ -31,6 +33,19 @@ def conform(table: Table, batch: Any) -> Any:
         column = rows.column(field.name)
         columns.append(column if column.type == field.type else column.cast(field.type))
     return pa.RecordBatch.from_arrays(columns, schema=schema)
+
+
+def joined(table: Table, batches: Iterable[Any]) -> Iterator[Any]:
+    """As `conform` for each, with small ones joined: a batch takes room even for a single row."""
+    held, count = [], 0
+    for batch in batches:
+        held.append(conform(table, batch))
+        count += batch.num_rows
+        if count >= _BATCH_ROWS:
+            yield held[0] if len(held) == 1 else pa.concat_batches(held)
+            held, count = [], 0
+    if count:
+        yield pa.concat_batches(held)
 
 
 def count_files(table: Table) -> tuple[Counter[str], Counter[str]]:
@@ -80,8 +95,7 @@ class DayReader:
             self._groups = {name: group for group in groups for name in group}
             self._table, self._held = table, {}
         if len(self._groups[day]) == 1:
-            found = rows_of_day(table, day, self._where)
-            return (conform(table, batch) for batch in found if batch.num_rows)
+            return joined(table, rows_of_day(table, day, self._where))
         if day not in self._held:
             self._read(table, self._groups[day])
         return self._held.pop(day)
@@ -89,7 +103,7 @@ class DayReader:
     def _read(self, table: Table, days: list[str]) -> None:
         self._held = {day: [] for day in days}
         sql = f"SELECT * FROM t WHERE {one_of('day', days)} AND ({self._where})"
-        batches = [conform(table, batch) for batch in table.batches(sql)]
+        batches = [*joined(table, table.batches(sql))]
         if batches:
             rows = pa.Table.from_batches(batches).sort_by("day")
             start = 0

@@ -11,7 +11,7 @@ from itertools import islice
 from typing import Any
 
 from archiver.catalog.captures import Catalog
-from archiver.catalog.days import DayReader, conform
+from archiver.catalog.days import DayReader, joined
 from archiver.catalog.table import literal, one_of
 
 
@@ -118,7 +118,7 @@ def count_by_day(catalog: Catalog, rows: Rows) -> dict[str, int]:
 def arrow_batches(catalog: Catalog, rows: Rows) -> Iterator[Any]:
     """The rows as pyarrow batches of the catalog's own types."""
     found = catalog.batches(f"SELECT * FROM t WHERE {rows._where}")
-    return (conform(catalog, batch) for batch in found)
+    return joined(catalog, found)
 
 
 def day_reader(days: Iterable[str], rows: Rows) -> DayReader:
