@@ -16,7 +16,7 @@ from archiver.net.errors import FetchError, unsendable
 from archiver.net.ftp_session import FtpSession, Refusal
 from archiver.net.listing import Entries, parse_listing, render_listing
 from archiver.net.options import Fetch, NetOptions
-from archiver.net.payload import Download
+from archiver.net.payload import BodyCollector
 from archiver.net.pool import Pool
 from archiver.net.urls import LINE_BREAK_OR_NUL, Origin, split_url
 from archiver.reasons import Reason
@@ -63,7 +63,7 @@ class FtpClient:
         session = await self._revive(key, host, fetch, deadline)
         fresh = session is None
         session = session or await self._connect(target.origin, fetch, deadline)
-        payload = Download(fetch, self._options)
+        payload = BodyCollector(fetch, self._options)
         exchange = Exchange(target.url, time, payload.body, address=session.address)
         self._busy[session] = asyncio.current_task()
         try:
@@ -149,7 +149,7 @@ def _parse_target(fetch: Fetch) -> _Target:
 
 
 async def _retrieve(
-    session: FtpSession, target: _Target, payload: Download, exchange: Exchange
+    session: FtpSession, target: _Target, payload: BodyCollector, exchange: Exchange
 ) -> None:
     # By RFC 1738 a path starts where the login does, and /%2F starts at the root.
     path = target.path[1:] if target.path.startswith("//") else session.home + target.path
@@ -187,7 +187,7 @@ async def _size(session: FtpSession, path: str) -> int | None:
     return int(text) if _SIZE.fullmatch(text) else None
 
 
-async def _download(session: FtpSession, payload: Download, size: int | None) -> None:
+async def _download(session: FtpSession, payload: BodyCollector, size: int | None) -> None:
     body = payload.body
     while not payload.truncated:
         try:

@@ -6,7 +6,7 @@ from archiver.exchange import Body, Truncation
 from archiver.net.options import Fetch, NetOptions
 
 
-class Download:
+class BodyCollector:
     """A body that is being downloaded, and why it was cut if it was."""
 
     __slots__ = ("_on_data", "_room", "body", "truncated")

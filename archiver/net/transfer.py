@@ -9,7 +9,7 @@ from archiver.net.connection import Connection
 from archiver.net.errors import FetchError
 from archiver.net.framing import Headless, ResponseParser
 from archiver.net.options import Fetch, NetOptions
-from archiver.net.payload import Download
+from archiver.net.payload import BodyCollector
 from archiver.reasons import Reason
 
 
@@ -45,7 +45,7 @@ class Transfer:
         self._finished: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._sent = self._heard = monotonic()
         self.parser = ResponseParser(fetch.method, options.max_header_size, headless)
-        self.payload = Download(fetch, options)
+        self.payload = BodyCollector(fetch, options)
         self.latency: float | None = None  # None until a byte comes
         self.ended_at_close = False  # only the close shows that the payload is whole
 
