@@ -119,7 +119,7 @@ def status_reason(status: int) -> str:
 def sentence_for(code: str) -> str | None:
     """None for a reason that a project's own scope rule made up."""
     if code.startswith("http-"):
-        return f"Its server answered with the error {code.removeprefix('http-')}."
+        return f"Its server answered with the status {code.removeprefix('http-')}."
     try:
         return Reason(code).sentence
     except ValueError:

@@ -1,12 +1,15 @@
 """Which errors and answers are failures, and whether they may pass."""
 
 from archiver.crawl.download import Download
+from archiver.frontier.denials import TEMPORARY_REDIRECTS
 from archiver.frontier.health import Failure
+from archiver.frontier.redirects import resolve_location
 from archiver.frontier.visit import Ending, Outcome
 from archiver.net.errors import FetchError
 from archiver.reasons import Reason, status_reason
 from archiver.times import now
 from archiver.web.links import Kind
+from archiver.web.urls import redact
 
 _LASTING = (501, 505, 506, 508, 510, 511)  # the 5xx that say something of the request
 RETRIED_STATUSES = frozenset({408, 429, *range(500, 600)} - {*_LASTING})
@@ -32,6 +35,21 @@ def failure_of_answer(download: Download, total_timeout: float) -> Failure | Non
     if exchange.truncated == "time" and (now() - exchange.time).total_seconds() < 0.9 * allowed:
         return Failure(Reason.TIMEOUT, "The server fell silent within its answer.", True)
     return None
+
+
+def denial_of(download: Download) -> Failure | None:
+    """The failure that a 403 or a temporary redirect is, if the site gives it for every URL."""
+    head = download.exchange.head if download.exchange else None
+    if head is None:
+        return None
+    if head.status == 403:
+        return Failure(status_reason(403), "The site answered 403, even for a known page.", True)
+    location = head.get("location") if head.status in TEMPORARY_REDIRECTS else None
+    url = resolve_location(location, download.target.url) if location else None
+    if url is None:
+        return None
+    place = redact(url).partition("?")[0][:500]  # the query often names the page that was asked for
+    return Failure(status_reason(head.status), f"The site redirected its pages to {place}", True)
 
 
 def outcome_of_answer(download: Download, judged: Outcome) -> Outcome:

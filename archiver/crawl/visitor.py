@@ -27,7 +27,7 @@ from archiver.crawl.download import (
     skip,
 )
 from archiver.crawl.downloader import DirectDownloader
-from archiver.crawl.failures import failure_of_error, outcome_of_answer
+from archiver.crawl.failures import denial_of, failure_of_error, outcome_of_answer
 from archiver.crawl.items import FinishingPipelines
 from archiver.crawl.messages import scrapy_error
 from archiver.crawl.originals import original_of
@@ -98,11 +98,7 @@ class Visitor:
             await self._tell_spider(download, response)
             return Outcome(Ending.SKIPPED, Reason.DROPPED, "A middleware answered in its place.")
         capture = download.capture = self._capture(download)
-        if download.failure is None:
-            self._note_answer(download)
-            outcome = outcome_of_answer(download, CAPTURED)
-        else:
-            outcome = outcome_of_answer(download, await self._judge(visit, download.failure))
+        outcome = outcome_of_answer(download, await self._judge_answer(download))
         if outcome.ending is not Ending.RETRY:
             try:
                 outcome = await self._use_answer(download, response, outcome)
@@ -210,10 +206,37 @@ class Visitor:
             await self._callbacks.give_error(download, error)
         return outcome
 
-    def _note_answer(self, download: Download) -> None:
+    async def _judge_answer(self, download: Download) -> Outcome:
         assert download.exchange is not None
+        if download.failure is not None:
+            return await self._judge(download.visit, download.failure)
+        denial = denial_of(download)
+        if denial and (outcome := await self._judge_denial(download.visit, denial)):
+            return outcome
         mime = download.original.mime if download.original else download.exchange.mime
         self._frontier.outages.note_answer(download.visit, download.target, download.status, mime)
+        return CAPTURED
+
+    async def _judge_denial(self, visit: Visit, denial: Failure) -> Outcome | None:
+        """None if it is the URL's own answer, and not one that its site gives for all."""
+        frontier, site = self._frontier, visit.lane.sites[visit.origin]
+        witness = frontier.outages.page_witness(visit)
+        if witness is None or visit.target.request or frontier.blocks.blocking(witness):
+            return None
+        if site.outage is not None:
+            return await self._judge(visit, denial)
+        if not site.denials.add(visit.target, denial.detail):
+            return None
+        try:
+            answered = await self._answers(visit, witness)
+        except IgnoreRequest as error:
+            return POSTPONED if _is_postponed(error) else None
+        if answered:
+            site.denials.accept()
+            return None
+        for target in site.denials.take_earlier(visit.target):
+            frontier.outlinks.repeat(visit, target)
+        return frontier.outages.judge(visit, denial, False, frontier.clock())
 
     async def _judge(self, visit: Visit, failure: Failure) -> Outcome:
         """Finds out whether the URL or its site is failing."""
@@ -225,7 +248,7 @@ class Visitor:
             try:
                 answered = await self._answers(visit, witness)
             except IgnoreRequest as error:
-                if isinstance(error, EndVisit) and error.outcome is POSTPONED:
+                if _is_postponed(error):
                     return POSTPONED
         return frontier.outages.judge(visit, failure, answered, frontier.clock())
 
@@ -237,6 +260,8 @@ class Visitor:
             return False
         assert download.exchange is not None
         download.exchange.body.close()
+        if denial_of(download) and witness == self._frontier.outages.page_witness(visit):
+            return False
         return download.failure is None
 
     def _outcome_of(self, visit: Visit, error: Exception) -> Outcome:
@@ -320,6 +345,10 @@ class Visitor:
         if capture.error is not None and not isinstance(capture.error, DropItem):
             raise PipelineError(capture.error)
         return capture.written or capture.error is None
+
+
+def _is_postponed(error: IgnoreRequest) -> bool:
+    return isinstance(error, EndVisit) and error.outcome is POSTPONED
 
 
 class PipelineError(Exception):

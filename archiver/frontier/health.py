@@ -3,6 +3,7 @@
 from dataclasses import astuple, dataclass, field
 from typing import Any
 
+from archiver.frontier.denials import Denials
 from archiver.frontier.target import Target
 
 FIRST_CHECK = 3  # failures in a row, after which the site is in doubt
@@ -41,6 +42,7 @@ class SiteHealth:
     check_after: int = FIRST_CHECK
     charged: list[Target] = field(default_factory=list)  # for those failures
     outage: Outage | None = None
+    denials: Denials = field(default_factory=Denials)
 
     def note_answer(self) -> None:
         """Any answer that is no failure ends an outage."""

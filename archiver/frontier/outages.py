@@ -10,6 +10,7 @@ site is in an *outage*: the URLs get their tries back and are held, and one at a
 from collections.abc import Iterator
 from dataclasses import replace
 
+from archiver.frontier.denials import DENIAL_REASONS
 from archiver.frontier.health import FIRST_CHECK, MEMORY, Failure, Outage, SiteHealth
 from archiver.frontier.pace import back_off
 from archiver.frontier.target import Target
@@ -62,13 +63,26 @@ class Outages:
     def note_answer(self, visit: Visit, target: Target, status: int, mime: str | None) -> None:
         """The visit's site answered `target`, which is the visit's own or a robots.txt."""
         site = visit.lane.sites[visit.origin]
+        is_denying = site.outage is not None and site.outage.failure.reason in DENIAL_REASONS
+        if is_denying and (target.redirects or not target.is_page):
+            return  # a maintenance page and its files answer while the site is down
         site.note_answer()
         if target.request or not target.url.startswith(visit.origin + "/"):
             return
+        if target.redirects and site.witness_rank > _FILE:
+            return  # it may be the maintenance page, which says nothing of the others
         if target.is_page and (200 <= status < 300 or status == 304):
+            site.denials.clear()
             site.offer_witness(target.url, _HTML_PAGE if mime in HTML else _PAGE)
         else:
             site.offer_witness(target.url, _FILE)
+
+    def page_witness(self, visit: Visit) -> str | None:
+        """The site's witness, if that is a page which it gave with no error or redirect."""
+        site = visit.lane.sites[visit.origin]
+        if site.witness is None or site.witness_rank == _FILE:
+            return None
+        return None if self._rules.scope.filters(site.witness, Kind.EMBED) else site.witness
 
     def presumed_failure(self, visit: Visit) -> Failure | None:
         """A failure to judge in place of fetching the URL, so that the witness alone is the probe.

@@ -150,6 +150,11 @@ class Outlinks:
             self._request_sync()
         return True
 
+    def repeat(self, visit: Visit, target: Target) -> None:
+        """Queues a URL of the visit's domain again, whose answer was its failing site's."""
+        if visit.lane.lease.held:
+            self._queue(target, visit, again=True)
+
     def skip(
         self, url: str, reason: str, visit: Visit | None, source: Target | None = None
     ) -> None:

@@ -68,6 +68,59 @@ def test_an_outage_in_mid_crawl_costs_no_page_whatever_its_form(site, form):
     assert "gaps" not in done.stdout
 
 
+@pytest.mark.parametrize("connections", ["1", "4"])
+@pytest.mark.parametrize("form", ["403", "notice 200", "notice 503"])
+def test_a_site_that_turns_all_requests_away_for_a_while_loses_no_page(site, form, connections):
+    tree(site, 40)
+    answer = Reply("denied", 403)
+    if form != "403":
+        answer = Reply("", 302, {"Location": "/notice"})
+        site["/notice"] = Reply("Back soon", int(form[-3:]))
+    failed = fail_for_a_while(site, 10, 14, answer)
+    patient = setting(retry_delay=0.01, outage_patience=60)
+    crawl(site.url("/0"), "--per-domain", connections, *patient)
+    assert len(failed) == 14
+    newest = {row.url: row.status for row in captures()}
+    assert [newest.get(site.url(f"/{n}")) for n in range(40)] == [200] * 40
+
+
+def test_a_maintenance_page_that_works_is_not_taken_for_the_site(site):
+    tree(site, 40)
+    healthy, denied = site.default, []
+
+    def page(hit):
+        if hit.target.startswith("/notice"):
+            return Reply("<img src=/notice.png>Back soon")
+        if len(site.hits) > 10 and len(denied) < 14:
+            denied.append(hit)
+            return Reply("", 302, {"Location": f"/notice?from={hit.target}"})
+        return healthy(hit)
+
+    site.default = page
+    crawl(site.url("/0"), "--per-domain", "4", *setting(retry_delay=0.01, outage_patience=60))
+    newest = {row.url: row.status for row in captures()}
+    assert [newest.get(site.url(f"/{n}")) for n in range(40)] == [200] * 40
+
+
+def test_a_site_that_shuts_the_crawler_out_is_a_gap(site):
+    tree(site, 40)
+    failed = fail_for_a_while(site, 10, 999, Reply("denied", 403))
+    done = crawl(site.url("/0"), *setting(retry_delay=0.01, outage_patience=0.2))
+    assert "Finished with gaps" in done.stdout
+    assert set(reasons().values()) == {"http-403"}
+    assert len(failed) <= 24
+
+
+def test_closed_pages_of_a_working_site_are_captured_once_and_are_no_gap(site):
+    closed = [f"/closed{n}" for n in range(30)]
+    site["/"] = links(*closed)
+    site.default = lambda hit: Reply("denied", 403) if "closed" in hit.target else None
+    done = crawl(site.url(), *setting(outage_patience="1h"))
+    assert {site.targets().count(path) for path in closed} == {1}
+    assert site.targets().count("/") == 4  # it is the witness after 3, 9 and 21 of them
+    assert "gaps" not in done.stdout
+
+
 def test_a_failing_site_is_probed_ever_less_often_also_with_many_connections(site):
     tree(site, 120)
     healthy, failed = site.default, []
