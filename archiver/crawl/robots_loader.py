@@ -83,7 +83,8 @@ class RobotsLoader:
         for url in reversed(found.urls):
             if url == origin_of(url) + PATH:
                 known = self._cache.put(origin_of(url), found.rules, found.elsewhere)
-                if visit.lane.lease.held:
+                # The visit's own URL has a lease. A second would double it at each loss.
+                if visit.lane.lease.held and url != visit.url:
                     link = link_for(Target(url, Kind.ROBOTS), frontier.rules.overrides)
                     frontier.outbox.adopted.append(link)
         return known

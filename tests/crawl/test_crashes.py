@@ -3,6 +3,7 @@
 import os
 import random
 import resource
+import shutil
 import signal
 import subprocess
 import sys
@@ -141,6 +142,21 @@ def test_a_full_disk_stops_the_crawl_and_it_resumes(site, size):
     crawl(site.url(), "--per-domain", "4")
     assert_whole({site.url(path) for path in ("/robots.txt", *site.pages)})
     assert payload(captures(url=site.url("/1"))[-1]) == site["/1"].body
+
+
+def test_a_lost_robots_txt_is_fetched_once_more_for_each_loss(site):
+    tree(site, 40, delay=0.03)
+    arguments = site.url("/0"), *setting(lease_seconds=1)
+    for _ in range(2):
+        process, goal = start_crawl(*arguments), len(site.hits) + 12
+        wait_for(lambda goal=goal: len(site.hits) >= goal)
+        process.kill()
+        process.communicate()
+        shutil.rmtree("archive/.work/open")
+    site.hits.clear()
+    crawl(site.url("/0"))
+    assert site.targets().count("/robots.txt") == 1
+    assert site.url("/robots.txt") in urls()
 
 
 def test_segments_are_sealed_by_size_and_by_age(site):
