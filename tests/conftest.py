@@ -1,22 +1,8 @@
-import os
-
 import pytest
 
-# Nothing of the developer's own set-up may steer a test to a real service.
-for name in [*os.environ]:
-    if name.startswith(("ARCHIVER_", "AWS_", "SCRAPY_")) or name.lower().endswith("_proxy"):
-        del os.environ[name]
-os.environ |= {
-    # Scrapy's own cookie middleware would download the list of public suffixes.
-    "TLDEXTRACT_PUBLIC_SUFFIX_LIST_URLS": "",
-    "AWS_ACCESS_KEY_ID": "test",
-    "AWS_SECRET_ACCESS_KEY": "test",
-    "AWS_DEFAULT_REGION": "us-east-1",
-    "AWS_EC2_METADATA_DISABLED": "true",
-    "AWS_ENDPOINT_URL": "http://127.0.0.1:9",
-    "AWS_CONFIG_FILE": os.devnull,
-    "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
-}
+from tests.support.environment import isolate
+
+isolate()
 
 
 @pytest.fixture(autouse=True)

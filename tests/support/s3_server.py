@@ -37,6 +37,9 @@ class Bucket:
     def requests(self, pattern=""):
         return [entry for entry in self.log if re.search(pattern, entry["line"])]
 
+    def count_requests(self):
+        return len(self.log)
+
     def fail(self, pattern, how, times=1):
         """`how` is "STATUS Code", "lost" (the reply is), "cut" (the body is) or "undeleted"."""
         self.faults.append({"pattern": pattern, "how": how, "times": times})
