@@ -53,6 +53,8 @@ class SpiderRequests:
     def __init__(self, spider: Spider, outlinks: Outlinks, rules: Rules) -> None:
         self._spider, self._outlinks, self._rules = spider, outlinks, rules
         self._traits: SpiderTraits = spider.traits  # type: ignore[attr-defined]
+        masked = (name.title().encode() for name in rules.settings.mask_headers)
+        self._secret_headers = (*_SECRET, *masked)
         self._warned: set[str] = set()
         self._kept: dict[str, dict[str, Any]] = {}
 
@@ -148,7 +150,7 @@ class SpiderRequests:
     def _as_json(self, parts: dict[str, Any]) -> str | None:
         """None unless the same request can be made from it again."""
         plain = dict(parts)
-        has_secret_header = any(name in parts.get("headers", ()) for name in _SECRET)
+        has_secret_header = any(name in parts.get("headers", ()) for name in self._secret_headers)
         # A form's body may hold a password, and so may a proxy's URL.
         if (
             has_secret_header
@@ -229,7 +231,7 @@ class SpiderRequests:
         if download.status not in (307, 308) and parts.get("method") != "HEAD":
             dropped += ["method", "body", b"Content-Type", b"Content-Length"]
         if origin_of(url) != download.visit.origin:
-            dropped += ["cookies", *_SECRET]
+            dropped += ["cookies", *self._secret_headers]
         parts |= {"meta": meta, "headers": {n: v for n, v in headers.items() if n not in dropped}}
         parts = {name: value for name, value in parts.items() if value and name not in dropped}
         packed = self._pack(url, parts, unique=True)

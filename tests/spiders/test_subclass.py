@@ -178,6 +178,25 @@ def test_each_request_is_fetched_or_logged_and_its_errback_hears_of_a_failure(si
     assert b"hunter2" not in b"".join([all_stored_bytes(), *files])
 
 
+def test_a_masked_header_of_a_request_is_not_stored_and_does_not_follow_a_redirect_away(site):
+    source = """
+        class Mine(ArchiveSpider):
+            name = "mine"
+
+            def parse(self, response):
+                if response.url.endswith("/"):
+                    yield response.follow("/api", headers={"X-API-key": "hunter2"})
+    """
+    site["/"], site["/away"] = "home", "fine"
+    site["/api"] = Reply("", 302, {"Location": site.url("/away", "localhost")})
+    private = "-a", "allow_private=127.0.0.1", "-a", "resolve=localhost=127.0.0.1"
+    run_spider(source, *seed(site), *private, "-a", "mask_headers=x-api-key")
+    sent = {hit.target: hit.headers.get("x-api-key") for hit in site.hits}
+    assert (sent["/api"], sent["/away"]) == ("hunter2", None)
+    files = (path.read_bytes() for path in Path("archive").rglob("*") if path.is_file())
+    assert b"hunter2" not in b"".join([all_stored_bytes(), *files])
+
+
 def test_a_request_outlives_its_process_unless_only_memory_could_hold_it(site):
     source = """
         class Mine(ArchiveSpider):
