@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 from importlib import import_module
+from typing import Any
 
 from archiver.archive.core import Archive
 from archiver.archive.crawls import last_whole_crawl, read_crawl
@@ -125,14 +126,16 @@ class Tick:
         }
         environment = os.environ | given | {STOP_AT_END_OF_INPUT: "1"}
         done = subprocess.run(
-            command, stdin=self._crawl_input, env=environment, capture_output=True, text=True
+            command, stdin=self._crawl_input, env=environment, capture_output=True, errors="replace"
         )
         if done.returncode and self._stopped:  # the signal came before it could stop cleanly
             return Event(name, f"Crawl {crawl} interrupted")
         if done.returncode:
             cause = done.stderr.rpartition("archiver: ")[2].strip() or f"exit {done.returncode}"
             return Event(name, f"Crawl {crawl} failed: {cause[-2000:]}", True)
-        results = [json.loads(line) for line in done.stdout.splitlines()]
+        results = [*_results(done.stdout)]
+        if not results:
+            return Event(name, f"Crawl {crawl} gave no summary: see `archiver status`", True)
         if "job" in results[0]:
             sent = {"crawl": crawl, "time": iso(now())}
             update_document(self._archive.store, _sent_key(name), lambda _: sent)
@@ -142,6 +145,17 @@ class Tick:
         if gaps:
             return Event(name, f"Crawl {crawl} {outcome} with gaps: {responses}. {Gaps(**gaps)}")
         return Event(name, f"Crawl {crawl} {outcome}: {responses}")
+
+
+def _results(output: str) -> Iterator[dict[str, Any]]:
+    """What `crawl --json` printed. A plugin may have printed lines of its own among them."""
+    for line in output.splitlines():
+        try:
+            result = json.loads(line)
+        except ValueError:
+            continue
+        if isinstance(result, dict) and ("job" in result or "outcome" in result):
+            yield result
 
 
 def _sent_key(collection: str) -> str:

@@ -130,6 +130,14 @@ def test_tick_runs_what_is_due_once_and_is_then_silent(site):
     assert run_json("status")["collections"][1]["next_run"] > datetime.now(UTC).isoformat()
 
 
+def test_tick_reports_a_crawl_whose_plugin_prints(site):
+    site["/"], site["/next"] = links("/next"), "next"
+    scheduled(good=site.url())
+    Path("loud.py").write_text("def rule(url, kind):\n    print('looking at', url)\n")
+    done = run("tick", env={"PYTHONPATH": ".", "ARCHIVER_SCOPE_RULES": "loud.rule"})
+    assert "finished: 3 responses" in done.stdout
+
+
 def test_tick_makes_up_for_missed_runs_once(site):
     site["/"] = "home"
     scheduled(good=site.url())
