@@ -23,6 +23,7 @@ from archiver.upkeep.verify.job import verify
 from tests.support.archives import Page, add_segment
 from tests.support.audits import all_rows, drop_last_commit, flip, unreadable
 from tests.support.foreign import members, response, text, write
+from tests.support.killing_at import killed_at
 
 PAGES = [Page(f"http://a.test/{n}", text(n)) for n in range(3)]
 
@@ -76,6 +77,16 @@ def test_importing_again_brings_back_what_was_lost(archive, fate):
         assert not unreadable(archive) and not damaged_records(archive.store)
         reindexing.reindex(archive, load({}))
     assert verify(archive, Settings()).whole == (fate == "deleted")
+
+
+def test_an_import_that_was_killed_while_it_replaced_lost_rows_doubles_none(archive):
+    (lost,) = take(archive).segments
+    archive.store.delete([lost])
+    killed_at("archiver.transfer.importing.batch:drop_older", "import", "in.warc.gz")
+    assert len(all_rows(archive)) == 6
+    take(archive)
+    assert len(all_rows(archive)) == 3 and not unreadable(archive)
+    assert verify(archive, Settings()).whole
 
 
 def test_an_import_that_lost_its_lock_doubles_nothing(archive, monkeypatch):

@@ -1,6 +1,7 @@
 """Gathers records for one segment, and commits those that the archive does not hold yet."""
 
 import tempfile
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -77,18 +78,25 @@ class Batch:
         self._sources[Path(source).name] = None
         return self.groups[-1][0].row
 
-    def _load_held(self) -> None:
-        """Ids are sought on all days, since a tool that repeats one may do so at any time."""
+    def _load_held(self) -> set[str]:
+        """Gives the ids that have several rows.
+
+        Ids are sought on all days, since a tool that repeats one may do so at any time.
+        """
         catalog = self._archive.catalog
         parts = [part for _, group in self.groups for part in group]
         ids = {part.row.record_id for part in parts}
-        self._held = {row.record_id: row for row in catalog.records(ids, None)}
+        rows = [*catalog.records(ids, None)]
+        self._held = {row.record_id: row for row in rows}
         taken = {
             part.content_id
             for part in parts
             if (held := self._held.get(part.row.record_id)) and not part.is_held_as(held)
         }
-        self._held |= {row.record_id: row for row in catalog.records(taken, None)}
+        renamed = [*catalog.records(taken - ids, None)]
+        self._held |= {row.record_id: row for row in renamed}
+        counts = Counter(row.record_id for row in rows + renamed)
+        return {record_id for record_id, count in counts.items() if count > 1}
 
     def _find(self, part: _Part) -> Capture | None:
         held = self._held.get(part.row.record_id)
@@ -96,9 +104,10 @@ class Batch:
 
     def _new(self) -> Iterator[tuple[_Part, list[_Part]]]:
         """Each row that is to be added, with the records that it covers."""
-        self._load_held()
+        doubled = self._load_held()
         found = [held for main, _ in self.groups if (held := self._find(main))]
-        lost = lost_among(self._archive, found)
+        # An import that was killed while it replaced a lost row has left that row beside its own.
+        lost = lost_among(self._archive, found) | doubled
         for main, parts in self.groups:
             held = self._find(main)
             if held and held.record_id in lost and held.record_id not in self._again:
