@@ -93,7 +93,8 @@ class Round:
             ThreadPoolExecutor(1) as pool,
         ):
             jobs = [pool.submit(self._job, job, random=schedule.new_random()) for job in beside]
-            schedule.harass_crawl([first, second])
+            if edition == 1 or not self._short:
+                schedule.harass_crawl([first, second])
             self._served[name] = stage.origin.close()
             schedule.harass_ending([first, second], set(self._served[name]))
             first.wait()

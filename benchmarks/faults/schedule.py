@@ -17,7 +17,7 @@ _MOST_MISSES = 10
 
 
 class Schedule:
-    """With `short`, a crawl gets one fault of each kind, and a job only one fault."""
+    """With `short`, the first crawl gets one fault of each kind, and a job only one fault."""
 
     def __init__(self, stage: Stage, short: bool) -> None:
         self._stage, self._short = stage, short
