@@ -113,6 +113,8 @@ class Outages:
     ) -> Outcome:
         """What becomes of the visit. `witness_answered` is None if no witness was asked for."""
         site, target = visit.lane.sites[visit.origin], visit.target
+        if failure.reason == Reason.BAD_RESPONSE and failure.answered and witness_answered is None:
+            failure = replace(failure, passing=True)  # nothing shows that only this URL is odd
         if witness_answered and site.outage is not None:
             site.note_answer()
             return POSTPONED  # the outage may have ended just after this probe

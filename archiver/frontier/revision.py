@@ -46,6 +46,7 @@ def revise_plan(
         # Rules that cannot be built would stop every worker.
         rules = Rules(plan.revised(Settings(**plan.values)), Overrides(plan.overrides))
         urls = [typed_seed(seed, rules.settings) for seed in seeds]
+        # The seeds go first: if the crawl has just ended without them, the version is refused too.
+        add_seeds(state, info.key, urls, rules.overrides)
         if state.revise(info.key, plan.version, revision):
-            add_seeds(state, info.key, urls, rules.overrides)
             return plan

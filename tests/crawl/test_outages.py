@@ -145,10 +145,11 @@ def test_a_chain_of_pages_outlasts_an_outage_though_robots_txt_still_answers(sit
     assert_whole(site, 6)
 
 
+@pytest.mark.parametrize("form", ["503", "not-http"])
 @pytest.mark.parametrize("spare", [(), ("/robots.txt",)], ids=["all", "pages only"])
-def test_a_site_that_fails_at_first_contact_gets_the_full_patience(site, spare):
+def test_a_site_that_fails_at_first_contact_gets_the_full_patience(site, spare, form):
     tree(site, 10)
-    fail_for_a_while(site, 0, 9, spare=spare)
+    fail_for_a_while(site, 0, 9, FAILURES[form], spare)
     crawl(site.url("/0"), *setting(retry_delay=0.01, outage_patience=60))
     assert_whole(site, 10)
 
