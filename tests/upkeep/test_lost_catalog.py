@@ -1,6 +1,7 @@
 """A catalog that is gone or broken is never taken for an empty one, before or during `reindex`."""
 
 import errno
+import resource
 import shutil
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from archiver.store.folder import FolderStore
 from archiver.upkeep.reindex.job import reindex
 from tests.support.archives import Page, add_segment
 from tests.support.audits import DAYS, all_rows, three_crawls
+from tests.support.cli import run
 from tests.support.in_process import call
 
 CATALOG = Path("archive/catalog")
@@ -98,6 +100,17 @@ def test_what_is_committed_during_a_rebuild_is_carried_over(archive, harm):
     call("verify")
     call("rearrange", "-s", "grace=0")
     call("verify")
+
+
+@pytest.mark.parametrize("command", ["verify", "reindex"])
+def test_a_lack_of_open_files_is_no_damage(archive, command):
+    def limit():  # too few for deltalake's threads, so it panics
+        resource.setrlimit(resource.RLIMIT_NOFILE, (10, 10))
+
+    three_crawls(archive)
+    done = run(command, code=1, preexec_fn=limit)
+    assert "cannot be used: Too many open files" in done.stderr and "DAMAGED" not in done.stdout
+    assert not Path("archive/broken").exists()
 
 
 def test_a_file_that_cannot_be_opened_is_no_damage(archive):
