@@ -20,6 +20,7 @@ from archiver.frontier.outages import Outages
 from archiver.frontier.outbox import Outbox
 from archiver.frontier.outlinks import Outlinks
 from archiver.frontier.session import SyncReport, SyncRequest
+from archiver.frontier.target import Target
 from archiver.frontier.visit import Ending, Outcome, Stage, Visit
 from archiver.policy.budget import Budget
 from archiver.policy.gaps import GapCounter, is_gap
@@ -131,14 +132,22 @@ class Frontier:
         if self._is_due(url):
             self._on_known_url(url)
 
+    def _filtered(self, target: Target) -> str | None:
+        """Asks the patterns again if an earlier plan, or the history, may have queued the URL."""
+        may_be_from_history = self.rules.settings.recrawl == "adaptive" and not target.request
+        if self._plan.version or may_be_from_history:
+            return self.rules.scope.filters(target.url, target.kind)
+        return None
+
     def _refusal(self, visit: Visit, now: float) -> Outcome | None:
         """The refusals that need no request, and so cost the domain no turn."""
         lane, target = visit.lane, visit.target
         if self.blocks.entries and (block := self.blocks.blocking(visit.url)):
             why = Reason.SLOW_PATTERN if isinstance(block, UndecidedBlock) else Reason.BLOCKED
             return Outcome(Ending.SKIPPED, why, f"By the block {block.pattern}")
-        # It may have been queued under an earlier version of the plan.
-        if self._plan.version and (reason := self.rules.scope.filters(visit.url, target.kind)):
+        if reason := self._filtered(target):
+            if reason == Reason.SLOW_PATTERN and not self.outlinks.claim_log_entry(visit.url):
+                return Outcome(Ending.SKIPPED)  # it was logged when a page linked to it
             return Outcome(Ending.SKIPPED, reason)
         if not self._is_due(visit.leased):
             visit.reached = True

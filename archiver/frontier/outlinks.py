@@ -155,11 +155,15 @@ class Outlinks:
         if visit.lane.lease.held:
             self._queue(target, visit, again=True)
 
+    def claim_log_entry(self, url: str) -> bool:
+        """False if this worker has logged the URL as left out. Otherwise the caller must log it."""
+        return self._logged.add(url)
+
     def skip(
         self, url: str, reason: str, visit: Visit | None, source: Target | None = None
     ) -> None:
         """Logs a URL that is left out, once. `visit` is None where no page led to it."""
-        if self._logged.add(url):
+        if self.claim_log_entry(url):
             source = source or (visit.target if visit else None)
             referrer = source.url if source else None
             self._outbox.log("skipped", redact(url), domain_of(url), reason, None, referrer)

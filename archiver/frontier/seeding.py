@@ -5,6 +5,7 @@ import math
 import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from archiver.frontier.plan import Plan
 from archiver.frontier.target import Target, link_for, root_entry
 from archiver.policy.overrides import Overrides
 from archiver.policy.rules import SEED_ROOT, build_scope
+from archiver.reasons import Reason
 from archiver.state.base import Link, State
 from archiver.state.history import History
 from archiver.web.links import Kind
@@ -65,7 +67,9 @@ def seeds_of(collection: Collection, settings: Settings) -> list[str]:
 def _due(history: History, plan: Plan, settings: Settings, seeds: list[str]) -> Iterator[Link]:
     """What an adaptive crawl fetches even if no page that is due links to it."""
     name, overrides = plan.record.collection, Overrides(plan.overrides)
-    scope, intervals = build_scope(settings), Intervals(settings, overrides)
+    patterns = build_scope(settings)
+    scope = build_scope(replace(settings, include=(), exclude=()))
+    intervals = Intervals(settings, overrides)
     sites = {host_of(seed).removeprefix("www.") for seed in seeds}
     for seed in seeds:
         scope.add_root(seed)
@@ -75,6 +79,9 @@ def _due(history: History, plan: Plan, settings: Settings, seeds: list[str]) -> 
     now = plan.record.start_time.timestamp()
     for past in history.scan(name):
         if past.kind in (Kind.SEED, Kind.ROBOTS) or scope.judge(past.url, past.kind):
+            continue
+        # A URL that a pattern takes too long on is queued, so that a worker logs it as a gap.
+        if patterns.filters(past.url, past.kind) not in (None, Reason.SLOW_PATTERN):
             continue
         if plan.record.clean or intervals.is_due(past, now):
             # What changes most often goes first, in case a limit ends the crawl.

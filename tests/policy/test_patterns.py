@@ -136,3 +136,20 @@ def test_a_crawl_counts_a_url_that_a_pattern_cannot_judge_as_a_gap(site, way):
     assert "Gaps: 1 URL missing" in done.stdout + done.stderr and ENDLESS in done.stderr
     assert run_json("why", site.url(hard))["reason"] == "slow-pattern"
     assert ls(site.url("/ba" if way == "--include" else "/b"))
+
+
+@pytest.mark.parametrize("still_linked", [False, True])
+def test_an_adaptive_crawl_logs_a_known_url_that_a_pattern_cannot_judge(site, still_linked):
+    hard = "/" + "a" * 90 + "!"
+    site["/"] = "".join(f'<a href="{path}">x</a>' for path in (hard, "/ba", "/b"))
+    for path in (hard, "/ba", "/b"):
+        site[path] = "page"
+    command = ["crawl", site.url("/"), "--delay", 0, "-s", "recrawl=adaptive", "--clean"]
+    run(*command)
+    if not still_linked:
+        site["/"] = "no links"
+    done = run(*command, "--exclude", ENDLESS)
+    assert "Gaps: 1 URL missing" in done.stdout + done.stderr
+    logged = open_archive("archive").sql("SELECT url FROM log WHERE reason = 'slow-pattern'")
+    assert logged["url"].to_pylist() == [site.url(hard)]
+    assert [len(ls(site.url(path))) for path in (hard, "/ba", "/b")] == [1, 1, 2]
