@@ -94,3 +94,10 @@ def test_a_difference_shows_changes_with_their_context():
     kinds = " ".join(line.kind for line in lines)
     assert kinds == "gap same same removed added same same gap"
     assert [*difference(old, old)] == []
+
+
+def test_a_long_text_with_many_changes_and_repeats_shows_only_the_changes():
+    old = [line for number in range(10_000) for line in ("<tr>", f"old {number}")]
+    lines = [*difference(old, [line.replace("old", "new") for line in old])]
+    assert [line.kind for line in lines] == ["same", "removed", "added"] * 10_000
+    assert lines[-1].parts == [("new ", True), ("9999", False)]

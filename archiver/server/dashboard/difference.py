@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from difflib import SequenceMatcher
+from difflib import Match, SequenceMatcher
 from typing import NamedTuple
 
-# difflib takes quadratic time at worst.
+from rapidfuzz.distance import Indel
+
+# Matching takes a bit for each pair of lines, which is 50 MB at this limit.
 MAX_LINES = 20_000
 _MAX_WORDS = 2_000
 _CONTEXT = 2
@@ -17,6 +19,18 @@ class Line(NamedTuple):
     parts: list[tuple[str, bool]]  # text, and whether it stands out
 
 
+class _Matcher(SequenceMatcher[str]):
+    """difflib's own search takes minutes over a long text with many changes or many repeats."""
+
+    def __init__(self, old: list[str], new: list[str]) -> None:
+        super().__init__(None, old, new)
+        blocks = Indel.opcodes(old, new).as_matching_blocks()
+        self._blocks = [Match(block.a, block.b, block.size) for block in blocks]
+
+    def get_matching_blocks(self) -> list[Match]:
+        return self._blocks
+
+
 def _whole(kind: str, lines: list[str]) -> list[Line]:
     return [Line(kind, [(line, False)]) for line in lines]
 
@@ -24,7 +38,7 @@ def _whole(kind: str, lines: list[str]) -> list[Line]:
 def _edited(old: str, new: str) -> list[Line]:
     before, after = _WORD.findall(old), _WORD.findall(new)
     if len(before) + len(after) <= _MAX_WORDS:
-        matcher = SequenceMatcher(None, before, after, autojunk=False)
+        matcher = _Matcher(before, after)
         if matcher.ratio() >= 0.4:
             codes = matcher.get_opcodes()
             removed = [("".join(before[i:j]), tag != "equal") for tag, i, j, _, _ in codes]
@@ -41,7 +55,7 @@ def lines_of(text: str) -> list[str]:
 def difference(old: list[str], new: list[str]) -> Iterator[Line]:
     """Nothing at all if they are alike."""
     old, new, shown = old[:MAX_LINES], new[:MAX_LINES], 0
-    for group in SequenceMatcher(None, old, new).get_grouped_opcodes(_CONTEXT):
+    for group in _Matcher(old, new).get_grouped_opcodes(_CONTEXT):
         if group[0][1] > shown:
             yield Line("gap", [])
         for tag, i, j, k, m in group:
