@@ -20,6 +20,7 @@ from tests.support.cli import finish, ls, run, start, wait_for
 from tests.support.in_process import call
 from tests.support.killing_at import killed_at
 from tests.support.mixed import FLAGS, add_day, assert_tidy, contents, fill, keys, small_sizes
+from tests.support.site import Raw
 
 COMMAND = ("rearrange", "--all", *FLAGS, "-s", "grace=0")
 FEW = {"big.test": 11, "small.test": 1}
@@ -126,6 +127,19 @@ def test_beside_a_crawl_and_a_reader(archive, site):
     pages = {f"/{n}": f"<p>{n}</p>".encode() * 50 for n in range(60)}
     site.pages |= pages
     site["/"] = "".join(f'<a href="{path}">x</a>' for path in pages)
+    moved = 0
+
+    def after_rounds(rounds, body):
+        """However slow the machine, the crawl goes on until so many rounds have moved records."""
+        yield b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n\r\n"
+        while moved < rounds:
+            yield 0.05
+        yield body
+
+    site["/25"], site["/59"] = (
+        Raw(after_rounds(1, pages["/25"])),
+        Raw(after_rounds(2, pages["/59"])),
+    )
     crawl = start("crawl", site.url(), "--delay", "0.04", "-s", "segment_size=8kB")
 
     def bodies(reader):
@@ -140,7 +154,6 @@ def test_beside_a_crawl_and_a_reader(archive, site):
             assert seen.items() <= found.items()
             seen = found
 
-    moved = 0
     with ThreadPoolExecutor() as pool:
         reading = pool.submit(read)
         while crawl.poll() is None:
