@@ -79,7 +79,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.faults", description=__doc__)
     parser.add_argument("--faults", type=int, default=1000, help="the least that must hit")
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--parallel", type=int, default=4, help="rounds at a time")
+    parser.add_argument("--parallel", type=int, default=3, help="rounds at a time")
     parser.add_argument("--setups", nargs="+", choices=_SETUPS, default=[*_SETUPS])
     parser.add_argument("--short", action="store_true", help="rounds of about 15 faults")
     parser.add_argument("--keep-going", action="store_true", help="start rounds after a problem")

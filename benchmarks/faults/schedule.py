@@ -13,7 +13,7 @@ from benchmarks.faults.stage import Stage, StuckError, within
 
 _AT_ONCE = 3  # faults in a crawl
 _AT_THE_END = 2
-_MOST_MISSES = 10
+_MOST_MISSES = 30
 
 
 class Schedule:

@@ -83,6 +83,7 @@ class Stage:
             endpoint = stack.enter_context(s3_server())
             self.bucket = S3(endpoint)
             self.location = self.bucket.location
+            settings["segment_age"] = 15  # moto is slow, and more commits would only queue up
             self.proxy = stack.enter_context(FaultyS3(endpoint, self.random.getrandbits(32)))
             self.environment["AWS_ENDPOINT_URL"] = self.proxy.endpoint
             os.environ["AWS_ENDPOINT_URL"] = endpoint  # the checks go round the proxy
