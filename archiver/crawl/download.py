@@ -59,6 +59,17 @@ class Download:
         head = self.exchange.head if self.exchange else None
         return head.status if head else 200
 
+    def break_cycles(self) -> None:
+        """Lets it be freed at once. The collector runs seldom, and bodies would pile up."""
+        self.request.meta.pop(META_KEY, None)
+        self.fetch.pace = self.fetch.on_head = self.fetch.on_data = None
+
+    def close(self) -> None:
+        """Frees its bodies. An idle connection keeps the context in which it was made, and this."""
+        self.break_cycles()
+        self.exchange = self.capture = self.unchanged = self.stop = None
+        self.visit.exchanges.clear()
+
 
 # The download that the running code works for, so that a request it makes has a referrer.
 current_download: ContextVar[Download | None] = ContextVar("current_download", default=None)

@@ -91,7 +91,7 @@ class Syncer:
         deadline = monotonic() + patience
         self._writer.seal()
         if not isinstance(cause, SessionLostError):
-            logger.warning("%s. Trying again for %.0f s.", cause, patience)
+            logger.warning("%s. Trying again for %.0f s.", str(cause).rstrip("."), patience)
         while not self._frontier.stopping:
             await asyncio.sleep(min(max(quiet - monotonic(), 0.2), 0.5))
             if monotonic() < quiet:

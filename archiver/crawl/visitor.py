@@ -80,6 +80,7 @@ class Visitor:
             outcome = self._outcome_of(visit, error)
         finally:
             self._frontier.end(visit, outcome)
+            download.close()
         if visit.target.request and outcome.ending not in (Ending.RETRY, Ending.DEFERRED):
             self._requests.forget(visit.target)
 
@@ -168,7 +169,10 @@ class Visitor:
         fetch.total_timeout = min(settings.total_timeout, 2 * settings.idle_timeout)
         download = Download(self, visit, target, fetch)
         request_for(download)
-        response = await self._download(download)
+        try:
+            response = await self._download(download)
+        finally:
+            download.break_cycles()
         if download.exchange is None:
             raise skip(Reason.DROPPED, f"A middleware answered {response.status} for {target.url}")
         return download
