@@ -12,7 +12,7 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any
 
-from pydispatch.dispatcher import getReceivers
+from pydispatch import dispatcher
 from scrapy import Request, Spider
 from scrapy.commands import runspider
 from scrapy.core.downloader import Downloader
@@ -29,7 +29,7 @@ __all__ = ["Downloader", "ItemPipelineManager"]  # base classes, which our compo
 
 def has_listeners(crawler: Crawler, signal: object) -> bool:
     """Whether the signal is worth the cost of its arguments."""
-    return bool(getReceivers(crawler.signals.sender, signal))
+    return signal in dispatcher.connections.get(id(crawler.signals.sender), ())
 
 
 def hold_open(engine: ExecutionEngine, work: Any) -> None:

@@ -3,6 +3,8 @@
 from functools import cached_property
 from typing import Any
 
+from scrapy.exceptions import DropItem
+
 from archiver.crawl import internals
 from archiver.recording.item import Fetched
 
@@ -11,13 +13,17 @@ class FinishingPipelines(internals.ItemPipelineManager):
     async def process_item_async(self, item: Any) -> Any:
         """For any item that the spider gave, a capture included."""
         assert self.crawler is not None
+        stats = self.crawler.stats
         try:
             result = await super().process_item_async(item)
         except Exception as error:
             if isinstance(item, Fetched):
                 item.error = error
+            if isinstance(error, DropItem):
+                stats.inc_value("item_dropped_count")
+                stats.inc_value(f"item_dropped_reasons_count/{type(error).__name__}")
             raise
-        self.crawler.stats.inc_value("item_scraped_count")
+        stats.inc_value("item_scraped_count")
         return result
 
     async def process_capture(self, capture: Fetched) -> None:

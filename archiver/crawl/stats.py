@@ -8,11 +8,15 @@ from scrapy.extensions.corestats import CoreStats
 
 
 class CrawlStats(CoreStats):
-    """The downloader and the item processor count responses and items themselves."""
+    """The downloader and the item processor count responses and items themselves.
+
+    A listener to any of those signals would also make the handler decode every body for it.
+    """
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
         stats = super().from_crawler(crawler)
         crawler.signals.disconnect(stats.item_scraped, signals.item_scraped)
+        crawler.signals.disconnect(stats.item_dropped, signals.item_dropped)
         crawler.signals.disconnect(stats.response_received, signals.response_received)
         return stats
