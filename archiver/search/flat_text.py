@@ -6,6 +6,7 @@ import re
 from archiver.web.tags import COMMENT, NAME_ENDS, REST_OF_TAG, SPACE, each_attribute, unescape_text
 
 MAX_NODES = 400_000  # a node takes about 300 bytes
+_MOST_ATTRIBUTES = 1000  # of one tag: a parser compares each with all before it
 FORMATTING = "b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u"
 _REOPENED = {"a", *FORMATTING.split("|")}
 _INLINE = {*_REOPENED, "abbr", "cite", "label", "mark", "q", "span", "sub", "sup", "time", "wbr"}
@@ -33,6 +34,8 @@ def fits_in_a_tree(html: str) -> bool:
         name, weight = name.lower(), 1
         if rest:
             weight += sum(1 for _ in each_attribute(rest))
+        if weight > _MOST_ATTRIBUTES:
+            return False
         if name in _REOPENED:
             same = left_open[name]
             if same and (slash or name == "a"):

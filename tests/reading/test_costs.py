@@ -128,6 +128,11 @@ def test_too_much_markup_is_never_made_a_tree(monkeypatch, html, count):
     assert (page.text.count("x"), page.language, page.problem) == (count, "fr", "markup")
 
 
+def test_nor_is_a_small_page_with_one_tag_of_very_many_attributes():
+    assert fits_in_a_tree(f"<a {attributes(900)}>x")
+    assert not fits_in_a_tree(f"<a {attributes(1100)}>x")
+
+
 def test_a_long_ordinary_page_is_made_a_tree():
     assert fits_in_a_tree('<p class="a b">x <a href=y>z</a> <b>w</b><font size=1>' * 10_000)
 
