@@ -57,6 +57,17 @@ class Reason(StrEnum):
     DOMAIN_MAX_BYTES = "domain-max-bytes", "Its domain had reached its limit of bytes."
     DOMAIN_MAX_TIME = "domain-max-time", "Its domain had reached its limit of time."
 
+    # Rendering
+    RENDER_LIMIT = "render-limit", "A rendered page went past its limit of time, requests or bytes."
+    RENDER_FAILED = (
+        "render-failed",
+        "The browser crashed or hung on the page, so only its plain capture is kept.",
+    )
+    RENDER_REFUSED = (
+        "render-refused",
+        "A rendered page asked for what is never sent, such as a form or a WebSocket.",
+    )
+
     # Traps
     TRAP_REPEAT = "trap-repeat", "Its path or query repeats itself, as in a trap. See `traps`."
     TRAP_DEPTH = "trap-depth", "Its path is very deep, as in a trap. See `traps`."

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from archiver.exchange import Exchange
+from archiver.rendering import Rendering
 from archiver.warc.compose import Original
 
 ROBOTS_HOP = "robots 0"
@@ -15,6 +16,8 @@ class Fetched:
     hop: str  # how the crawl came to it, and at what depth: "page 2"
     title: str | None = None
     description: str | None = None
+    rendering: Rendering | None = None
+    caused_by: str | None = None  # the URL of the rendered page that asked for it
     digest: str = ""
     may_repeat: bool = False  # whether it may become a revisit
     original: Original | None = None  # a committed record with the same payload

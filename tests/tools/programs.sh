@@ -19,14 +19,16 @@ if ! has_redis && ! can_apt && command -v micromamba >/dev/null; then
 fi
 has_redis || missing="redis-server"
 program wget wget
+program nginx nginx-light
+program chromium-headless-shell chromium-headless-shell
 file /usr/share/doc/python3.11/html/index.html python3.11-doc
 if [ "$1" = test ]; then
     program chromium chromium
+    program firefox-esr firefox-esr
     program zstd zstd
     program git git
     file /usr/share/fonts/truetype/dejavu fonts-dejavu-core
 else
-    program nginx nginx-light
     file /usr/lib/nginx/modules/ngx_http_echo_module.so libnginx-mod-http-echo
     for package in postgresql-doc-15 sqlite3-doc gimp-help-de python-django-doc apache2-doc \
         debian-handbook git-doc cppreference-doc-en-html; do
