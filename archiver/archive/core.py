@@ -18,7 +18,8 @@ from archiver.store.locate import open_store
 from archiver.times import iso, now
 from archiver.version import VERSION
 
-FORMAT = 1
+FIRST_FORMAT = 1  # what a new archive has, so that release 0.1.0 can read it for as long as it may
+FORMAT = 2  # the newest that this release reads and writes
 MARKER = "archive.json"
 
 
@@ -31,6 +32,7 @@ class Archive:
         self.catalog = Catalog(store, has_committed_objects)
         self.log = CrawlLog(store)
         self.text = TextTable(store)
+        self._is_raised = False
 
     @classmethod
     def open(cls, location: str, *, create: bool = False) -> "Archive":
@@ -49,12 +51,25 @@ class Archive:
             )
         if not (isinstance(marker, dict) and type(marker.get("format")) is int and "id" in marker):
             raise UsageError(f"{location}/{MARKER} is not the marker of an archive")
-        if marker["format"] > FORMAT:
-            raise UsageError(
-                f"The archive at {location} has format {marker['format']}, and this release "
-                f"reads up to {FORMAT}: upgrade scrapy-archiver"
-            )
+        _refuse_newer(marker, location)
         return cls(store, marker["id"])
+
+    def raise_format(self) -> None:
+        """Shuts release 0.1.0 out. Call it before a write that it would misread, fail on or undo.
+
+        The marker is durable when this returns, so no kill leaves such a write in an archive of
+        format 1. Any number of processes may call it at once, and only the first call costs a read.
+        """
+
+        def raised(marker: dict[str, Any] | None) -> dict[str, Any]:
+            if marker is None:
+                raise NoArchiveError(f"{self.store.location}/{MARKER} has been deleted")
+            _refuse_newer(marker, self.store.location)
+            return marker | {"format": FORMAT}
+
+        if not self._is_raised:
+            update_document(self.store, MARKER, raised)
+            self._is_raised = True
 
     def commit_segment(
         self,
@@ -86,9 +101,17 @@ class Archive:
         clear_pending(self.store, key)
 
 
+def _refuse_newer(marker: dict[str, Any], location: str) -> None:
+    if marker["format"] > FORMAT:
+        raise UsageError(
+            f"The archive at {location} has format {marker['format']}, and this release "
+            f"reads up to {FORMAT}: upgrade scrapy-archiver"
+        )
+
+
 def _new_marker() -> dict[str, Any]:
     return {
-        "format": FORMAT,
+        "format": FIRST_FORMAT,
         "id": uuid.uuid4().hex,
         "created": iso(now()),
         "software": f"scrapy-archiver/{VERSION}",

@@ -106,7 +106,7 @@ def test_state_is_refused_to_another_archive(site):
 
 
 def test_a_newer_format_is_refused(archive):
-    Path("archive/archive.json").write_text(json.dumps({"format": 2, "id": archive.id}))
+    Path("archive/archive.json").write_text(json.dumps({"format": 3, "id": archive.id}))
     assert "upgrade" in run("ls", code=2).stderr
 
 
