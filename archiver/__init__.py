@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from archiver.api import Reader, open_archive
     from archiver.capture import Capture
     from archiver.errors import ArchiverError, ColdError, DamageError, MissingError, UsageError
+    from archiver.rendering import Rendering
 
 __all__ = [
     "Addon",
@@ -21,6 +22,7 @@ __all__ = [
     "DamageError",
     "MissingError",
     "Reader",
+    "Rendering",
     "UsageError",
     "open_archive",
 ]
@@ -32,6 +34,7 @@ _HOMES = {
     "DamageError": "errors",
     "MissingError": "errors",
     "Reader": "api",
+    "Rendering": "rendering",
     "UsageError": "errors",
     "open_archive": "api",
 }

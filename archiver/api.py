@@ -10,6 +10,7 @@ from archiver.archive.reader import ArchiveReader
 from archiver.capture import Capture
 from archiver.catalog.filters import Given, build_query
 from archiver.errors import MissingError
+from archiver.rendering import Rendering
 from archiver.times import parse_time
 
 Time = str | date | datetime | None
@@ -79,6 +80,10 @@ class Reader:
         reader = self._current()
         head = reader.head(reader.open(capture))
         return [*head.fields] if head else []
+
+    def rendering(self, capture: Capture) -> Rendering | None:
+        """What a browser showed of the page, or None if the capture is not `rendered`."""
+        return self._current().rendering(capture)
 
     def sql(self, query: str) -> Any:
         """Runs a SELECT over `captures`, `log` and `text`, and gives a `pyarrow.Table`.

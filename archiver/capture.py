@@ -52,6 +52,24 @@ class Capture:
     depth: int | None = None
     unverified: str | None = None
     reconstructed: bool = False
+    rendered: bool = False  # a browser loaded the page, and what it showed is stored
+    caused_by: str | None = None  # the URL of the rendered page that asked for it
+    rendered_digest: str | None = None  # of the rendering's title, text and links
+    screenshot_digest: str | None = None
+    rendering_refers_to: str | None = None  # the earlier capture that holds the same rendering
+
+    def __post_init__(self) -> None:
+        self.rendered = bool(self.rendered)  # it is null in the rows of release 0.1.0
+
+    @property
+    def text_digest(self) -> str | None:
+        """The key of the text that a reader saw: that of the rendering, or else of the payload."""
+        return self.rendered_digest or self.digest
+
+    @property
+    def needs_format_2(self) -> bool:
+        """Whether release 0.1.0 would refuse the row's sidecar, and drop a part of the row."""
+        return self.rendered or self.caused_by is not None
 
     @property
     def day(self) -> str:
@@ -74,4 +92,6 @@ class Capture:
 
 
 COLUMNS = tuple(field.name for field in fields(Capture))
+# Those that a catalog of release 0.1.0 lacks.
+ADDED_COLUMNS = COLUMNS[COLUMNS.index("rendered") :]
 _values = attrgetter(*COLUMNS)

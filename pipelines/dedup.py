@@ -26,6 +26,6 @@ class DedupPipeline:
         return cls(worker.recording, worker.syncer.thread)
 
     async def process_item(self, item: Any) -> Any:
-        if isinstance(item, Fetched) and item.may_repeat:
+        if isinstance(item, Fetched) and (item.may_repeat or item.rendering):
             await self._lookups.ask(item)
         return item

@@ -86,6 +86,8 @@ class Archive:
         if self.catalog.has_segment(segment, rows):
             clear_pending(self.store, key)
             return
+        if any(row.needs_format_2 for row in rows):
+            self.raise_format()
         self.catalog.create()  # first, so that objects with no catalog always mean a loss
         mark_pending(self.store, key)
         self.store.put_file(key, path, sha256)

@@ -7,6 +7,7 @@ for it and all of them are hidden, because its payload would be theirs.
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 
 from archiver.archive.blocks import Blocks
@@ -80,7 +81,8 @@ class Hiding:
         while batch := [*islice(rest, size)]:
             for row, hidden in zip(batch, self._judge(batch), strict=True):
                 if not hidden:
-                    yield row
+                    names_hidden = row.caused_by and self.blocks.hides(row.caused_by)
+                    yield replace(row, caused_by=None) if names_hidden else row
                 elif on_hidden:
                     on_hidden(row)
             size = min(size * 4, 4 * BATCH)

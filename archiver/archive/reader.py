@@ -21,9 +21,11 @@ from archiver.capture import Capture
 from archiver.catalog import addresses
 from archiver.catalog.captures import Brief, Query
 from archiver.catalog.crawl_log import LogEntry
+from archiver.catalog.references import rendering_holders
 from archiver.catalog.text import PageText, text_key
 from archiver.catalog.user_sql import run_select
 from archiver.errors import ColdError, DamageError, HiddenError, MissingError, UsageError
+from archiver.rendering import Rendering
 from archiver.web.seeds import parse_seed
 from archiver.web.surt_key import keys_with_method, surt_of
 
@@ -201,6 +203,14 @@ class ArchiveReader:
         catalog = self.archive.catalog
         return revisits.resolve(catalog, of, lambda row: allows(row) and usable(row), shortcuts)
 
+    def rendering_holders(
+        self, pages: Sequence[Capture], usable: revisits.Usable = lambda row: True
+    ) -> list[Capture | None]:
+        """For each rendered page, a visible and `usable` capture that holds its rendering whole."""
+        rows = self.archive.catalog.with_renderings({page.surt for page in pages})
+        found = rendering_holders(pages, self.visible(rows))
+        return [next(filter(usable, holders), None) for holders in found]
+
     # Reading
 
     @cached_property
@@ -217,6 +227,22 @@ class ArchiveReader:
         hiding = self._require_visible(capture)
         found = revisits.candidates(self.archive.catalog, capture, self._shortcuts)
         return self._payloads.open(capture, filter(hiding.allows, found))
+
+    def rendering(self, capture: Capture) -> Rendering | None:
+        """What a browser showed of the page, or None if it was not rendered. Raises as `open`."""
+        from archiver.archive.renderings import read_rendering
+
+        self._require_visible(capture)
+        if not capture.rendered:
+            return None
+        holders = self._rendering_holders(capture)
+        return read_rendering(self._payloads.records, capture, holders)
+
+    def _rendering_holders(self, capture: Capture) -> Iterator[Capture]:
+        if not capture.rendering_refers_to:
+            yield capture
+        same_key = self._between(capture.surt, capture.surt + "\0")
+        yield from rendering_holders([capture], same_key)[0]
 
     def head(self, payload: "Payload") -> "Head | None":
         """The payload's head. After a 304, that answer's fields update it, as in a cache."""

@@ -2,8 +2,9 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
+from typing import TypeVar
 
 from archiver.archive.core import Archive
 from archiver.capture import Capture
@@ -13,6 +14,8 @@ from archiver.warc.compress import member, streamed_member
 from archiver.warc.reader import Pieces, is_dense, read_records
 from archiver.warc.record import Record
 from archiver.warc.spans import checked_span, records_of, skip_to, take
+
+T = TypeVar("T")
 
 CACHE_BYTES = 32 << 20
 _RECORD_OVERHEAD = 2048  # about what a record's parsed fields take in memory
@@ -86,12 +89,19 @@ class Records:
 
     def main(self, row: Capture) -> Record:
         """The row's main record, also if it was rearranged since the row was read."""
+        return self._wherever(row, self._main)
+
+    def whole_exchange(self, row: Capture) -> list[Record]:
+        """As `exchange`, also if it was rearranged since the row was read."""
+        return self._wherever(row, lambda placed: [*self.exchange(placed)])
+
+    def _wherever(self, row: Capture, read: Callable[[Capture], T]) -> T:
         try:
-            return self._main(row)
+            return read(row)
         except MissingError:
             for moved in self._archive.catalog.records([row.record_id], [row.day]):
                 if moved.object != row.object:
-                    return self._main(moved)
+                    return read(moved)
             raise
 
     def gzip_members(

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 
 from deltalake import DeltaTable
 
-from archiver.capture import COLUMNS, HTML, WHOLE_TYPES, Capture
+from archiver.capture import ADDED_COLUMNS, COLUMNS, HTML, WHOLE_TYPES, Capture
 from archiver.catalog.failures import BrokenTableError
 from archiver.catalog.query import IS_CAPTURE as IS_CAPTURE
 from archiver.catalog.query import Query as Query
@@ -23,7 +23,7 @@ _VALUES_IN_A_QUERY = 20_000
 _PARTIAL = "Started after the catalog was lost. Run archiver reindex."
 _INTEGERS = ("offset", "length", "span_offset", "span_length", "inner_offset", "inner_length")
 _TYPES = dict.fromkeys((*_INTEGERS, "status", "size", "depth"), INTEGER)
-_TYPES |= {"time": TIME, "refers_to_time": TIME, "reconstructed": FLAG}
+_TYPES |= {"time": TIME, "refers_to_time": TIME, "reconstructed": FLAG, "rendered": FLAG}
 
 
 class Brief(NamedTuple):
@@ -58,7 +58,8 @@ class Catalog(Table):
     def __init__(self, store: Store, has_objects: Callable[[Store], bool] | None = None) -> None:
         """With `has_objects`, which tells whether any were ever committed, reading a catalog that
         was lost raises BrokenTableError. Without it, what is left of one is read as it is."""
-        super().__init__(store, "catalog", {name: _TYPES.get(name, TEXT) for name in COLUMNS})
+        columns = {name: _TYPES.get(name, TEXT) for name in COLUMNS}
+        super().__init__(store, "catalog", columns, ADDED_COLUMNS)
         self._has_objects = has_objects
 
     def delta(self) -> DeltaTable | None:
@@ -153,6 +154,10 @@ class Catalog(Table):
     def with_surts(self, surts: Collection[str]) -> Iterator[Capture]:
         """The captures that have one of these keys, in no order."""
         return self._rows_with("surt", surts, IS_CAPTURE)
+
+    def with_renderings(self, surts: Collection[str]) -> Iterator[Capture]:
+        """The captures with one of these keys whose own records hold a whole rendering."""
+        return self._rows_with("surt", surts, "rendered AND rendering_refers_to IS NULL")
 
     def with_digests(self, digests: Collection[str]) -> Iterator[Capture]:
         """The rows whose own records hold a complete payload with one of these digests."""

@@ -119,7 +119,8 @@ class Index:
 def _rows(data: bytes, first: int) -> Iterator[tuple[Any, ...]]:
     file = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(data))
     for batch in file.iter_batches(8192, use_threads=False):
-        columns = [_plain(batch.column(name)) for name in COLUMNS]
+        nulls = [None] * len(batch)  # for the columns that an earlier release's files lack
+        columns = [_plain(batch[n]) if n in batch.column_names else nulls for n in COLUMNS]
         numbered = zip(range(first, first + len(batch)), *columns, strict=True)
         yield from (row for row in numbered if row[_TYPE] in CAPTURE_TYPES)
         first += len(batch)

@@ -1,5 +1,7 @@
 """How a revisit's row refers to its original."""
 
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 from archiver.capture import Capture
@@ -34,3 +36,19 @@ def named_second(revisit: Capture) -> tuple[str, datetime] | None:
     if revisit.refers_to_time is None:
         return None
     return named_surt(revisit), revisit.refers_to_time.replace(microsecond=0)
+
+
+def rendering_holders(pages: Sequence[Capture], rows: Iterable[Capture]) -> list[list[Capture]]:
+    """For each rendered page, the rows that hold its rendering whole, the one it names first."""
+
+    def key(row: Capture) -> tuple[str, str | None, str | None]:
+        return row.url, row.rendered_digest, row.screenshot_digest
+
+    holders = defaultdict(list)
+    for row in rows:
+        if row.rendered and not row.rendering_refers_to:
+            holders[key(row)].append(row)
+    return [
+        sorted(holders[key(page)], key=lambda row: row.record_id != page.rendering_refers_to)
+        for page in pages
+    ]

@@ -38,14 +38,20 @@ def object_key(sidecar: str) -> str:
     return sidecar.removeprefix(PREFIX).removesuffix(_SUFFIX)
 
 
+def _line(row: Capture) -> str:
+    values = {name: value for name, value in row.to_json().items() if value is not None}
+    if not row.rendered:
+        del values["rendered"]  # release 0.1.0 refuses a sidecar that has it
+    return _encode(values)
+
+
 def write_sidecar(store: Store, sidecar: Sidecar, more: Iterable[bytes] = ()) -> None:
     """`more` gives further rows, as lines that are encoded already."""
     facts = {name: getattr(sidecar, name) for name in ("object", "size", "sha256", "replaces")}
     compressor = isal_zlib.compressobj(2, isal_zlib.DEFLATED, 31)
     pieces = [compressor.compress(f"{_encode(facts)}\n".encode())]
     for at in range(0, len(sidecar.rows), 1024):
-        rows = (row.to_json() for row in sidecar.rows[at : at + 1024])
-        lines = (_encode({k: v for k, v in row.items() if v is not None}) for row in rows)
+        lines = map(_line, sidecar.rows[at : at + 1024])
         pieces.append(compressor.compress("\n".join([*lines, ""]).encode()))
     pieces += map(compressor.compress, more)
     store.put_bytes(sidecar_key(sidecar.object), b"".join([*pieces, compressor.flush()]))

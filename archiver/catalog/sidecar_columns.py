@@ -40,6 +40,8 @@ def json_lines(rows: Any) -> bytes:
     parts: list[Any] = []
     for name in COLUMNS:
         column = rows[name].combine_chunks()
+        if name == "rendered":  # release 0.1.0 refuses a sidecar that has it
+            column = pc.if_else(column, column, None)
         if column.null_count < len(column):
             before, values, after = _json_values(column)
             member = [f'{"," if parts else "{"}"{name}":{before}', values, after]

@@ -46,6 +46,7 @@ def replace_days(
     days = sorted(set(days))
     if not days:
         return
+    table.add_columns()
     for _ in range(_ATTEMPTS):
         old = table.pinned()
         files = [file for day in days for file in write_day(old, day, rewrite(old, day))]

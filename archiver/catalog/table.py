@@ -18,6 +18,7 @@ from typing import Any, Self, TypeVar
 
 from arro3.core import Array, DataType, Field, RecordBatch, Schema
 from deltalake import CommitProperties, DeltaTable, QueryBuilder
+from deltalake import Schema as DeltaSchema
 from deltalake.exceptions import CommitFailedError, DeltaError, TableNotFoundError
 from deltalake.transaction import AddAction
 
@@ -63,7 +64,12 @@ class ConflictError(OutageError):
 class Table:
     """Rows are objects with an attribute for each column, `day` included."""
 
-    def __init__(self, store: Store, name: str, columns: Mapping[str, DataType]) -> None:
+    def __init__(
+        self, store: Store, name: str, columns: Mapping[str, DataType], added: Sequence[str] = ()
+    ) -> None:
+        """`added` are the columns that a table of an earlier release may lack. Queries find them
+        null there, and the first write adds them."""
+        self._added = added
         self.store = store
         self.name = name
         self.columns = {**columns, "day": TEXT}
@@ -160,6 +166,33 @@ class Table:
     def _first_description(self) -> str | None:
         return None
 
+    def _lacking(self, delta: DeltaTable) -> list[str]:
+        present = {field.name for field in delta.schema().fields} if self._added else ()
+        return [column for column in self._added if column not in present]
+
+    def _add_columns(self, delta: DeltaTable) -> None:
+        if lacking := self._lacking(delta):
+            fields = DeltaSchema.from_arrow(self.schema).fields
+            delta.alter.add_columns([field for field in fields if field.name in lacking])
+
+    def add_columns(self) -> None:
+        """Gives a table of an earlier release the columns that it lacks."""
+
+        def attempt() -> None:
+            with self._lock:
+                self._add_columns(self._create())
+
+        self._commit_anew(attempt)
+
+    def register(self, builder: QueryBuilder, name: str, delta: DeltaTable) -> None:
+        """Lets a query call this version of the table `name`. It has all of today's columns."""
+        if not (lacking := self._lacking(delta)):
+            builder.register(name, delta)
+            return
+        nulls = (f'CAST(NULL AS {_sql_type(self.columns[c])}) AS "{c}"' for c in lacking)
+        builder.register(f"stored_{name}", delta)
+        builder.execute(f'CREATE VIEW "{name}" AS SELECT *, {", ".join(nulls)} FROM stored_{name}')
+
     def batch(self, rows: Sequence[Any]) -> RecordBatch:
         """The rows as one Arrow batch with the table's columns."""
         arrays = []
@@ -204,11 +237,16 @@ class Table:
                     entry = self.store.load(self.log_key(aimed_at))
                     if entry and token.encode() in entry[0]:
                         return
+                self._add_columns(delta)
                 aimed_at = delta.version() + 1
                 delta.create_write_transaction(
                     [*files], "append", delta.schema(), ["day"], commit_properties=properties
                 )
 
+        self._commit_anew(attempt)
+
+    def _commit_anew(self, attempt: Callable[[], None]) -> None:
+        """Runs `attempt` until no other commit has come first."""
         for conflicts in range(_MOST_CONFLICTS):
             try:
                 return self.call(attempt)
@@ -242,7 +280,8 @@ class Table:
                 if (delta := table()) is None:
                     return []
                 builder = QueryBuilder()
-                for name, registered in {"t": delta, **others}.items():
+                self.register(builder, "t", delta)
+                for name, registered in others.items():
                     builder = builder.register(name, registered)
                 reader = builder.execute(sql)
             return spool(reader) if self.store.remote else reader
@@ -260,6 +299,11 @@ class Table:
         """These columns of the rows that `where` chooses. It may end in an order or a grouping."""
         listed = columns if isinstance(columns, str) else ", ".join(f'"{c}"' for c in columns)
         return self.query(f"SELECT {listed} FROM t WHERE {where}")
+
+
+def _sql_type(kind: DataType) -> str:
+    names = {"BOOLEAN": FLAG, "BIGINT": INTEGER, "DOUBLE": DataType.float64(), "VARCHAR": TEXT}
+    return next((name for name, named in names.items() if named == kind), "BYTEA")
 
 
 def _values(column: Array) -> list[Any]:

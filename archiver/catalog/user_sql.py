@@ -24,7 +24,7 @@ def run_select(query: str, tables: Mapping[str, Table]) -> Any:
         builder = QueryBuilder()
         for name, table in tables.items():
             if (delta := table.delta()) is not None:
-                builder = builder.register(name, delta)
+                table.register(builder, name, delta)
         return builder.execute(query).read_all()
 
     try:

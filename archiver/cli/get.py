@@ -4,14 +4,15 @@ from typing import Annotated
 
 import typer
 
+from archiver.archive.choice import Choice
 from archiver.archive.payloads import ColdCaptureError
 from archiver.archive.reader import ArchiveReader
 from archiver.capture import Capture
 from archiver.cli.options import Context, option
-from archiver.cli.output import note, say_json
-from archiver.errors import ArchiverError, ColdError, MissingError
+from archiver.cli.output import note, say, say_json
+from archiver.errors import ArchiverError, ColdError, MissingError, UsageError
 from archiver.files import STDOUT, naming
-from archiver.times import parse_time
+from archiver.times import parse_time, timestamp
 from archiver.web.coding import DecodeError
 
 
@@ -27,13 +28,47 @@ def _way_out(context: Context, capture: Capture) -> str:
     return f"This restores it for {dollars(plan.cost_usd)}, within {plan.hours:g} hours:\n  {line}"
 
 
+def _print_rendering(
+    context: Context, reader: ArchiveReader, choice: Choice, screenshot: bool
+) -> None:
+    def has_it(row: Capture) -> bool:
+        return row.screenshot_digest is not None if screenshot else row.rendered
+
+    capture = choice.capture
+    rendering = reader.rendering(capture) if has_it(capture) else None
+    if rendering is None:
+        lack = "has no screenshot" if capture.rendered else "was not rendered"
+        message = f"The capture of {capture.url} at {timestamp(capture.time)} {lack}"
+        if others := [*filter(has_it, choice.versions)]:
+            message += f": try --at {timestamp(others[-1].time)}"
+        elif not capture.rendered:
+            message += ": `archiver crawl --render always` renders pages"
+        raise MissingError(message)
+    image = rendering.screenshot or b""
+    if context.settings.json and screenshot:
+        say_json(capture.to_json() | {"base64": base64.b64encode(image).decode()})
+    elif context.settings.json:
+        links = [{"url": url, "text": anchor} for url, anchor in rendering.links]
+        say_json(capture.to_json() | {"text": rendering.text, "links": links})
+    elif screenshot:
+        with naming(STDOUT):
+            sys.stdout.buffer.write(image)
+    else:
+        for line in rendering.text.splitlines():
+            say(line.expandtabs())
+
+
 def command(
     context: Context,
     url: Annotated[str, typer.Argument(metavar="URL")],
     at: Annotated[str | None, option("The capture nearest to this time.", "T")] = None,
     raw: Annotated[bool, option("Keep the content coding.", None, "--raw")] = False,
+    text: Annotated[bool, option("The text that a browser showed.", None, "--text")] = False,
+    screenshot: Annotated[bool, option("Its screenshot, a JPEG.", None, "--screenshot")] = False,
 ) -> None:
     """The newest capture unless --at is given. It never starts a restore."""
+    if raw + text + screenshot > 1:
+        raise UsageError("Give only one of --raw, --text and --screenshot")
     url, when = context.url_meant(url), None if at is None else parse_time(at)
     reader = ArchiveReader(context.archive())
     choice = reader.choose(url, when)
@@ -41,6 +76,9 @@ def command(
         raise MissingError(f"There is no capture of {url}: `archiver why URL` may know the reason")
     capture = choice.capture
     try:
+        if text or screenshot:
+            _print_rendering(context, reader, choice, screenshot)
+            return
         payload = reader.open(capture)
     except ColdCaptureError as error:
         raise ColdError(f"{error}. {_way_out(context, capture)}") from None

@@ -30,6 +30,8 @@ class DedupPolicy:
 
     def may_repeat(self, exchange: Exchange) -> bool:
         """Whether it is worth seeking an original for this exchange."""
+        if exchange.method != "GET":  # indexers would give its revisit the key of the GET
+            return False
         whole = not exchange.truncated and exchange.body.size > _REFERENCE
         return whole and self.takes_type(exchange.mime)
 

@@ -21,6 +21,7 @@ class Fetched:
     digest: str = ""
     may_repeat: bool = False  # whether it may become a revisit
     original: Original | None = None  # a committed record with the same payload
+    rendering_holder: str | None = None  # the id of a committed capture with the same rendering
     unchanged: tuple[str | None, int] | None = None  # after a 304, the original's type and size
     written: bool = False  # the writer has it
     error: Exception | None = None  # what a pipeline raised on it

@@ -23,6 +23,7 @@ from archiver.state.base import State, StateError
 from archiver.state.history import History
 from archiver.times import from_iso, from_micros
 from archiver.warc.compose import payload_digest
+from archiver.warc.rendering import RenderingBlock, encode
 
 
 class Recording:
@@ -63,7 +64,7 @@ class Recording:
         item.may_repeat = item.original is None and self.dedup.may_repeat(item.exchange)
 
     def find_originals(self, items: list[Fetched]) -> list[Fetched]:
-        """Gives each item the committed record with its payload, if there is one. It blocks."""
+        """Gives each item the committed records with its payload and its rendering. It blocks."""
         repeats = [item for item in items if item.may_repeat]
         if repeats:
             with suppress(StateError):  # then they are stored whole
@@ -71,7 +72,17 @@ class Recording:
                 for item, original in zip(repeats, found, strict=True):
                     if original and self.dedup.accepts(original, item.exchange.body.size):
                         item.original = original
+        for item in items:
+            if item.rendering and self.dedup.enabled and item.exchange.method == "GET":
+                with suppress(StateError):
+                    self._find_rendering(item, encode(item.rendering))
         return items
+
+    def _find_rendering(self, item: Fetched, block: RenderingBlock) -> None:
+        url = item.exchange.url
+        holder = self._history.rendering(url, block.digest, block.screenshot_digest)
+        if holder and self.dedup.accepts(holder, len(block.data)):
+            item.rendering_holder = holder.record_id
 
     def write(self, item: Fetched) -> None:
         """Hands the item to the writer's thread, unless that has been done."""

@@ -16,6 +16,7 @@ from archiver.recording.dedup import DedupPolicy
 from archiver.recording.item import Fetched
 from archiver.state.history import can_be_original
 from archiver.warc.compose import Original
+from archiver.warc.rendering import CAUSED_BY, encode
 from archiver.warc.segment import Segment, new_object_id
 
 _MOST_ROWS = 20_000  # a segment's rows wait in memory until its commit
@@ -159,10 +160,16 @@ class SegmentWriter:
             mime, size = item.unchanged
             extra["Archiver-Payload-Length"] = str(size)
             extra |= {"Archiver-Payload-Type": mime} if mime else {}
-        row = segment.write(exchange, item.digest, extra, original, item.domain)
+        if item.caused_by:
+            extra[CAUSED_BY] = item.caused_by
+        rendering = encode(item.rendering) if item.rendering else None
+        if rendering and item.rendering_holder:
+            rendering = rendering.as_reference(item.rendering_holder)
+        row = segment.write(exchange, item.digest, extra, original, item.domain, rendering)
         exchange.body.close()
         if item.title or item.description:
-            row.title, row.description = item.title, item.description
+            # A rendered page has the title that its scripts gave it.
+            row.title, row.description = row.title or item.title, item.description
             self._titles.append((row.offset, row.title, row.description))
         if item.may_repeat and can_be_original(row):
             self._originals.setdefault(key, row)
@@ -190,4 +197,9 @@ class SegmentWriter:
 
 
 def _weight(item: Fetched) -> int:
-    return _ITEM_COST + min(item.exchange.body.size, CHUNK)
+    weight = _ITEM_COST + min(item.exchange.body.size, CHUNK)
+    if item.exchange.method != "GET":
+        weight += len(item.exchange.request)
+    if item.rendering:
+        weight += len(item.rendering.text) + len(item.rendering.screenshot or b"")
+    return weight

@@ -8,6 +8,7 @@ import struct
 from calendar import timegm
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from hashlib import sha256
 from itertools import islice
 from time import gmtime, strftime
 from typing import NamedTuple
@@ -102,7 +103,22 @@ def _table(collection: str) -> str:
 
 
 def can_be_original(row: Capture) -> bool:
-    return row.type != "revisit" and not row.truncated and row.size > 0
+    """Replay tools seek an original under its URL, where they would not find that of a POST."""
+    is_whole = row.type != "revisit" and not row.truncated and row.size > 0
+    return is_whole and row.method in (None, "GET")
+
+
+def _uuid_of(row: Capture) -> bytes:
+    return bytes.fromhex(row.record_id[len(_URN) : -1].replace("-", ""))
+
+
+def _rendering_check(url: str, digest: str | None, screenshot_digest: str | None) -> bytes:
+    return sha256(f"{url} {digest} {screenshot_digest}".encode()).digest()[:20]
+
+
+def _rendering_key(url: str) -> int:
+    """Among the digests, each URL has one entry for its last rendering that was stored whole."""
+    return hash64(f"rendering {url}") or 1
 
 
 def _ours(row: Capture) -> bool:
@@ -147,6 +163,13 @@ class History:
             for entry, (_, digest) in zip(entries, payloads, strict=True)
         ]
 
+    def rendering(self, url: str, digest: str, screenshot_digest: str | None) -> Original | None:
+        """A committed capture of the URL that holds this very rendering."""
+        (entry,) = self.stored([_rendering_key(url)])
+        if entry and entry.check == _rendering_check(url, digest, screenshot_digest):
+            return Original(entry.record_id, url, from_micros(entry.time), digest)
+        return None
+
     def remember(self, rows: Iterable[Capture], lost: set[str] | None = None) -> None:
         """Takes in committed captures, oldest first. Records in `lost` are never originals."""
         ours = (row for row in rows if _ours(row) and row.method in (None, "GET"))
@@ -163,9 +186,12 @@ class History:
             gone = bool(lost and (row.record_id in lost or row.refers_to in lost))
             pasts[row.url] = self._after(pasts[row.url], row, key, gone)
             if can_be_original(row) and not gone:
-                uuid = bytes.fromhex(row.record_id[len(_URN) : -1].replace("-", ""))
-                fixed = _check(row.digest or ""), uuid, micros(row.time), hash64(row.url)
+                fixed = _check(row.digest or ""), _uuid_of(row), micros(row.time), hash64(row.url)
                 digests[key] = _ORIGINAL.pack(*fixed) + collection.encode()
+            if row.rendered and not row.rendering_refers_to and not gone:
+                check = _rendering_check(row.url, row.rendered_digest, row.screenshot_digest)
+                entry = _ORIGINAL.pack(check, _uuid_of(row), micros(row.time), hash64(row.url))
+                digests[_rendering_key(row.url)] = entry + collection.encode()
         # URLs first: an original is used only when its URL can be found.
         self._state.put(_table(collection), {hash64(u): p.pack() for u, p in pasts.items() if p})
         self._state.put(_DIGESTS, digests)
@@ -200,6 +226,8 @@ class History:
         """Stops these captures from serving as originals, and makes their URLs due."""
         ours = filter(_ours, rows)
         while batch := [*islice(ours, _BATCH)]:
+            if rendered := [row.url for row in batch if row.rendered]:
+                self._state.put(_DIGESTS, dict.fromkeys(map(_rendering_key, rendered)))
             for history in (History(self._state), History(self._state, wide=True)):
                 keys = [history.key(row.domain, row.digest or "") for row in batch]
                 lost = {row.record_id for row in batch}

@@ -14,6 +14,7 @@ from archiver.version import VERSION
 from archiver.warc.compress import member, streamed_member
 from archiver.warc.digests import sha256_label
 from archiver.warc.record import HEADS, IDENTICAL_PAYLOAD, MAYBE_TRUNCATED, NOT_MODIFIED
+from archiver.warc.rendering import RENDERED
 
 _REQUEST = "application/http; msgtype=request"
 _RESPONSE = "application/http; msgtype=response"
@@ -127,9 +128,16 @@ def _reference(original: Original, profile: str) -> dict[str, str]:
 
 
 def compose(
-    exchange: Exchange, digest: str, extra: dict[str, str], original: Original | None
+    exchange: Exchange,
+    digest: str,
+    extra: dict[str, str],
+    original: Original | None,
+    rendering: bytes | None = None,
 ) -> tuple[list[Draft], Draft]:
-    """The records of one exchange in order, and the main one among them."""
+    """The records of one exchange in order, and the main one among them.
+
+    `rendering` is the block of one more record: see `warc.rendering`.
+    """
     head = exchange.head
     if head and head.implied:  # other tools cannot read a response record that has no head
         head = None
@@ -166,6 +174,12 @@ def compose(
     drafts = [main]
     if exchange.request:
         drafts.insert(0, _companion("request", _REQUEST, exchange.request, main))
+        if exchange.method != "GET":
+            # Indexers put the body in the key only if the second record names the first.
+            fields["WARC-Concurrent-To"] = drafts[0].fields["WARC-Record-ID"]
+    if rendering:
+        fields[RENDERED] = "true"
+        drafts.append(_companion("metadata", "application/warc-fields", rendering, main))
     if aside:
         # Under any other type, indexers list this record and pywb replays it for the URL.
         drafts.append(_companion("metadata", "application/warc-fields", HEADS + aside, main))

@@ -11,6 +11,7 @@ from archiver.errors import DamageError, UsageError
 from archiver.times import from_iso, from_micros, parse_time
 from archiver.warc.payload import dechunked
 from archiver.warc.record import MAYBE_TRUNCATED, Record, target_of
+from archiver.warc.rendering import RENDERED, rendering_among
 from archiver.web.document import parse
 from archiver.web.head import Head, media_type
 from archiver.web.request_key import keyed_request
@@ -56,6 +57,7 @@ def describe(fields: dict[str, str], head: Head | None, size: int, domain: str =
         depth=_whole(depth),
         unverified=get("archiver-unverified"),
         reconstructed="archiver-reconstructed" in fields,
+        caused_by=get("archiver-caused-by"),
     )
     if head is None or head.implied:
         row.mime = media_type(get("content-type"))
@@ -149,4 +151,6 @@ def describe_group(group: list[Record], key: str, *, titles: bool = True) -> Cap
     if titles and row.mime in HTML and row.type in ("response", "resource"):
         document = parse(row.url, head, row.mime, dechunked(main))
         row.title, row.description = document.title, document.description
+    if RENDERED.lower() in main.fields and (rendering := rendering_among(group)):
+        rendering.describe(row)
     return row

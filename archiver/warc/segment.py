@@ -22,6 +22,7 @@ from archiver.warc.describe import (
 )
 from archiver.warc.reader import read_records
 from archiver.warc.record import NOT_MODIFIED, Record
+from archiver.warc.rendering import RENDERED, RenderingBlock, rendering_among
 
 SUFFIX = ".warc.gz"
 PIECE = 1 << 18  # written at a time; it stays in the processor's cache for the checksum
@@ -105,16 +106,20 @@ class Segment(WarcFile):
         extra: dict[str, str],
         original: Original | None,
         domain: str = "",
+        rendering: RenderingBlock | None = None,
     ) -> Capture:
         """Writes a revisit of `original` if there is one. `extra` holds more WARC fields."""
-        drafts, main = compose(exchange, digest, extra, original)
+        block = rendering.data if rendering else None
+        drafts, main = compose(exchange, digest, extra, original, block)
         fields = {name.lower(): value for name, value in main.fields.items()}
         row = describe(fields, exchange.head, exchange.body.size, domain)
         row.object, row.span_offset = self.key, self.size
         describe_request(row, exchange.request)
+        if rendering:
+            rendering.describe(row)
         level = 0 if _compressed_already(exchange) else self._level
         for draft in drafts:
-            place = self.append(draft.members(level))
+            place = self.append(draft.members(self._level if draft.start is block else level))
             if draft is main:
                 row.offset, row.length = place
         row.span_length = self.size - row.span_offset
@@ -137,8 +142,10 @@ def file_chunks(path: Path) -> Iterator[bytes]:
 
 def _complete(group: list[Record]) -> bool:
     main = main_record(group)
+    if RENDERED.lower() in main.fields and rendering_among(group) is None:
+        return False
     if main.fields.get("warc-profile") == NOT_MODIFIED:
-        return group[-1].type == "metadata"
+        return group[-1].last_head() is not None
     return main.type != "request"
 
 

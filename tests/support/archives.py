@@ -7,6 +7,7 @@ from pathlib import Path
 
 from archiver.exchange import Body, Exchange
 from archiver.warc.compose import Original, payload_digest
+from archiver.warc.rendering import CAUSED_BY, encode
 from archiver.warc.segment import Segment, new_object_id
 from archiver.web.head import media_type, parse_head
 
@@ -21,6 +22,8 @@ class Page:
     headers: dict = field(default_factory=dict)
     original: object = None  # a Capture: write a revisit of it (with status 304, that kind)
     title: str | None = None
+    rendering: object = None  # a Rendering
+    caused_by: str | None = None
 
 
 def exchange_of(page):
@@ -51,7 +54,11 @@ def add_segment(archive, pages, collection="default", crawl="c1"):
                 extra["Archiver-Payload-Type"] = first.mime
                 extra["Archiver-Payload-Length"] = str(first.size)
             original = first and Original(first.record_id, first.url, first.time, first.digest)
-            row = segment.write(exchange, payload_digest(exchange.body), extra, original)
-            row.title = page.title
+            if page.caused_by:
+                extra[CAUSED_BY] = page.caused_by
+            rendering = page.rendering and encode(page.rendering)
+            digest = payload_digest(exchange.body)
+            row = segment.write(exchange, digest, extra, original, rendering=rendering)
+            row.title = row.title or page.title
         archive.commit_segment(segment.id, segment.key, segment.path, segment.seal(), segment.rows)
     return segment.rows

@@ -140,6 +140,10 @@ class Candidates:
         """The chosen rows that are captures, oldest first."""
         return self._inventory.select(f'chosen WHERE {IS_CAPTURE} ORDER BY "time"')
 
+    def need_format_2(self) -> bool:
+        """Whether `Capture.needs_format_2` holds for any row that was found."""
+        return bool(self._inventory.value("SELECT 1 FROM found WHERE rendered OR caused_by > ''"))
+
     def was_considered(self, record_id: str) -> bool:
         """Whether the record has a chosen row, or had a row when the catalog was read."""
         chosen = self._inventory.value("SELECT 1 FROM chosen WHERE record_id = ?", record_id)

@@ -11,7 +11,7 @@ from archiver.catalog.text import text_key
 _SCHEMA = """
     CREATE TABLE rows (
         id TEXT PRIMARY KEY, object TEXT, start INT, length INT, inner INT,
-        reference TEXT, matched INT, json TEXT);
+        reference TEXT, matched INT, json TEXT, rendering_refers_to TEXT);
     CREATE INDEX by_reference ON rows (reference) WHERE reference IS NOT NULL;
     CREATE TABLE links (reference TEXT PRIMARY KEY, original TEXT);
     CREATE TABLE reads (object TEXT, start INT, length INT, page TEXT, holder TEXT);
@@ -27,6 +27,11 @@ _UNLINKED = """
             AND (links.original IS NULL OR original.id IS NOT NULL))
     GROUP BY reference;
 """
+_LACKING_RENDERINGS = """
+    DROP TABLE IF EXISTS lacking;
+    CREATE TABLE lacking AS SELECT json FROM rows
+    WHERE rendering_refers_to IS NOT NULL AND rendering_refers_to NOT IN (SELECT id FROM rows);
+"""
 
 Span = tuple[str, int, int]  # an object's key, an offset and a length
 
@@ -41,7 +46,8 @@ def _parsed(text: str) -> Capture:
 
 def _values(row: Capture, matched: bool) -> tuple[object, ...]:
     place = row.object, row.span_offset, row.span_length, row.inner_offset
-    return _id(row), *place, reference_of(row), matched, json.dumps(row.to_json())
+    whole = json.dumps(row.to_json())
+    return _id(row), *place, reference_of(row), matched, whole, row.rendering_refers_to
 
 
 class ExportList:
@@ -71,7 +77,7 @@ class ExportList:
 
     def add(self, rows: Iterable[Capture], *, matched: bool) -> None:
         """Adds the rows that are not there yet."""
-        sql = "INSERT OR IGNORE INTO rows VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
+        sql = "INSERT OR IGNORE INTO rows VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
         self._db.executemany(sql, (_values(row, matched) for row in rows))
 
     def with_ids(self, ids: Iterable[str]) -> list[Capture]:
@@ -101,6 +107,11 @@ class ExportList:
     def remove_unmatched(self) -> None:
         """Leaves only what the filters chose."""
         self._db.execute("DELETE FROM rows WHERE NOT matched")
+
+    def lacking_renderings(self) -> Iterator[Capture]:
+        """The rows whose renderings refer to a capture that is not in the list."""
+        self._db.executescript(_LACKING_RENDERINGS)
+        return self._rows("SELECT json FROM lacking")
 
     # Revisits with one reference share their original, so each method below covers all of them.
 

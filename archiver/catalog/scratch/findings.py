@@ -80,6 +80,10 @@ class Findings:
         """The revisits whose own records are not lost."""
         return self._inventory.select(f"rows WHERE type = 'revisit' AND NOT {_IS_LOST}")
 
+    def rendering_references(self) -> Iterator[Capture]:
+        """The captures whose own records are not lost, and only refer to their rendering."""
+        return self._inventory.select(f"rows WHERE rendering_refers_to > '' AND NOT {_IS_LOST}")
+
     def lost_captures(self) -> Iterator[Capture]:
         """The captures whose own records are lost."""
         return self._inventory.select(f"rows WHERE {IS_CAPTURE} AND {_IS_LOST}")

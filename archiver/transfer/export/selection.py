@@ -34,6 +34,7 @@ class Selection:
         self.hidden = 0  # captures left out, since they or their originals are hidden
         self.unresolved = 0  # revisits that go without an original, since none is catalogued
         self.not_pages = 0  # captures left out of a text export, since they have no text
+        self._without_rendering = 0
         self._reader = reader
         self._store = reader.archive.store
         self._rows = rows
@@ -71,14 +72,23 @@ class Selection:
 
     def _fill(self) -> None:
         self._rows.add(self._matching(), matched=True)
+        self._bring_renderings(lambda row: True)
         # A revisit is refused here only if a block was made a moment ago.
         self.hidden += self._link_revisits(lambda row: True)
         if self._needs_objects:
             self._drop_lost()
-        self.unresolved = self._rows.count_without_original()
+        self.unresolved = self._rows.count_without_original() + self._without_rendering
 
     def _count_hidden(self, row: Capture) -> None:
         self.hidden += 1
+
+    def _bring_renderings(self, usable: Usable) -> None:
+        """Brings in the earlier captures that hold the renderings which others only refer to."""
+        lacking, self._without_rendering = self._rows.lacking_renderings(), 0
+        while pages := [*islice(lacking, BATCH)]:
+            holders = self._reader.rendering_holders(pages, usable)
+            self._rows.add(filter(None, holders), matched=False)
+            self._without_rendering += holders.count(None)
 
     def _link_revisits(self, usable: Usable) -> int:
         """Brings in the originals that are lacking. Gives how many revisits had to be removed."""
@@ -106,9 +116,12 @@ class Selection:
             return
         self.lost += self._rows.remove_objects(self.missing)
         self.lost += self._rows.remove_records(damaged)
-        self.lost += self._link_revisits(
-            lambda row: row.record_id not in damaged and self._exists(row.object)
-        )
+
+        def is_sound(row: Capture) -> bool:
+            return row.record_id not in damaged and self._exists(row.object)
+
+        self._bring_renderings(is_sound)
+        self.lost += self._link_revisits(is_sound)
         self.objects = {key: self.objects[key] for key in self._rows.objects()}
 
     def _exists(self, key: str) -> bool:

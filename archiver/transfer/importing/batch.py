@@ -135,7 +135,9 @@ class Batch:
         for row in bare:
             if original := originals.get(row.digest):
                 row.size, row.mime = row.size or original.size, row.mime or original.mime
-                row.title, row.description = original.title, original.description
+                row.description = original.description
+                if not (row.rendered or original.rendered):  # else the title is of one page alone
+                    row.title = original.title
 
     def commit(self, collection: str | None) -> list[Capture]:
         """Gives the rows that were added, and leaves the batch empty."""

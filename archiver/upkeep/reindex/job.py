@@ -263,6 +263,8 @@ def reindex(
             job.gather(progress)
             retired, strays = leftovers(inventory, archive.store)
             job.candidates.choose(retired, strays, lateness)
+            if job.candidates.need_format_2():  # as when release 0.1.0 imported renderings
+                archive.raise_format()
             job.write_sidecars()
             job.swap(confirm)
         job.count(retired | strays)

@@ -34,7 +34,8 @@ _ROUNDS = 10
 def _place(row: Capture) -> tuple[object, ...]:
     """What a reader relies on in a row."""
     where = row.offset, row.length, row.span_offset, row.span_length, row.inner_offset
-    return row.record_id, row.url, row.time, row.type, row.digest, row.refers_to, *where
+    content = row.digest, row.refers_to, row.rendered_digest
+    return row.record_id, row.url, row.time, row.type, *content, *where
 
 
 @dataclass

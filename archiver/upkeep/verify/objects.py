@@ -12,6 +12,7 @@ from archiver.warc.digests import block_matches, payload_matches
 from archiver.warc.foreign import is_own
 from archiver.warc.reader import read_records
 from archiver.warc.record import Record
+from archiver.warc.rendering import rendering_among
 
 _MOST_SPOTS = 5
 
@@ -70,6 +71,13 @@ def _payload_is_right(row: Capture, record: Record) -> bool:
     return payload_matches(record, row.digest) is not False
 
 
+def _lacks_rendering(row: Capture, group: list[Record]) -> bool:
+    if not row.rendered:
+        return False
+    rendering = rendering_among(group)
+    return rendering is None or rendering.digest != row.rendered_digest
+
+
 def read_object(store: Store, key: str, size: int, rows: Sequence[Capture]) -> Reading:
     """Raises MissingError or ColdError."""
     out = Reading(lost={row.record_id for row in rows})
@@ -89,7 +97,7 @@ def read_object(store: Store, key: str, size: int, rows: Sequence[Capture]) -> R
                 continue
             if not sound or (row is not None and not _payload_is_right(row, record)):
                 digests[record.offset] = f"the {record.type} for {record.url} fails its digest"
-            elif row is not None:
+            elif row is not None and not _lacks_rendering(row, group):
                 out.lost.discard(row.record_id)
     spots = sorted((framing | digests).items())
     out.problems = [f"at offset {at}: {problem}" for at, problem in spots[:_MOST_SPOTS]]

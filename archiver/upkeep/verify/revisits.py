@@ -8,6 +8,7 @@ from itertools import islice
 
 from archiver.archive.revisits import BATCH, agreeing, named_records, with_names
 from archiver.capture import Capture
+from archiver.catalog.references import rendering_holders
 from archiver.catalog.scratch.findings import Findings
 from archiver.catalog.scratch.inventory import Inventory
 from archiver.upkeep.verify.verdict import Loss
@@ -16,6 +17,7 @@ from archiver.warc.foreign import ID_ENDING
 
 _ABSENT = "revisits in it name originals that the catalog does not have"
 _MISMATCHED = "revisits in it disagree with their originals"
+_RENDERING_LOST = "renderings in it refer to earlier ones that are lost"
 
 
 @dataclass
@@ -82,6 +84,15 @@ class _Check:
         elif not has_stand_in:
             self._blame(revisit, stand_in.object, None, False)
 
+    def check_rendering(self, page: Capture, holders: list[Capture]) -> None:
+        """The page's payload is no part of the loss, so the object is named and none is counted."""
+        holder = self._best(holders)
+        if holder is None and _is_imported(page):
+            self.harm.unresolved += 1
+        elif not self._is_readable(holder):
+            self.harm.losses[page.object, _RENDERING_LOST].add(Loss())
+            self._findings.add_harmed(page, original_is_absent=False)
+
 
 def check_revisits(inventory: Inventory, findings: Findings) -> RevisitHarm:
     """Counts the revisits that suffer, and notes them in `findings`, which knows what is lost."""
@@ -91,6 +102,11 @@ def check_revisits(inventory: Inventory, findings: Findings) -> RevisitHarm:
         all_named = named_records(sought, inventory.possibly_named(sought))
         for revisit, names, named in zip(revisits, sought, all_named, strict=True):
             check.check(replace(revisit, digest=names.digest), named)
+    rest = findings.rendering_references()
+    while pages := [*islice(rest, BATCH)]:
+        rows = inventory.with_surts({page.surt for page in pages})
+        for page, holders in zip(pages, rendering_holders(pages, rows), strict=True):
+            check.check_rendering(page, holders)
     return check.harm
 
 
