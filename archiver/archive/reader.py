@@ -16,6 +16,7 @@ from archiver.archive import revisits
 from archiver.archive.blocks import Blocks
 from archiver.archive.choice import Choice, SelfRedirects, best, versions
 from archiver.archive.core import Archive
+from archiver.archive.feed import Increment
 from archiver.archive.hiding import Hiding, WatchedBlocks
 from archiver.capture import Capture
 from archiver.catalog import addresses
@@ -105,9 +106,14 @@ class ArchiveReader:
         *,
         ordered: bool = True,
         on_hidden: Callable[[Capture], None] | None = None,
+        within: Increment | None = None,
     ) -> Iterator[Capture]:
-        """The captures that match, by SURT and time. `on_hidden` is given those left out."""
-        return self._hiding().visible(self.archive.catalog.find(query, ordered=ordered), on_hidden)
+        """The captures that match, by SURT and time. `on_hidden` is given those left out.
+
+        With `within`, only those of that increment of the commit feed.
+        """
+        found = (within or self.archive.catalog).find(query, ordered=ordered)
+        return self._hiding().visible(found, on_hidden)
 
     def briefs(self, query: Query) -> Iterator[Brief | Capture]:
         """As `find`, for a caller that needs only the fields of `Brief`."""

@@ -100,9 +100,10 @@ class Catalog(Table):
         """Rows of any type, in no order unless `where` ends in one."""
         return (Capture(*values) for values in self.select(COLUMNS, where))
 
-    def find(self, query: Query, *, ordered: bool = True) -> Iterator[Capture]:
+    def find(self, query: Query, *, ordered: bool = True, among: str = "true") -> Iterator[Capture]:
         """The captures that match, by SURT and then time unless `ordered` is false."""
-        return _narrowed(query, self.rows(query.where() + (_BY_URL if ordered else "")))
+        where = f"{query.where()} AND {among}"
+        return _narrowed(query, self.rows(where + (_BY_URL if ordered else "")))
 
     def briefs(self, query: Query) -> Iterator[Brief]:
         """As `find`, with few columns. Where the files are many and small, it is far quicker."""

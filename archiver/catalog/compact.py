@@ -11,6 +11,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from deltalake.transaction import RemoveAction
 
+from archiver.catalog.captures import Catalog
+from archiver.catalog.commits import save_commits
 from archiver.catalog.data_files import FILE_ROWS
 from archiver.catalog.days import DayReader, count_files
 from archiver.catalog.swap import replace_days, write_day
@@ -70,6 +72,8 @@ def vacuum(table: Table, grace: float) -> int:
     remove = partial(delta.vacuum, dry_run=False, enforce_retention_duration=False)
     deleted = len(table.call(lambda: remove(hours)))
     deleted += len(table.call(lambda: remove(max(hours, _UNNAMED_HOURS), full=True)))
+    if isinstance(table, Catalog):
+        save_commits(table)
     table.call(delta.create_checkpoint)
     table.call(delta.cleanup_metadata)
     table.store.sync_table(table.name)

@@ -13,12 +13,13 @@ from typing import Any, TypeVar
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+from deltalake import CommitProperties
 from deltalake.transaction import AddAction
 
 from archiver.capture import Capture
 from archiver.catalog.data_files import BOUNDED, FILE_ROWS, TINY, put_file, statistics
 from archiver.catalog.days import DayReader, conform
-from archiver.catalog.table import ConflictError, Table, literal, one_of
+from archiver.catalog.table import REWRITES, ConflictError, Table, literal, one_of
 from archiver.errors import StoreError
 
 T = TypeVar("T", bound=Table)
@@ -34,6 +35,8 @@ def replace_days(
     days: Iterable[str],
     rewrite: Callable[[T, str], Iterable[Any]],
     confirm: Callable[[], None] = lambda: None,
+    *,
+    may_add: bool = False,
 ) -> None:
     """Makes `rewrite(old, day)` the content of each day, beside what is appended meanwhile.
 
@@ -41,7 +44,7 @@ def replace_days(
     dropped, so whatever is to be kept must be read from `old`, and from no earlier query.
     `rewrite` gives Arrow batches with the table's columns, such as `old.batch(rows)`; a
     `DayReader` gives the old ones. It runs again after a conflict. `confirm`, which is what the
-    lock gave, runs just before the commit.
+    lock gave, runs just before the commit. With `may_add`, the commit feed looks for new segments.
     """
     days = sorted(set(days))
     if not days:
@@ -51,7 +54,7 @@ def replace_days(
         old = table.pinned()
         files = [file for day in days for file in write_day(old, day, rewrite(old, day))]
         try:
-            table.call(partial(_overwrite, old, days, files, confirm))
+            table.call(partial(_overwrite, old, days, files, confirm, may_add))
         except ConflictError:  # also with this very commit, if its reply was lost
             continue
         table.store.sync_table(table.name)
@@ -60,12 +63,17 @@ def replace_days(
 
 
 def _overwrite(
-    old: Table, days: list[str], files: list[AddAction], confirm: Callable[[], None]
+    old: Table, days: list[str], files: list[AddAction], confirm: Callable[[], None], may_add: bool
 ) -> None:
     confirm()
     delta = old.create()
     delta.create_write_transaction(
-        [*files], "overwrite", delta.schema(), ["day"], [("day", "in", days)]
+        [*files],
+        "overwrite",
+        delta.schema(),
+        ["day"],
+        [("day", "in", days)],
+        commit_properties=None if may_add else CommitProperties({REWRITES: "true"}),
     )
 
 

@@ -36,6 +36,8 @@ T = TypeVar("T")
 TEXT, INTEGER, FLAG = DataType.string(), DataType.int64(), DataType.bool()
 TIME = DataType.timestamp("us", tz="UTC")
 _MOST_CONFLICTS = 200
+# What a commit says of itself in the log: that it only adds rows, or that it adds none.
+APPENDS, REWRITES = "archiverCommit", "archiverRewrite"
 
 
 def literal(value: str | int | datetime) -> str:
@@ -226,7 +228,7 @@ class Table:
     def _add(self, files: list[AddAction]) -> None:
         """Each attempt aims at one version, so that one look tells whether it got there."""
         token = uuid.uuid4().hex
-        properties = CommitProperties({"archiverCommit": token}, max_commit_retries=0)
+        properties = CommitProperties({APPENDS: token}, max_commit_retries=0)
         aimed_at: int | None = None
 
         def attempt() -> None:

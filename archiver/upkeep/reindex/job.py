@@ -22,6 +22,7 @@ from archiver.archive.damage import damaged_records, has_checksum, mark_sound
 from archiver.archive.pending import clear_pending, pending_objects
 from archiver.capture import WHOLE_TYPES, Capture
 from archiver.catalog.captures import Catalog
+from archiver.catalog.commits import save_commits
 from archiver.catalog.days import DayReader
 from archiver.catalog.failures import BrokenTableError
 from archiver.catalog.rebuild import replace_table
@@ -228,11 +229,15 @@ class _Reindex:
                 if pending.get(key) != self._pending[key]:
                     raise BusyError(f"The writer of {key} has come back: run `reindex` again")
 
+        with suppress(BrokenTableError, DamageError):  # the commit feed keeps what can be read
+            if not self._catalog.is_lost():
+                save_commits(self._catalog)
         if self._anew:
             self._replace(still_ours)
         else:
             days = self.candidates.changed_days()
-            replace_days(self._catalog, days, partial(self._day, DayReader(days)), still_ours)
+            rewrite = partial(self._day, DayReader(days))
+            replace_days(self._catalog, days, rewrite, still_ours, may_add=True)
         for key in self._adopted:
             clear_pending(self.store, key)
         for key in self._intact:
