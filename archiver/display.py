@@ -1,13 +1,25 @@
 """Figures and captured text, made fit for a person to read."""
 
 import re
+from urllib.parse import unquote
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_ESCAPES = re.compile("(?:%[89a-f][0-9a-f])+", re.I)
 
 
 def printable(text: str) -> str:
     """Shows control characters as escapes, so that a page's title cannot drive the terminal."""
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def readable_url(url: str) -> str:
+    """A URL with `日` for `%E6%97%A5`. Escapes of ASCII, and of what cannot be seen, stay."""
+
+    def decoded(escapes: re.Match[str]) -> str:
+        text = unquote(escapes[0])
+        return text if text.isprintable() and "\ufffd" not in text else escapes[0]
+
+    return _ESCAPES.sub(decoded, url)
 
 
 def human_size(size: float) -> str:

@@ -9,6 +9,8 @@ from urllib.parse import quote
 from archiver.archive.not_modified import confirmed_pages, is_page
 from archiver.capture import Capture
 from archiver.catalog.references import names_no_original
+from archiver.web.equivalence import same_resource
+from archiver.web.surt_key import METHOD_PARAMETER
 from archiver.web.urls import normalize
 
 
@@ -43,7 +45,13 @@ def versions(history: Sequence[Capture], url: str, redirects: SelfRedirects) -> 
         return redirect_target(capture.url, capture.location) != url
 
     allowed = [capture for capture in history if may_stand(capture)]
-    return [capture for capture in allowed if capture.url == url] or allowed
+    if own := [capture for capture in allowed if capture.url == url]:
+        return own
+    if METHOD_PARAMETER in url:  # it spells out the key of a POST
+        return allowed
+    # An index key also joins addresses that differ, such as by the case of their paths.
+    forms = {form for form in {capture.url for capture in allowed} if same_resource(form, url)}
+    return [capture for capture in allowed if capture.url in forms]
 
 
 def nearest(captures: Sequence[Capture], at: datetime | None) -> Capture | None:

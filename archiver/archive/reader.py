@@ -169,10 +169,11 @@ class ArchiveReader:
     ) -> Choice | None:
         """The best capture for a URL and a time, or the newest. Raises HiddenError as `history`."""
         found = versions(self.history(url), url, redirects)
-        capture = best(found, at, self._is_whole)
+        capture = best(found, at, self.is_whole)
         return Choice(capture, found) if capture else None
 
-    def _is_whole(self, capture: Capture) -> bool:
+    def is_whole(self, capture: Capture) -> bool:
+        """Whether a 206 holds its whole file. False if it cannot be read."""
         try:
             head = self._payloads.records.main(capture).split()[0]
         except (ColdError, DamageError, MissingError):
@@ -253,6 +254,14 @@ class ArchiveReader:
     def head(self, payload: "Payload") -> "Head | None":
         """The payload's head. After a 304, that answer's fields update it, as in a cache."""
         return self._payloads.head(payload)
+
+    def request(self, capture: Capture) -> bytes | None:
+        """The request that the capture answered, as sent, if it is stored. Raises as `open`."""
+        self._require_visible(capture)
+        for record in self._payloads.records.exchange(capture):
+            if record.type == "request" and record.url == capture.url:
+                return record.block.read()
+        return None
 
     def gzip_members(
         self, rows: Iterable[Capture], level: int

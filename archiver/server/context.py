@@ -17,7 +17,7 @@ from archiver.archive.reader import ArchiveReader
 from archiver.capture import Capture
 from archiver.config.load import Configuration
 from archiver.config.settings import Settings
-from archiver.display import human_size, human_time, plural, printable
+from archiver.display import human_size, human_time, plural, printable, readable_url
 from archiver.errors import UsageError
 from archiver.server.background import Refreshed
 from archiver.server.dashboard.activity import Activity
@@ -86,8 +86,13 @@ def page_number(request: Request) -> int:
 
 def replay_path(capture: Capture, mode: str = "") -> str:
     """The path at which this capture is replayed."""
-    url = quote_from_bytes(capture.url.encode("utf-8", "replace"), _VISIBLE.translate(None, b'<>"'))
-    return f"/web/{timestamp(capture.time)}{mode}/{url}"
+    return web_path(timestamp(capture.time) + mode, capture.url)
+
+
+def web_path(stamp: str, url: str) -> str:
+    """The path at which a URL is replayed. `stamp` is a time, with any modifier."""
+    url = quote_from_bytes(url.encode("utf-8", "replace"), _VISIBLE.translate(None, b'<>"'))
+    return f"/web/{stamp}/{url}"
 
 
 def link(path: str, **query: Any) -> str:
@@ -120,6 +125,7 @@ def templates() -> jinja2.Environment:
     environment.globals |= {"link": link, "replay_path": replay_path}
     environment.filters |= {"size": human_size, "duration": human_time, "plural": plural}
     environment.filters |= {"when": _when, "dollars": dollars, "count": "{:,.0f}".format}
+    environment.filters |= {"readable": readable_url}
     return environment
 
 

@@ -43,13 +43,20 @@ def keyed_request(request: bytes) -> KeyedRequest | None:
     method = line[1].decode().upper() if line else "GET"
     if method == "GET":
         return None
-    head, *rest = END_OF_HEAD.split(request[:MAX_BODY], maxsplit=1)
-    if method not in ("POST", "PUT") or not any(rest):
+    if method not in ("POST", "PUT"):
         return KeyedRequest(method, "")
+    return KeyedRequest(method, _as_query(*body_of(request[:MAX_BODY]))[:MAX_QUERY])
+
+
+def body_of(request: bytes) -> tuple[bytes, str]:
+    """The body of a request as it was sent, and its `Content-Type`."""
+    head, *rest = END_OF_HEAD.split(request, maxsplit=1)
+    if not any(rest):
+        return b"", ""
     fields = {n.lower(): value for n, value in parse_fields(head.decode("latin-1").split("\n")[1:])}
     length = fields.get("content-length", "")
     body = rest[0][: int(length)] if re.fullmatch("[0-9]{1,18}", length) else rest[0]
-    return KeyedRequest(method, _as_query(body, fields.get("content-type", ""))[:MAX_QUERY])
+    return body, fields.get("content-type", "")
 
 
 def _as_query(body: bytes, content_type: str) -> str:
@@ -58,7 +65,7 @@ def _as_query(body: bytes, content_type: str) -> str:
         if mime == "application/x-www-form-urlencoded":
             return unquote_plus(body.decode())
         if mime.startswith("multipart/"):
-            return _encoded(_parts(body, content_type))
+            return _encoded(multipart_fields(body, content_type))
         if mime in ("application/json", "text/plain"):
             return _encoded(_numbered(_leaves(json.loads(body), "")))
     except (ValueError, RecursionError):
@@ -75,7 +82,8 @@ def _encoded(pairs: Iterator[tuple[str, object]]) -> str:
     return query[1:]
 
 
-def _parts(body: bytes, content_type: str) -> Iterator[tuple[str, object]]:
+def multipart_fields(body: bytes, content_type: str) -> Iterator[tuple[str, bytes]]:
+    """The name and the content of each part. Raises ValueError if there are none."""
     message = BytesParser().parsebytes(f"Content-Type: {content_type}\n\n".encode() + body)
     parts = message.get_payload()
     if not isinstance(parts, list):
@@ -83,7 +91,8 @@ def _parts(body: bytes, content_type: str) -> Iterator[tuple[str, object]]:
     for part in parts:
         if not isinstance(part, str):
             name = collapse_rfc2231_value(part.get_param("name", "", "content-disposition"))
-            yield name, part.get_payload(decode=True) or b""
+            content = part.get_payload(decode=True)
+            yield name, content if isinstance(content, bytes) else b""
 
 
 def _leaves(value: object, name: str) -> Iterator[tuple[str, str]]:

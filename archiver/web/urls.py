@@ -27,6 +27,7 @@ __all__ = [
     "split_url",
     "suffix_of_host",
     "surt_of",
+    "without_session",
 ]
 
 _PARTS = re.compile(
@@ -142,11 +143,12 @@ def _suffix_list() -> "TLDExtract":
 def seen_key(url: str) -> int:
     """Equal for URLs that differ only by a session id."""
     if "=" in url or "(" in url:
-        url = _without_session(url)
+        url = without_session(url)
     return mmh3.hash64(url.encode("utf-8", "surrogatepass"))[0]
 
 
-def _without_session(url: str) -> str:
+def without_session(url: str) -> str:
+    """The URL less any session id in its path or its query."""
     path, mark, query = url.partition("?")
     if ";" in path or "(" in path:
         path = _SESSION_IN_PATH.sub("", path)

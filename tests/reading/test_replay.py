@@ -72,7 +72,7 @@ def test_redirects_stay_inside_and_never_loop(server):
     assert server.get(f"{AT}/gone").status == 410
 
 
-@pytest.mark.parametrize("form", ["http://www.example.org/news", "https://example.org/NEWS/"])
+@pytest.mark.parametrize("form", ["http://www.example.org/news", "https://example.org/news/"])
 def test_another_form_of_a_url_leads_to_the_captured_one(server, form):
     assert server.get(f"/web/20260101120000/{form}").headers["Location"] == f"{AT}/news"
 

@@ -24,6 +24,7 @@ class Page:
     title: str | None = None
     rendering: object = None  # a Rendering
     caused_by: str | None = None
+    sent: tuple | None = None  # the Content-Type and the body of a POST
 
 
 def exchange_of(page):
@@ -31,12 +32,17 @@ def exchange_of(page):
     lines = "".join(f"{name}: {value}\r\n" for name, value in fields.items())
     raw = f"HTTP/1.1 {page.status} Fine\r\n{lines}\r\n".encode("latin-1")
     host, _, path = page.url.partition("://")[2].partition("/")
+    request = f"GET /{path} HTTP/1.1\r\nHost: {host}\r\n\r\n".encode()
+    if page.sent:
+        mime, body = page.sent
+        more = f"Content-Type: {mime}\r\nContent-Length: {len(body)}\r\n\r\n"
+        request = b"POST" + request[3:-2] + more.encode() + body
     return Exchange(
         page.url,
         page.time,
         Body.of(page.body),
         media_type(page.mime),
-        request=f"GET /{path} HTTP/1.1\r\nHost: {host}\r\n\r\n".encode(),
+        request=request,
         raw_head=raw,
         head=parse_head(raw),
     )

@@ -4,6 +4,7 @@ import hashlib
 import mimetypes
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from urllib.parse import unquote
 
 from starlette.requests import Request
@@ -11,6 +12,7 @@ from starlette.responses import RedirectResponse, Response
 from w3lib.encoding import html_to_unicode
 
 from archiver.archive.choice import SelfRedirects, redirect_target
+from archiver.archive.matching import Match
 from archiver.archive.payloads import ColdCaptureError
 from archiver.capture import HTML, Capture
 from archiver.exchange import Body
@@ -19,7 +21,6 @@ from archiver.server.context import (
     replay_path,
     rest_of,
     shared,
-    templates,
     url_asked_for,
     url_named,
 )
@@ -27,6 +28,7 @@ from archiver.server.guard import replay_policy
 from archiver.server.protocols import memento
 from archiver.server.ranges import send_body
 from archiver.server.replay import refusals
+from archiver.server.replay.banner import banner_of, render_banner
 from archiver.server.replay.content import Content, Contents
 from archiver.server.replay.rewrite import ARCHIVED, FRAMED, SHEET, Rewriter
 from archiver.times import timestamp
@@ -183,12 +185,9 @@ def _original_headers(head: Head | None) -> dict[str, str]:
 
 
 def _with_banner(html: str, capture: Capture, found: Sequence[Capture], seen: Rewriter) -> str:
-    # An address names a second, so that is the smallest step.
-    steps = {timestamp(other.time): other for other in found}
-    order = [*steps.values()]
-    at = [*steps].index(timestamp(capture.time))
-    banner = templates().get_template("banner.html")
-    shown = banner.render(capture=capture, steps=order, at=at, rewriter=seen)
+    banner = banner_of(Match(capture, [*found]))
+    scripts_off = seen.has_scripts and not seen.scripts
+    shown = render_banner(replace(banner, forwards_to=seen.forwards_to, scripts_off=scripts_off))
     end = html.rfind("</body")
     # Inside a comment that is never closed, nobody would see it.
     if end < 0 or html.rfind("<!--", 0, end) > html.rfind("-->", 0, end):
