@@ -11,7 +11,7 @@ from starlette.responses import PlainTextResponse, Response, StreamingResponse
 
 from archiver.errors import MissingError
 from archiver.server.context import shared
-from archiver.server.ranges import wanted_range
+from archiver.web.ranges import wanted_range
 
 _KEY = re.compile(r"(?:raw|staging|packs)(?:/[^/.\0][^/\0]*)+\.warc\.gz")
 

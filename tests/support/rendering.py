@@ -1,0 +1,87 @@
+"""A made-up web behind the proxy, and a renderer that tests can call without being async."""
+
+import asyncio
+import inspect
+import mimetypes
+import threading
+from urllib.parse import urlsplit
+
+import uvloop
+
+from archiver.render.network import Answer
+from archiver.render.programs import find_browser
+from archiver.render.renderer import Limits, Renderer
+
+HOME = "https://site.test"
+
+
+def answer(body, status=200, mime="text/html; charset=utf-8", **headers):
+    data = body.encode() if isinstance(body, str) else body
+    fields = [(name.replace("_", "-"), value) for name, value in headers.items()]
+    return Answer(status, (("Content-Type", mime), *fields), len(data), [data])
+
+
+class FakeNetwork:
+    """`files` maps a URL or a path to a body, an Answer, None, or a function of the request."""
+
+    def __init__(self, files):
+        self.files = files
+        self.requests = []
+        self.refusals = []
+        self.is_waiting = False
+
+    @property
+    def paths(self):
+        return [urlsplit(request.url).path for request in self.requests]
+
+    async def answer(self, request):
+        self.requests.append(request)
+        path = urlsplit(request.url).path
+        found = self.files.get(request.url, self.files.get(path, answer("", 404, "text/plain")))
+        if callable(found):
+            found = found(request)
+        if inspect.isawaitable(found):
+            found = await found
+        if isinstance(found, str | bytes):
+            mime = mimetypes.guess_type(path)[0] or "text/html; charset=utf-8"
+            return answer(found, mime=mime, Access_Control_Allow_Origin="*")
+        return found
+
+    def note_refusal(self, request, reason, detail):
+        self.refusals.append((request.method, request.url, reason, detail))
+
+
+class Rig:
+    """A renderer on a loop of the crawler's kind, in a thread."""
+
+    def __init__(self, program=None, **options):
+        self.loop = uvloop.new_event_loop()
+        self.faults = []
+        self.loop.set_exception_handler(lambda _, context: self.faults.append(context))
+        self._thread = threading.Thread(target=self.loop.run_forever, daemon=True)
+        self._thread.start()
+        self.renderer = Renderer(program or find_browser(), **options)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.submit(self.renderer.close()).result()
+        self.loop.call_soon_threadsafe(self.loop.stop)
+        self._thread.join()
+        self.loop.close()
+        assert self.faults == []
+
+    def submit(self, coroutine):
+        return asyncio.run_coroutine_threadsafe(coroutine, self.loop)
+
+    def begin(self, network, url=f"{HOME}/", *, site="site.test", screenshot=False, **limits):
+        limits = Limits(**{"seconds": 60} | limits)
+        return self.submit(
+            self.renderer.render(url, network, site=site, limits=limits, screenshot=screenshot)
+        )
+
+    def render(self, files, *arguments, **options):
+        """Gives the page and its network. A string stands for the only file."""
+        network = FakeNetwork({"/": files} if isinstance(files, str) else files)
+        return self.begin(network, *arguments, **options).result(), network
