@@ -1,4 +1,4 @@
-"""Calls our scripts in a tab's frames, in a world of their own that a page's scripts cannot reach."""
+"""Calls our scripts in a tab's frames, in a world that a page's scripts cannot reach."""
 
 import asyncio
 import json

@@ -81,7 +81,8 @@ class PageLoad:
         # The first call may come before the document, and a `javascript:` URL can replace it.
         for tries_left in (2, 1, 0):
             try:
-                return await self._settler.load()
+                await self._settler.load()
+                return
             except DevToolsError:
                 if not tries_left:
                     raise

@@ -1,4 +1,4 @@
-"""Stands between the proxy and the network while one page loads, and keeps the page to its limits."""
+"""Stands between the proxy and the network while one page loads, and keeps it to its limits."""
 
 import asyncio
 from dataclasses import replace

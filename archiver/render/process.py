@@ -150,7 +150,9 @@ def _parent_folder(wanted: Path | str | None, *, for_all: bool) -> Path:
     for name in (wanted, tempfile.gettempdir(), "/tmp", "/var/tmp", "/dev/shm"):
         if name and os.access(name, os.W_OK) and (not for_all or is_open_to_all(Path(name))):
             return Path(name).resolve()
-    raise UsageError("The browser needs a folder that the user nobody can enter. Set TMPDIR to one.")
+    raise UsageError(
+        "The browser needs a folder that the user nobody can enter. Set TMPDIR to one."
+    )
 
 
 def _remove_abandoned(parent: Path) -> None:

@@ -12,7 +12,7 @@ import logging
 import re
 import socket
 from contextlib import suppress
-from typing import Self
+from typing import Self, cast
 
 from archiver.reasons import Reason
 from archiver.render.certificate import Certificate, make_certificate
@@ -125,8 +125,7 @@ class Proxy:
 
     async def _open_tunnel(self, authority: str, writer: asyncio.StreamWriter) -> str:
         """Gives the origin that the tunnel leads to. A `ws:` URL's tunnel has no TLS."""
-        transport = writer.transport
-        assert isinstance(transport, asyncio.ReadTransport) or hasattr(transport, "pause_reading")
+        transport = cast(asyncio.Transport, writer.transport)
         transport.pause_reading()
         writer.write(b"HTTP/1.1 200 OK\r\n\r\n")
         if await _peek(writer.get_extra_info("socket").fileno()) != _TLS_HANDSHAKE:

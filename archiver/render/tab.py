@@ -7,6 +7,7 @@ cookies, storage, a cache or a process with another site's. Between pages the ta
 import asyncio
 import secrets
 from contextlib import suppress
+from typing import Any
 
 from archiver.render.certificate import Certificate
 from archiver.render.devtools import DevTools, DevToolsError, Handlers, Message
@@ -76,7 +77,7 @@ class Tab:
         self._proxy.network = load.network
         task = asyncio.create_task(load.run(url, screenshot=screenshot))
         try:
-            ends = [task, self._crashed, self._devtools.closed]
+            ends: list[asyncio.Future[Any]] = [task, self._crashed, self._devtools.closed]
             await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
             if not task.done():
                 raise RenderError("The page crashed the browser, or took too much memory.")
@@ -102,7 +103,7 @@ class Tab:
                 await self._devtools.call("", dispose, browserContextId=self._context)
 
     async def _leave(self) -> bool:
-        """The page itself goes to about:blank. If the browser sent it, that would cost a process."""
+        """The page itself goes to about:blank. Sent by the browser, it would cost a process."""
         assert self._frames is not None
         self._is_blank.clear()
         try:
