@@ -82,7 +82,8 @@ def rendering_flags(certificate: Certificate, user_agent: str | None) -> list[st
         # A context holds one site's pages and has its own process, which their frames may share.
         "--disable-site-isolation-trials",
         "--enable-features=NetworkServiceInProcess2",
-        "--blink-settings=lazyLoadEnabled=false",
+        # The second has our scripts run in a page that has none of its own.
+        "--blink-settings=lazyLoadEnabled=false,forceMainWorldInitialization=true",
         "--js-flags=--max-old-space-size=512",
         *([f"--user-agent={user_agent}"] if user_agent else []),
     ]
