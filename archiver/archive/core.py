@@ -9,6 +9,8 @@ from archiver.archive.pending import clear_pending, has_committed_objects, mark_
 from archiver.capture import Capture
 from archiver.catalog.captures import Catalog
 from archiver.catalog.crawl_log import CrawlLog
+from archiver.catalog.links import LinkTable
+from archiver.catalog.opt_outs import OptOutTable
 from archiver.catalog.sidecar import Sidecar, sidecar_key, write_sidecar
 from archiver.catalog.text import TextTable
 from archiver.errors import NoArchiveError, UsageError
@@ -32,6 +34,8 @@ class Archive:
         self.catalog = Catalog(store, has_committed_objects)
         self.log = CrawlLog(store)
         self.text = TextTable(store)
+        self.links = LinkTable(store)
+        self.opt_outs = OptOutTable(store)
         self._is_raised = False
 
     @classmethod

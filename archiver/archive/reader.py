@@ -303,4 +303,5 @@ class ArchiveReader:
             raise UsageError("SQL cannot leave hidden captures out.")
         archive = self.archive
         tables = {"captures": archive.catalog, "log": archive.log, "text": archive.text}
+        tables |= {"links": archive.links, "opt_outs": archive.opt_outs}
         return run_select(query, tables)

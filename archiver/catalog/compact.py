@@ -49,6 +49,9 @@ def join_small_files(table: Table, days: Iterable[str], most: int) -> bool:
         for path in crowded[day]:
             data = table.store.read(f"{table.name}/{path}")
             for batch in pq.ParquetFile(pa.BufferReader(data)).iter_batches(256):
+                for field in pa.schema(table.schema):  # an older file lacks the newer columns
+                    if field.name != "day" and field.name not in batch.column_names:
+                        batch = batch.append_column(field, pa.nulls(len(batch), field.type))
                 yield batch.append_column("day", pa.repeat(day, len(batch)))
 
     now = int(time.time() * 1000)

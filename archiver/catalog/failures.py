@@ -89,7 +89,10 @@ def _broken(name: str, location: str, cause: str) -> BrokenTableError:
     """The error for a broken table, with the way to mend it."""
     remedies = {
         "catalog": "`archiver reindex` rebuilds it",
-        "text": "Delete text/, and `archiver extract` writes it again",
+        **{
+            table: f"Delete {table}/, and `archiver extract` writes it again"
+            for table in ("text", "links", "opt_outs")
+        },
     }
     message = f"The {name} of {location} is damaged: {cause.rstrip('.')}"
     if name in remedies:

@@ -1,20 +1,23 @@
-"""The text table: a row for each distinct HTML payload. It stays hot when the payloads go cold."""
+"""The text table: a row for each distinct text. It stays hot when the payloads go cold."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
 from datetime import datetime
 from typing import NamedTuple
+
+from arro3.core import DataType
 
 from archiver.capture import COLUMNS, HTML, Capture
 from archiver.catalog.captures import IS_WHOLE, Catalog
 from archiver.catalog.table import TEXT, TIME, Table, literal, one_of
 from archiver.store.base import Store
+from archiver.web.urls import normalize
 
-_KEY = "coalesce(t.digest, t.record_id)"
+_KEY = "coalesce(t.rendered_digest, t.digest, t.record_id)"
 # The catalog is `t`, and the text table is `x`.
 _UNEXTRACTED = (
     f"FROM t LEFT ANTI JOIN x ON {_KEY} = x.digest "
-    f"WHERE t.size > 0 AND {IS_WHOLE} AND {one_of('mime', HTML)}"
+    f"WHERE (t.rendered OR t.size > 0 AND {IS_WHOLE} AND {one_of('mime', HTML)})"
 )
 _FILES_A_DAY = 16
 
@@ -27,11 +30,27 @@ class PageText(NamedTuple):
     language: str | None
     text: str | None
     problem: str | None
+    language_confidence: float | None = None
+    fingerprint: bytes | None = None
+    canonical_href: str | None = None
+
+    def canonical(self, url: str) -> str | None:
+        """The canonical URL that the page names when it is at `url`."""
+        return canonical_url(self.canonical_href, url)
+
+
+def canonical_url(href: str | None, url: str) -> str | None:
+    """Where an href of the page at `url` leads, if that is on the web."""
+    found = None if href is None else normalize(href, url)
+    return found if found and found.startswith(("http://", "https://")) else None
+
+
+Link = tuple[str, str, str | None]  # the URL that it leads to, its anchor text, and its `rel`
 
 
 @dataclass(slots=True)
 class TextRow:
-    digest: str  # the payload's; the record id where another tool wrote none
+    digest: str  # `text_key` of its captures
     url: str  # of the capture that it was read from
     domain: str
     time: datetime
@@ -40,22 +59,48 @@ class TextRow:
     language: str | None
     text: str
     problem: str | None  # why the text may be incomplete
+    # Release 0.1.0 wrote none of the following.
+    source: str | None = None  # html, pdf, plain or rendering
+    language_confidence: float | None = None
+    fingerprint: bytes | None = None
+    canonical_href: str | None = None  # as the page has it, so perhaps relative
+    meta_opt_outs: str | None = None
+    links: Sequence[Link] = ()  # they go to the links table
+
+    @property
+    def canonical(self) -> str | None:
+        """The canonical URL that the page names at the URL that it was read from."""
+        return canonical_url(self.canonical_href, self.url)
 
     @property
     def day(self) -> str:
         """The table's partition."""
         return self.time.date().isoformat()
 
+    def page_text(self) -> PageText:
+        """The row without the capture that it was read from."""
+        return PageText(*(getattr(self, name) for name in PageText._fields))
 
-def text_key(capture: Capture) -> str:
+
+_STORED = tuple(field.name for field in fields(TextRow) if field.name != "links")
+_ADDED = (*_STORED[_STORED.index("source") :], "canonical")
+_TYPES = {"time": TIME, "language_confidence": DataType.float64(), "fingerprint": DataType.binary()}
+
+
+def payload_key(capture: Capture) -> str:
     """The `digest` under which the text of a capture's payload is kept."""
     return capture.digest or capture.refers_to or capture.record_id
 
 
+def text_key(capture: Capture) -> str:
+    """The `digest` of the text that a reader saw: that of the rendering, or else of the payload."""
+    return capture.rendered_digest or payload_key(capture)
+
+
 class TextTable(Table):
     def __init__(self, store: Store) -> None:
-        columns = {field.name: TEXT for field in fields(TextRow)}
-        super().__init__(store, "text", columns | {"time": TIME})
+        columns = {name: _TYPES.get(name, TEXT) for name in (*_STORED, "canonical")}
+        super().__init__(store, "text", columns, _ADDED)
 
     def get(self, key: str) -> PageText | None:
         """The text with this key, if it was extracted."""

@@ -12,10 +12,7 @@ from functools import cache, lru_cache
 from itertools import groupby, islice
 from pathlib import Path
 
-from w3lib.encoding import html_to_unicode
-
 from archiver.archive.core import Archive
-from archiver.archive.payloads import Payload
 from archiver.archive.reader import ArchiveReader
 from archiver.capture import Capture
 from archiver.catalog.text import TextRow, text_key
@@ -23,11 +20,8 @@ from archiver.config.settings import Settings
 from archiver.display import plural
 from archiver.errors import ColdError, DamageError, MissingError
 from archiver.executors import executor
+from archiver.search.documents import read_capture
 from archiver.store.documents import read_document, update_document
-from archiver.warc.describe import HTML
-from archiver.web.coding import decode
-from archiver.web.document import parse
-from archiver.web.limits import MAX_DECODED_SIZE
 
 _MARK = "extract.json"
 _TASK_ROWS = 100
@@ -52,20 +46,6 @@ class Extracted:
         return line
 
 
-def read_text(payload: Payload, *, main: bool = True) -> TextRow:
-    """A page's main text, or with `main` false all of its text."""
-    from archiver.search.text import page_text
-
-    row, head = payload.capture, payload.head
-    data, undecoded = decode(payload.raw(), payload.content_encoding, MAX_DECODED_SIZE)
-    html = html_to_unicode(head.content_type if head else None, data, url=row.url)[1]
-    page = page_text(html, main=main)
-    about = parse(row.url, None, HTML[0], [html.encode("utf-8-sig")])
-    problem = undecoded or page.problem or ("truncated" if row.truncated else None)
-    known = (text_key(row), row.url, row.domain, row.time)
-    return TextRow(*known, about.title, about.description, page.language, page.text, problem)
-
-
 @lru_cache(maxsize=1)
 def _reader_at(location: str) -> ArchiveReader:
     """Tasks share it, since a dense frame may hold the pages of many."""
@@ -81,7 +61,7 @@ def _task(location: str, copies: list[list[Capture]]) -> tuple[list[TextRow], Ex
         key, cold, cause = text_key(rows[0]), False, ""
         for row in rows:
             try:
-                texts.append(read_text(reader.open(row)))
+                texts.append(read_capture(reader, row))
                 break
             except ColdError:
                 cold = True
@@ -152,7 +132,10 @@ class _Extraction:
     def _commit(self) -> None:
         if self._texts:
             self._held()  # whoever took the lock over would write the same rows
+            self._archive.raise_format()  # release 0.1.0 cannot add to a table with more columns
             self._table.append(self._texts)
+            if linking := [text for text in self._texts if text.links]:
+                self._archive.links.append(linking)
             self.outcome.extracted += len(self._texts)
             self._texts, self._characters = [], 0
 

@@ -10,7 +10,7 @@ from w3lib.encoding import html_to_unicode
 from archiver.archive.payloads import ColdCaptureError
 from archiver.capture import HTML, Capture
 from archiver.errors import MissingError, UsageError
-from archiver.search.extract import read_text
+from archiver.search.documents import read_text
 from archiver.server.context import Shared, page, page_number, shared, url_asked_for
 from archiver.server.dashboard.difference import MAX_LINES, difference, lines_of
 from archiver.server.replay import refusals

@@ -14,11 +14,12 @@ from archiver.archive.reader import ArchiveReader
 from archiver.capture import Capture
 from archiver.catalog.text import PageText, text_key
 from archiver.errors import ArchiverError, ColdError, DamageError, MissingError
-from archiver.search.extract import read_text
+from archiver.search.documents import read_capture, read_text
 from archiver.times import iso
 from archiver.transfer.export.text_selection import TextSelection
 
 _OF_CAPTURE = ("url", "domain", "time", "status", "collection", "crawl", "digest")
+_OF_TEXT = ("title", "description", "language", "text", "problem")
 _GROUP_CHARACTERS = 32 << 20
 
 
@@ -32,7 +33,7 @@ def _open(reader: ArchiveReader, page: Capture, holder: Capture) -> Payload:
 
 def _read_now(reader: ArchiveReader, row: Capture, holder: Capture) -> PageText:
     try:
-        found = read_text(_open(reader, row, holder))
+        found = read_capture(reader, row) if row.rendered else read_text(_open(reader, row, holder))
     except ColdCaptureError:
         raise ArchiverError(
             f"{row.url} went to cold storage before its text was extracted: export the same "
@@ -40,7 +41,7 @@ def _read_now(reader: ArchiveReader, row: Capture, holder: Capture) -> PageText:
         ) from None
     except NoOriginalError:
         return PageText(None, None, None, None, "no-original")
-    return PageText(found.title, found.description, found.language, found.text, found.problem)
+    return found.page_text()
 
 
 def _pages(reader: ArchiveReader, rows: TextSelection) -> Iterator[dict[str, Any]]:
@@ -50,7 +51,8 @@ def _pages(reader: ArchiveReader, rows: TextSelection) -> Iterator[dict[str, Any
                 texts.put(text_key(page), _read_now(reader, page, holder))
         for row in rows:
             text = texts.get(text_key(row)) or _read_now(reader, row, row)
-            yield {name: getattr(row, name) for name in _OF_CAPTURE} | text._asdict()
+            of_text = {name: getattr(text, name) for name in _OF_TEXT}
+            yield {name: getattr(row, name) for name in _OF_CAPTURE} | of_text
 
 
 def write_jsonl(reader: ArchiveReader, rows: TextSelection, path: Path) -> None:
@@ -67,7 +69,7 @@ def write_parquet(reader: ArchiveReader, rows: TextSelection, path: Path) -> Non
     import pyarrow
     import pyarrow.parquet
 
-    types = dict.fromkeys((*_OF_CAPTURE, *PageText._fields), pyarrow.string())
+    types = dict.fromkeys((*_OF_CAPTURE, *_OF_TEXT), pyarrow.string())
     types |= {"time": pyarrow.timestamp("us", "UTC"), "status": pyarrow.int64()}
     schema = pyarrow.schema(types)
     with pyarrow.parquet.ParquetWriter(path, schema, compression="zstd") as writer:
