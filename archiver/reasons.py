@@ -63,6 +63,10 @@ class Reason(StrEnum):
         "render-failed",
         "The browser crashed or hung on the page, so only its plain capture is kept.",
     )
+    RENDER_INCOMPLETE = (
+        "render-incomplete",
+        "A request of the page failed, so its scripts may have loaded less than they would.",
+    )
     RENDER_REFUSED = (
         "render-refused",
         "A rendered page asked for what is never sent, such as a form or a WebSocket.",

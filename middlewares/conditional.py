@@ -45,7 +45,7 @@ class ConditionalMiddleware:
         row, target = download.original, download.target
         if download.status != 304 or row is None:
             return response
-        if self._originals.is_read_again(row, target.kind):
+        if download.subrequest or self._originals.is_read_again(row, target.kind):
             loop = asyncio.get_running_loop()
             download.unchanged = await loop.run_in_executor(
                 self._threads, self._originals.read, row

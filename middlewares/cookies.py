@@ -23,11 +23,14 @@ class CookiesMiddleware:
     def process_request(self, request: Request) -> None:
         download = download_of(request)
         lane, url = download.visit.lane, download.target.url
-        if request.meta.get("dont_merge_cookies"):
+        if request.meta.get("dont_merge_cookies") or download.is_anonymous:
             return
         if download.target.request and request.cookies:
             lane.store_cookies(url, _as_set_by_the_site(request))
-        if lane.cookies and (cookies := lane.cookies.header(url)):
+        cookies = lane.cookies.header(url) if lane.cookies else None
+        if download.subrequest and (of_page := download.subrequest.header("cookie")):
+            cookies = _merged(cookies or "", of_page)
+        if cookies:
             if download.given_cookie is None:  # a middleware may send the request round again
                 download.given_cookie = request.headers.get("Cookie") or b""
             parts = download.given_cookie, cookies.encode("latin-1", "replace")
@@ -41,6 +44,13 @@ class CookiesMiddleware:
         if values and domain_of(url) == lane.domain and not request.meta.get("dont_merge_cookies"):
             lane.store_cookies(url, values)
         return response
+
+
+def _merged(of_jar: str, of_page: str) -> str:
+    """Where both have a name the page's wins, since a script may have set it."""
+    names = {pair.partition("=")[0] for pair in of_page.split("; ")}
+    others = [pair for pair in of_jar.split("; ") if pair and pair.partition("=")[0] not in names]
+    return "; ".join([*others, of_page])
 
 
 def _as_set_by_the_site(request: Request) -> list[str]:

@@ -28,6 +28,7 @@ class _Preset(NamedTuple):
     headers: dict[bytes, bytes]
     spellings: dict[str, str]  # of the names that were not given in title case
     masked: frozenset[str]
+    has_login: bool  # whether any of its headers is a credential
     login: tuple[str, str] | None = None
 
 
@@ -36,7 +37,7 @@ def _preset(tables: Sequence[dict[str, str]], masked: frozenset[str]) -> _Preset
     fields = {name.title(): (name, value) for table in tables for name, value in table.items()}
     headers = {title.encode(): value.encode() for title, (_, value) in fields.items()}
     spellings = {title: name for title, (name, _) in fields.items() if name != title}
-    return _Preset(headers, spellings, masked)
+    return _Preset(headers, spellings, masked, any(name.lower() in masked for name in fields))
 
 
 def _secrets(credential: Credential) -> dict[str, str]:
@@ -78,17 +79,23 @@ class HeadersMiddleware:
     def process_request(self, request: Request) -> None:
         download = download_of(request)
         origin = download.visit.origin if download.is_main else origin_of(download.target.url)
-        preset = self._by_origin.get(origin)
-        if preset is None:
-            preset = (
-                self._on_site if self._rules.addresses.is_seed_origin(origin) else self._off_site
-            )
+        preset = self._off_site if download.is_anonymous else self._preset_for(origin)
+        download.has_login = preset.has_login
+        if download.subrequest:  # a script's own value must not take the place of a credential
+            for masked in preset.masked:
+                if masked.title().encode() in preset.headers:
+                    request.headers.pop(masked, None)
         for name, value in preset.headers.items():
             request.headers.setdefault(name, value)
         if self._sends_referrer and (referrer := _referrer(download.target.referrer, origin)):
             request.headers.setdefault(b"Referer", referrer)
         download.spellings = preset.spellings
         download.fetch.secret_headers, download.fetch.login = preset.masked, preset.login
+
+    def _preset_for(self, origin: str) -> _Preset:
+        if preset := self._by_origin.get(origin):
+            return preset
+        return self._on_site if self._rules.addresses.is_seed_origin(origin) else self._off_site
 
 
 def _referrer(url: str | None, origin: str) -> str | None:

@@ -12,6 +12,7 @@ from archiver.crawl.failures import failure_of_answer, failure_of_error
 from archiver.crawl.worker import worker_of
 from archiver.frontier.health import Failure
 from archiver.net.errors import FetchError
+from archiver.reasons import Reason
 
 
 class RetryMiddleware:
@@ -36,6 +37,9 @@ class RetryMiddleware:
 
 def _mark(download: Download, failure: Failure | None) -> None:
     # A request that must not be sent twice can still wait for a site that it never reached.
-    if failure and not failure.of_site and download.request.meta.get("dont_retry"):
+    is_once = download.request.meta.get("dont_retry")
+    # A script may ask for what is only answered when there is news, and its page is waiting.
+    is_once = is_once or (download.subrequest and failure and failure.reason == Reason.TIMEOUT)
+    if failure and not failure.of_site and is_once:
         failure = replace(failure, passing=False, answered=False)
     download.failure = failure

@@ -40,6 +40,9 @@ def command(
             "Fetch embeds from other sites (yes).", None, "--offsite-embeds/--no-offsite-embeds"
         ),
     ] = None,
+    render: Annotated[
+        str | None, option("Which pages a browser loads (never).", "never|auto|always")
+    ] = None,
     resolve: Annotated[
         list[str] | None, option("As in curl; HOST may be *.", "HOST=ADDRESS")
     ] = None,

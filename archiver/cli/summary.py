@@ -45,6 +45,7 @@ def summarise(start: Start, admission: Admission, seconds: float) -> None:
         f"{human_size(counts['bytes'])} fetched, {human_size(counts['stored'])} stored in "
         f"{settings.archive}"
     )
+    _say_rendering(counts["rendered"], counts["script_built"])
     say_reasons(counts)
     if over:
         _say_next_steps(settings, plan.example, has_left_out=bool(counts["skipped"] or gaps))
@@ -52,6 +53,17 @@ def summarise(start: Start, admission: Admission, seconds: float) -> None:
         say("What was fetched is committed. Run the same command again to resume.")
     if gaps:
         say(str(gaps))
+
+
+def _say_rendering(rendered: int, script_built: int) -> None:
+    if rendered:
+        say(f"  Rendered: {plural(rendered, 'page')}")
+    if script_built:
+        verb = "looks" if script_built == 1 else "look"
+        say(
+            f"  {plural(script_built, 'page')} {verb} script-built, and what scripts would load is "
+            "missing. To capture it, crawl with --render auto."
+        )
 
 
 def _say_next_steps(settings: Settings, example: str, *, has_left_out: bool) -> None:

@@ -5,13 +5,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from archiver.config import values as v
+from archiver.config.rendering import render_mode
 from archiver.config.schema import setting
 from archiver.errors import UsageError
 
 
 @dataclass(frozen=True)
 class Override:
-    """Other values for one domain, or for the URLs that match a pattern."""
+    """Other values for one domain, for a seed's URLs, or for those that match a pattern."""
 
     domain: str | None = setting(None, v.text, "A registered domain.")
     match: str | None = setting(None, v.regex, "A regular expression, searched in the URL.")
@@ -24,6 +25,8 @@ class Override:
     priority: int | None = setting(None, v.at_most(9, v.count), "0 to 9; higher goes first.")
     min_interval: float | None = setting(None, v.positive(v.duration), "For adaptive recrawl.")
     max_interval: float | None = setting(None, v.positive(v.duration), "For adaptive recrawl.")
+    seed: str | None = setting(None, v.text, "A seed. It stands for the URLs in its scope.")
+    render: str | None = setting(None, render_mode, "`never`, `auto` or `always`.")
 
 
 DOMAIN_ONLY = ("delay", "per_domain", "max_pages", "max_bytes", "max_time")

@@ -16,6 +16,7 @@ from archiver.errors import UsageError
 from archiver.files import is_plain_text, lines_of
 
 _PATHS = ("archive", "work", "ca_file", "seeds_file", "prices")
+_CHOOSERS = ("domain", "match", "seed")  # of the URLs that an override is for
 _NOT_FOR_COLLECTIONS = {f.name for f in fields(PlaceSettings)} | {"collection"}
 _COLLECTION_KEYS = {k: d for k, d in DECLARED.items() if k not in _NOT_FOR_COLLECTIONS} | {
     "seeds": Declaration([], v.list_of(v.text, commas=False), "URLs.", True),
@@ -79,11 +80,14 @@ class _Reader:
         overrides = self._entries(name, table, "overrides", Override)
         credentials = self._entries(name, table, "credentials", Credential)
         for override in overrides:
-            if (override.domain is None) == (override.match is None):
-                raise self._error("overrides", name, "an override needs `domain` or `match`")
+            chosen = [key for key in _CHOOSERS if getattr(override, key) is not None]
+            if len(chosen) != 1:
+                problem = "an override needs `domain` or `match` or `seed`, and only one of them"
+                raise self._error("overrides", name, problem)
             for key in DOMAIN_ONLY:
-                if override.match and getattr(override, key) is not None:
-                    raise self._error("overrides", name, f"`{key}` needs `domain`, not `match`")
+                if override.domain is None and getattr(override, key) is not None:
+                    problem = f"`{key}` needs `domain`, not `{chosen[0]}`"
+                    raise self._error("overrides", name, problem)
         if any(credential.origin is None for credential in credentials):
             raise self._error("credentials", name, "credentials need an `origin`")
         values = self._parse(table, _COLLECTION_KEYS, name, ["overrides", "credentials"])

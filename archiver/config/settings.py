@@ -7,6 +7,7 @@ from typing import Any
 from archiver.config import crawling
 from archiver.config.places import PlaceSettings
 from archiver.config.reading import ReadingSettings
+from archiver.config.rendering import RenderSettings
 from archiver.config.schema import Declaration
 from archiver.config.storage import StorageSettings
 from archiver.config.values import nearest
@@ -21,6 +22,7 @@ class Settings(
     crawling.ScopeSettings,
     crawling.PolitenessSettings,
     crawling.FetchSettings,
+    RenderSettings,
     crawling.RecrawlSettings,
     crawling.WorkerSettings,
     StorageSettings,

@@ -12,6 +12,7 @@ from archiver.config.settings import Settings
 from archiver.control.schedule import next_run
 from archiver.frontier.plan import Plan
 from archiver.policy.gaps import Gaps
+from archiver.policy.page_kinds import RENDERED, SCRIPT_BUILT
 from archiver.state.base import CrawlInfo, Overview, State
 from archiver.state.locate import has_state, open_state
 from archiver.times import iso, now
@@ -71,6 +72,8 @@ def split_counts(counts: Mapping[str, int]) -> dict[str, Any]:
     for group in ("skipped", "failed", "partial", "status"):
         mine = ((n.partition(" ")[2], c) for n, c in counts.items() if n.startswith(f"{group} "))
         found[group] = dict(sorted(mine, key=lambda pair: -pair[1]))
+    found["rendered"] = counts.get(RENDERED, 0)
+    found["script_built"] = counts.get(SCRIPT_BUILT, 0)
     gaps = Gaps.of(counts)
     found["gaps"] = asdict(gaps) if gaps else None
     return found

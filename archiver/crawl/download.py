@@ -9,6 +9,7 @@ from scrapy.exceptions import IgnoreRequest, StopDownload
 
 from archiver.archive.payloads import Payload
 from archiver.capture import Capture
+from archiver.crawl.rendering.subrequest import Subrequest
 from archiver.exchange import Exchange
 from archiver.frontier.health import Failure
 from archiver.frontier.target import Target
@@ -47,6 +48,12 @@ class Download:
     unchanged: Payload | None = None  # after a 304, that record's payload, if it is needed
     unwanted: bool = False  # its media type is not kept
     capture: Fetched | None = None
+    is_sent: bool = False  # its turn has come, and its request has gone out
+    has_login: bool = False  # it carries the collection's credentials
+    # For the request of a rendered page:
+    subrequest: Subrequest | None = None
+    is_anonymous: bool = False  # it must carry no credentials and no cookies
+    has_replied: bool = False  # the page has its answer
 
     @property
     def is_main(self) -> bool:

@@ -51,6 +51,7 @@ class Pacer:
         if not (frontier.may_send and lane.lease.held):
             raise EndVisit(POSTPONED)
         frontier.note_request(download.visit)
+        download.is_sent = True
 
     async def interruptible(self, work: Awaitable[T]) -> T:
         """Work that `interrupt` may cut short, which postpones its visit."""

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import math
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from scrapy import Request, Spider, signals
 from scrapy.core.scheduler import BaseScheduler
@@ -16,7 +16,11 @@ from archiver.crawl.clients import most_connections
 from archiver.crawl.spider_requests import SpiderRequests
 from archiver.crawl.visitor import Visitor
 from archiver.crawl.worker import Worker, worker_of
+from archiver.errors import UsageError
 from archiver.frontier.visit import Visit
+
+if TYPE_CHECKING:
+    from archiver.crawl.rendering.pages import Pages
 
 logger = logging.getLogger(__name__)
 
@@ -34,6 +38,7 @@ class FrontierScheduler(BaseScheduler):
         self._timer: asyncio.TimerHandle | None = None
         self._timer_time = math.inf
         self._is_woken = False
+        self._pages: Pages | None = None
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
@@ -42,7 +47,6 @@ class FrontierScheduler(BaseScheduler):
     def open(self, spider: Spider) -> None:
         self._engine = self._crawler.engine
         self._requests = SpiderRequests(spider, self._frontier.outlinks, self._frontier.rules)
-        self._visitor = Visitor(self._crawler, self._worker, self._requests)
         self._crawler.signals.connect(self._start_worker, signals.engine_started)
 
     def _start_worker(self) -> None:
@@ -52,7 +56,20 @@ class FrontierScheduler(BaseScheduler):
         worker.on_idle = lambda: internals.check_for_idle(engine)
         worker.on_stop = self._close_spider
         self._frontier.dispatcher.on_change = self._wake
+        if self._frontier.rules.may_render:
+            self._open_browser()
+        self._visitor = Visitor(self._crawler, worker, self._requests, self._pages)
         worker.start()
+
+    def _open_browser(self) -> None:
+        from archiver.crawl.rendering.pages import Pages  # a plain crawl need not load all this
+
+        try:
+            self._pages = Pages(self._worker)
+        except UsageError as error:  # it has joined a crawl that another machine began
+            self._worker.refuse(error)
+        except OSError as error:
+            self._worker.fail(error)
 
     def _close_spider(self, reason: str) -> None:
         if not internals.is_closing(self._engine):
@@ -124,6 +141,8 @@ class FrontierScheduler(BaseScheduler):
     async def _close(self) -> None:
         worker = self._worker
         self._frontier.dispatcher.on_change = lambda: None
+        if self._pages:
+            await self._pages.close()
         await worker.leave()
         for name, value in self._frontier.totals.items():
             self._crawler.stats.set_value(f"archiver/{name.replace(' ', '/')}", value)

@@ -1,6 +1,6 @@
 """The owner of a visit: one coroutine that takes it from its first request to its outcome.
 
-    download ─▶ judge ─▶ read ─▶ the spider's callback ─▶ follow links ─▶ record ─▶ end
+    download ─▶ judge ─▶ read ─▶ render ─▶ the spider's callback ─▶ follow links ─▶ record ─▶ end
 
 Middlewares, callbacks and pipelines are called from here, and only report back. Whatever they do or
 raise, `run` ends the visit exactly once, after its links are in the outbox and its exchanges with
@@ -9,6 +9,7 @@ the writer.
 
 import logging
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from scrapy import Request, signals
 from scrapy.crawler import Crawler
@@ -27,20 +28,21 @@ from archiver.crawl.download import (
     skip,
 )
 from archiver.crawl.downloader import DirectDownloader
-from archiver.crawl.failures import denial_of, failure_of_error, outcome_of_answer
+from archiver.crawl.failures import failure_of_error, outcome_of_answer
 from archiver.crawl.items import FinishingPipelines
+from archiver.crawl.judging import Judge
 from archiver.crawl.messages import scrapy_error
 from archiver.crawl.originals import original_of
 from archiver.crawl.reading import DocumentReader
 from archiver.crawl.spider_requests import SpiderRequests
 from archiver.crawl.worker import Worker
 from archiver.exchange import CHUNK, Exchange
-from archiver.frontier.health import Failure
 from archiver.frontier.redirects import REDIRECTS, resolve_location
 from archiver.frontier.target import Target
 from archiver.frontier.visit import CAPTURED, POSTPONED, UNFINISHED, Ending, Outcome, Stage, Visit
 from archiver.net.errors import FetchError
 from archiver.net.options import Fetch
+from archiver.policy.page_kinds import SCRIPT_BUILT
 from archiver.reasons import Reason
 from archiver.recording.item import ROBOTS_HOP, Fetched
 from archiver.state.base import SessionLostError, StateError, UnreachableError
@@ -49,21 +51,27 @@ from archiver.web.limits import MAX_ROBOTS_SIZE
 from archiver.web.links import Kind
 from archiver.web.urls import domain_of
 
+if TYPE_CHECKING:
+    from archiver.crawl.rendering.pages import Page, Pages
+
 logger = logging.getLogger(__name__)
 
 _MOST_REPEATS = 20  # of one request, by a project's middleware
 _MOST_UNWRITTEN = 16 << 20
-_WITNESS_SIZE = 256 << 10
 
 
 class Visitor:
-    def __init__(self, crawler: Crawler, worker: Worker, requests: SpiderRequests) -> None:
+    def __init__(
+        self, crawler: Crawler, worker: Worker, requests: SpiderRequests, pages: "Pages | None"
+    ) -> None:
+        """`pages` is None in a crawl that renders nothing."""
         self._crawler, self._engine, self._requests = crawler, crawler.engine, requests
         self._frontier, self._fail = worker.frontier, worker.fail
         self._downloader: DirectDownloader = self._engine.downloader  # type: ignore[assignment]
         self._pipelines: FinishingPipelines = internals.item_processor(self._engine)
         self._callbacks = Callbacks(crawler)
         self._reader = DocumentReader(worker.settings.extractors)
+        self._judge, self._pages = Judge(worker.frontier, self._download_aside), pages
         self._unwritten = 0  # bytes in memory, of captures that are in the pipelines
 
     @property
@@ -79,6 +87,8 @@ class Visitor:
         except Exception as error:
             outcome = self._outcome_of(visit, error)
         finally:
+            if self._pages:
+                self._pages.fetching.finish(download, outcome)
             self._frontier.end(visit, outcome)
             download.close()
         if visit.target.request and outcome.ending not in (Ending.RETRY, Ending.DEFERRED):
@@ -99,13 +109,15 @@ class Visitor:
             await self._tell_spider(download, response)
             return Outcome(Ending.SKIPPED, Reason.DROPPED, "A middleware answered in its place.")
         capture = download.capture = self._capture(download)
-        outcome = outcome_of_answer(download, await self._judge_answer(download))
+        outcome = outcome_of_answer(download, await self._judge.answer(download))
         if outcome.ending is not Ending.RETRY:
             try:
+                if self._pages:
+                    outcome = await self._pages.fetching.keep(download, outcome)
                 outcome = await self._use_answer(download, response, outcome)
             except Exception as error:  # the capture is still worth keeping
                 outcome = self._outcome_of(visit, error)
-        if outcome.ending is not Ending.RETRY:
+        if outcome.ending is not Ending.RETRY and visit.stage < Stage.RECORDING:
             self._frontier.free_connection(visit)
         if download.unwanted and not capture.written:
             capture.exchange.body.close()
@@ -123,11 +135,15 @@ class Visitor:
         visit = download.visit
         request = self._requests.build(download)
         current_download.set(download)
+        download.needs_body = self._callbacks.wants(visit.target)
+        if self._pages:
+            if outcome := await self._pages.fetching.begin(download):
+                raise EndVisit(outcome)
+            request = download.request
         if visit.refusal is not None:
             raise EndVisit(visit.refusal)
         if failure := self._frontier.outages.presumed_failure(visit):
-            raise EndVisit(await self._judge(visit, failure))
-        download.needs_body = self._callbacks.wants(visit.target)
+            raise EndVisit(await self._judge.failure(visit, failure))
         if not visit.target.request and internals.has_listeners(
             self._crawler, signals.request_scheduled
         ):
@@ -189,7 +205,7 @@ class Visitor:
         await self._record(capture, None)
         return exchange, body
 
-    # Judging
+    # Failures
 
     async def _without_answer(self, download: Download, error: Exception) -> Outcome:
         if isinstance(error, FetchError) and error.reason == Reason.PRIVATE_ADDRESS:
@@ -197,7 +213,7 @@ class Visitor:
         elif isinstance(error, FetchError):
             # With the retry middleware off, nobody has looked at the error, and it is final.
             final = replace(failure_of_error(error), passing=False, of_site=False, answered=False)
-            outcome = await self._judge(download.visit, download.failure or final)
+            outcome = await self._judge.failure(download.visit, download.failure or final)
         elif isinstance(error, EndVisit):
             outcome = error.outcome
         else:
@@ -209,64 +225,6 @@ class Visitor:
         if outcome.ending in (Ending.FAILED, Ending.SKIPPED):
             await self._callbacks.give_error(download, error)
         return outcome
-
-    async def _judge_answer(self, download: Download) -> Outcome:
-        assert download.exchange is not None
-        if download.failure is not None:
-            return await self._judge(download.visit, download.failure)
-        denial = denial_of(download)
-        if denial and (outcome := await self._judge_denial(download.visit, denial)):
-            return outcome
-        mime = download.original.mime if download.original else download.exchange.mime
-        self._frontier.outages.note_answer(download.visit, download.target, download.status, mime)
-        return CAPTURED
-
-    async def _judge_denial(self, visit: Visit, denial: Failure) -> Outcome | None:
-        """None if it is the URL's own answer, and not one that its site gives for all."""
-        frontier, site = self._frontier, visit.lane.sites[visit.origin]
-        witness = frontier.outages.page_witness(visit)
-        if witness is None or visit.target.request or frontier.blocks.blocking(witness):
-            return None
-        if site.outage is not None:
-            return await self._judge(visit, denial)
-        if not site.denials.add(visit.target, denial.detail):
-            return None
-        try:
-            answered = await self._answers(visit, witness)
-        except IgnoreRequest as error:
-            return POSTPONED if _is_postponed(error) else None
-        if answered:
-            site.denials.accept()
-            return None
-        for target in site.denials.take_earlier(visit.target):
-            frontier.outlinks.repeat(visit, target)
-        return frontier.outages.judge(visit, denial, False, frontier.clock())
-
-    async def _judge(self, visit: Visit, failure: Failure) -> Outcome:
-        """Finds out whether the URL or its site is failing."""
-        frontier, answered = self._frontier, None
-        witness = frontier.outages.witness_for(visit, failure)
-        if witness and visit.lane.pace.aside_until > frontier.clock():
-            return POSTPONED  # the site has asked to be left alone
-        if witness and not frontier.blocks.blocking(witness):
-            try:
-                answered = await self._answers(visit, witness)
-            except IgnoreRequest as error:
-                if _is_postponed(error):
-                    return POSTPONED
-        return frontier.outages.judge(visit, failure, answered, frontier.clock())
-
-    async def _answers(self, visit: Visit, witness: str) -> bool:
-        """The answer is not recorded: an error would become the newest capture of a good page."""
-        try:
-            download = await self._download_aside(visit, Target(witness, Kind.EMBED), _WITNESS_SIZE)
-        except FetchError:
-            return False
-        assert download.exchange is not None
-        download.exchange.body.close()
-        if denial_of(download) and witness == self._frontier.outages.page_witness(visit):
-            return False
-        return download.failure is None
 
     def _outcome_of(self, visit: Visit, error: Exception) -> Outcome:
         """After an error that is neither the URL's nor its site's."""
@@ -290,22 +248,51 @@ class Visitor:
         head = capture.exchange.head
         is_last = outcome.ending is not Ending.DEFERRED  # else the spider hears of it later
         if head and status in REDIRECTS and (location := head.get("location")):
-            await self._follow_redirect(download, response, location)
+            if not download.subrequest or download.subrequest.method == "GET":
+                await self._follow_redirect(download, response, location)
             return outcome
         visit.reached = status < 400
         document = None
         if visit.reached or visit.target.kind is not Kind.EMBED:
             document = await self._reader.read(download)
             capture.title, capture.description = document.title, document.description
+        page = None
+        if self._pages and document is not None and outcome.ending is Ending.CAPTURED:
+            page = await self._pages.consider(download, document)
+        if page is not None:
+            outcome = await self._render(page, outcome)
+            if outcome is UNFINISHED:
+                return outcome
+        elif document is not None and document.is_shell and visit.reached:
+            self._note_shell(visit)
         if is_last:  # before the links, so that a request of its own takes the place of a link
             await self._tell_spider(download, response)
         if document is None:
             return outcome
         # An error page's links often lead to ever more error pages.
         await self._frontier.outlinks.follow(visit, document, only_embeds=not visit.reached)
+        if page and page.scripted:
+            await self._frontier.outlinks.follow(
+                visit, page.scripted, only_embeds=not visit.reached
+            )
         if document.problem and outcome is CAPTURED:
             return Outcome(Ending.CAPTURED, document.problem)
         return outcome
+
+    async def _render(self, page: "Page", outcome: Outcome) -> Outcome:
+        assert self._pages is not None
+        visit = page.download.visit
+        # The crawl need not wait for the browser to go on. The embeds do wait, so that they are
+        # asked for as the browser asks.
+        if visit.reached and not self._callbacks.wants(visit.target):
+            await self._frontier.outlinks.follow(visit, page.document, embeds=False)
+        rendered = await self._pages.render(page)
+        return outcome if rendered is CAPTURED else rendered
+
+    def _note_shell(self, visit: Visit) -> None:
+        mode = self._frontier.rules.render_mode(visit.lane.domain, visit.url)
+        if visit.target.is_page and mode == "never":
+            self._frontier.outbox.counts[SCRIPT_BUILT] += 1
 
     async def _follow_redirect(self, download: Download, response: Response, location: str) -> None:
         visit, passed_on = download.visit, ""
@@ -332,6 +319,8 @@ class Visitor:
         capture = Fetched(exchange, visit.lane.domain, hop)
         if download.status == 304 and row is not None:
             capture.original, capture.unchanged = original_of(row), (row.mime, row.size)
+        if visit.target.subrequest:
+            capture.caused_by = visit.target.referrer
         visit.exchanges.append(capture)
         return capture
 
@@ -349,10 +338,6 @@ class Visitor:
         if capture.error is not None and not isinstance(capture.error, DropItem):
             raise PipelineError(capture.error)
         return capture.written or capture.error is None
-
-
-def _is_postponed(error: IgnoreRequest) -> bool:
-    return isinstance(error, EndVisit) and error.outcome is POSTPONED
 
 
 class PipelineError(Exception):

@@ -22,8 +22,9 @@ from archiver.crawl.batcher import Batcher
 from archiver.crawl.clients import Clients, net_options
 from archiver.crawl.originals import Originals
 from archiver.crawl.pacer import Pacer
+from archiver.crawl.rendering.subrequest import Subrequest
 from archiver.crawl.syncer import Syncer
-from archiver.errors import ArchiverError, StoreError, sentence
+from archiver.errors import ArchiverError, StoreError, UsageError, sentence
 from archiver.frontier.admission import Admission, abandon, record_end
 from archiver.frontier.domain_queue import LeasedUrl
 from archiver.frontier.feed import Feed, FeedOptions
@@ -138,8 +139,11 @@ class Worker:
 
     def _look_up(self, url: LeasedUrl) -> None:
         """Starts to find the record that a 304 would point at, before the URL's turn comes."""
-        past = url.past
-        asks = self.settings.conditional and self.recording.dedup.enabled and not url.target.request
+        past, target = url.past, url.target
+        is_plain = not target.request and (
+            not target.subrequest or Subrequest.unpack(target.subrequest).method == "GET"
+        )
+        asks = self.settings.conditional and self.recording.dedup.enabled and is_plain
         if asks and past and past.version and (past.etag or past.last_modified):
             url.original = self._original_lookups.ask(past)
 
@@ -162,6 +166,11 @@ class Worker:
     def fail(self, error: Exception) -> None:
         """Stops because of an error that is not one URL's."""
         self.failure = self.failure or explain(error)
+        self.stop("error")
+
+    def refuse(self, error: UsageError) -> None:
+        """Stops because this machine lacks what the crawl needs. The error says what to do."""
+        self.failure = self.failure or error
         self.stop("error")
 
     def _stop_as_told(self) -> None:

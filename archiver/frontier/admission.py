@@ -19,6 +19,7 @@ from archiver.frontier.seeding import seed_crawl, seeds_of
 from archiver.policy.overrides import Overrides
 from archiver.policy.rules import Rules, load_plugin
 from archiver.reasons import Reason
+from archiver.render.programs import find_browser
 from archiver.state.base import CrawlInfo, State
 from archiver.times import from_iso, iso, now, timestamp
 from archiver.web.seeds import parse_seed
@@ -48,7 +49,9 @@ class Admission:
 def gather_seeds(order: Order) -> list[str]:
     """Checks an order as far as that needs no archive, and gives its seeds."""
     settings = order.settings
-    Rules(settings, Overrides(order.collection.overrides))
+    rules = Rules(settings, Overrides(order.collection.overrides))
+    if rules.may_render and not settings.scrapyd:
+        find_browser(settings.browser)
     for name in ("extractors", "protocols"):
         for path in getattr(settings, name).values():
             load_plugin(path, name)

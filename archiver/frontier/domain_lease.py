@@ -2,6 +2,7 @@
 
 from archiver.frontier.domain_queue import DomainQueue
 from archiver.frontier.pace import Pace
+from archiver.frontier.target import ROBOTS_FIRST
 from archiver.state.base import Batch, Refill
 
 FIRST_BATCH = 8
@@ -60,6 +61,8 @@ class DomainLease:
                 count, below = self._batch_size, _ANY_PRIORITY
             elif has_room and self.more < queue.last_priority:  # something better has come
                 count, below = self._batch_size, queue.last_priority
+            elif self.more == ROBOTS_FIRST:  # all else that it has may be waiting for these
+                count, below = self._batch_size, ROBOTS_FIRST + 1
         if not (count or self.awaits_embeds or pace.gap > self._shared_gap):
             return None
         # A little more than the gap, so that a server that keeps slowing costs few calls.

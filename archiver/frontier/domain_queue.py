@@ -21,15 +21,17 @@ class LeasedUrl:
 
 
 class DomainQueue:
-    """Each URL is ready, or waits for its retry, or is held back until its site answers again."""
+    """Each URL is ready, or waits: for its retry, for its failing site, or for the browser."""
 
     def __init__(self) -> None:
         self._ready: list[tuple[int, int, LeasedUrl]] = []
         self._retries: list[tuple[float, int, LeasedUrl]] = []
         self._held: dict[str, deque[LeasedUrl]] = {}
+        self._parked: list[tuple[int, int, LeasedUrl]] = []
 
     def __len__(self) -> int:
-        return len(self._ready) + len(self._retries) + sum(map(len, self._held.values()))
+        waiting = len(self._retries) + len(self._parked) + sum(map(len, self._held.values()))
+        return len(self._ready) + waiting
 
     @property
     def ready(self) -> int:
@@ -86,7 +88,17 @@ class DomainQueue:
         for url in self._held.pop(origin):
             self.add(url)
 
+    def park(self, url: LeasedUrl) -> None:
+        """Keeps a page back until the browser has room for it."""
+        heapq.heappush(self._parked, (url.priority, url.ticket, url))
+
+    def unpark(self, most: int) -> bool:
+        """Makes the best of the parked pages ready. True if others are still parked."""
+        for _ in range(min(most, len(self._parked))):
+            self.add(heapq.heappop(self._parked)[2])
+        return bool(self._parked)
+
     def in_order(self) -> list[LeasedUrl]:
         """All of them, as they should go back to the state."""
-        urls = [url for *_, url in sorted(self._ready) + sorted(self._retries)]
+        urls = [url for *_, url in sorted(self._ready + self._parked) + sorted(self._retries)]
         return urls + [url for held in self._held.values() for url in held]

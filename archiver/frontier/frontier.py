@@ -11,6 +11,7 @@ from collections import Counter
 from collections.abc import Callable
 
 from archiver.archive.blocks import Blocks, UndecidedBlock
+from archiver.config.settings import Settings
 from archiver.frontier.admission import SEEDS_REACHED, Admission
 from archiver.frontier.dispatcher import Dispatcher
 from archiver.frontier.domain_queue import LeasedUrl
@@ -19,6 +20,7 @@ from archiver.frontier.leasing import Leasing
 from archiver.frontier.outages import Outages
 from archiver.frontier.outbox import Outbox
 from archiver.frontier.outlinks import Outlinks
+from archiver.frontier.render_backlog import RenderBacklog
 from archiver.frontier.session import SyncReport, SyncRequest
 from archiver.frontier.target import Target
 from archiver.frontier.visit import Ending, Outcome, Stage, Visit
@@ -47,7 +49,7 @@ class Frontier:
         """`clock` is monotonic. `on_known_url` gets each due URL that an earlier crawl captured."""
         self._own_settings, self._plan = admission.settings, admission.plan
         self.clock, self._request_sync, self._on_known_url = clock, request_sync, on_known_url
-        self.rules = Rules(self._plan.revised(self._own_settings), Overrides(self._plan.overrides))
+        self.rules = Rules(*self._rules_of_plan())
         self.budget = Budget(self.rules)
         self.blocks = Blocks([])
         self.outbox = Outbox()
@@ -55,6 +57,7 @@ class Frontier:
         self.outlinks = Outlinks(self.rules, self.outbox, self._gaps, request_sync, self._plan.feed)
         self.outages = Outages(self.rules)
         self.dispatcher = Dispatcher(clock, request_sync)
+        self.render_backlog = RenderBacklog(self.rules, self.dispatcher)
         self._leasing = Leasing(self.dispatcher, self.rules, self._plan.key, self._look_ahead)
         self.totals: Counter[str] = Counter()  # of this worker
         self.heartbeat: Heartbeat | None = None
@@ -66,6 +69,10 @@ class Frontier:
         self._offset = 0.0  # what the state's clock is ahead of ours
         self._recalling = False
         self._links_under_way = False  # so the last heartbeat does not count them yet
+
+    def _rules_of_plan(self) -> tuple[Settings, Overrides]:
+        settings = self._plan.revised(self._own_settings)
+        return settings, Overrides(self._plan.overrides, settings.scope)
 
     def state_time(self) -> float:
         """The time by the state's clock, in seconds."""
@@ -103,7 +110,7 @@ class Frontier:
         now = self.clock()
         while self.may_send and (lane := self.dispatcher.next_lane(now)) is not None:
             leased = lane.take(now)
-            if leased is None:
+            if leased is None or self.render_backlog.parks(lane, leased):
                 self.dispatcher.consider(lane)
                 continue
             visit = Visit(leased, lane, self.generation)
@@ -112,7 +119,7 @@ class Frontier:
             visit.refusal = self._refusal(visit, now)
             if visit.refusal is None:
                 self.outages.start(visit)
-            elif not visit.target.request:
+            elif not (visit.target.request or visit.target.subrequest):
                 self.end(visit, visit.refusal)
                 continue
             self.dispatcher.consider(lane)
@@ -123,7 +130,9 @@ class Frontier:
         target, rules = url.target, self.rules
         if rules.settings.recrawl != "adaptive" or url.past is None or target.request:
             return True
-        if target.kind is Kind.ROBOTS or (target.kind is Kind.SEED and self._plan.feed):
+        if target.kind is Kind.ROBOTS or target.subrequest:
+            return True
+        if target.kind is Kind.SEED and self._plan.feed:
             return True
         started = self._plan.record.start_time.timestamp()
         return Intervals(rules.settings, rules.overrides).is_due(url.past, started)
@@ -270,14 +279,13 @@ class Frontier:
         self.totals.update(request.outbox.counts)
         if report.plan is not None:
             self._plan = report.plan
-            self.rules.reset(
-                self._plan.revised(self._own_settings), Overrides(self._plan.overrides)
-            )
+            self.rules.reset(*self._rules_of_plan())
             self.budget.read_limits()
         self.rules.add_roots(beat.roots)
         self.budget.learn(report.sums, self.outbox.amounts)
         self._gaps.learn(beat.counts)
         self._leasing.receive(request, report, now, self._offset)
+        self.render_backlog.make_way()
         # Once the last round has begun, it goes on until all that was deferred is queued.
         is_over = not beat.queued and not beat.busy and self.is_idle
         is_due = beat.now >= beat.deferred_due

@@ -67,7 +67,7 @@ class Outages:
         if is_denying and (target.redirects or not target.is_page):
             return  # a maintenance page and its files answer while the site is down
         site.note_answer()
-        if target.request or not target.url.startswith(visit.origin + "/"):
+        if target.request or target.subrequest or not target.url.startswith(visit.origin + "/"):
             return
         if target.redirects and site.witness_rank > _FILE:
             return  # it may be the maintenance page, which says nothing of the others

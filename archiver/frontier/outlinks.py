@@ -10,6 +10,7 @@ from archiver.frontier.redirects import judge_redirect, moved_roots, resolve_loc
 from archiver.frontier.target import EMBEDS_NEXT, Target, link_for, root_entry
 from archiver.frontier.visit import Visit
 from archiver.policy.gaps import GapCounter
+from archiver.policy.recent import REMEMBERED, Recent
 from archiver.policy.rules import SEED_ROOT, Rules
 from archiver.reasons import Reason
 from archiver.state.base import Link
@@ -19,26 +20,8 @@ from archiver.web.links import Kind, LinkResolver
 from archiver.web.urls import domain_of, origin_of, redact, seen_key
 
 _MOST_EMBEDS = 8  # a frame in a frame in a frame...
-_REMEMBERED = 50_000
 _AT_A_TIME = 2000
 _PLAINLY_MEDIA = ("image/", "video/", "audio/", "font/")
-
-
-class _Recent:
-    """A set that forgets its older half when it is full."""
-
-    def __init__(self) -> None:
-        self.new: set[str] = set()
-        self.old: set[str] = set()
-
-    def add(self, item: str) -> bool:
-        """True unless it was there."""
-        if item in self.new or item in self.old:
-            return False
-        if len(self.new) >= _REMEMBERED:
-            self.old, self.new = self.new, set()
-        self.new.add(item)
-        return True
 
 
 class Outlinks:
@@ -56,23 +39,27 @@ class Outlinks:
         self._rules, self._outbox, self._request_sync = rules, outbox, request_sync
         self._gaps, self._on_demand = gaps, on_demand
         self._resolver = LinkResolver()
-        self._queued, self._logged = _Recent(), _Recent()
-        self._seeds: deque[tuple[Link, str]] = deque(maxlen=_REMEMBERED)
+        self._queued, self._logged = Recent(), Recent()
+        self._seeds: deque[tuple[Link, str]] = deque(maxlen=REMEMBERED)
 
     def reset(self) -> None:
         """For a new session: what the last one queued may have been lost."""
-        self._queued, self._logged = _Recent(), _Recent()
+        self._queued, self._logged = Recent(), Recent()
         for link, url in self._seeds:  # no page will lead to these again
             self._send_seed(link, url)
 
-    async def follow(self, visit: Visit, document: Document, *, only_embeds: bool = False) -> None:
-        """Offers each link of the document."""
+    async def follow(
+        self, visit: Visit, document: Document, *, only_embeds: bool = False, embeds: bool = True
+    ) -> None:
+        """Offers each link of the document. Without `embeds`, those are left for a later call."""
         found = self._resolver.resolve(document)
         for text, reason in found.rejected:
             self.skip(text, reason, visit)
         unfollowed = self._unfollowed(document) if self._rules.settings.obey_nofollow else ()
         new, old = self._queued.new, self._queued.old
         links = [link for link in found.links if link[0] not in new and link[0] not in old]
+        if not embeds:
+            links = [link for link in links if link[1] is not Kind.EMBED]
         for number, (url, kind) in enumerate(links, 1):
             if kind is not Kind.EMBED and only_embeds:
                 self.skip(url, Reason.ERROR_PAGE, visit)
@@ -83,10 +70,17 @@ class Outlinks:
             if number % _AT_A_TIME == 0:
                 await asyncio.sleep(0)
 
+    def urls_of(self, document: Document) -> list[str]:
+        """What the document's hrefs stand for."""
+        return [url for url, _ in self._resolver.resolve(document).links]
+
+    def knows(self, url: str) -> bool:
+        """Whether this worker has lately queued the URL, or left it out."""
+        return url in self._queued or url in self._logged
+
     def _unfollowed(self, document: Document) -> set[str]:
         hrefs = document.links if document.nofollow else [*document.nofollow_links]
-        found = self._resolver.resolve(Document(document.base, document.encoding, hrefs))
-        return {url for url, _ in found.links}
+        return {*self.urls_of(Document(document.base, document.encoding, hrefs))}
 
     def offer(
         self,
@@ -113,7 +107,7 @@ class Outlinks:
             self.skip(url, Reason.SITEMAPS_OFF, visit, source)
         elif reason := self._rules.scope.judge(url, kind) or self._refusal(target):
             self.skip(url, reason, visit, source)
-        elif visit.lane.lease.held:
+        elif visit.may_queue:
             self._queue(target, visit)
 
     def _refusal(self, target: Target) -> str | None:
@@ -124,11 +118,30 @@ class Outlinks:
             most = rules.overrides.get("max_depth", rules.settings.max_depth, domain_of(url), url)
             if most is not None and target.depth > most:
                 return Reason.MAX_DEPTH
-        elif target.kind is Kind.EMBED and rules.filters_types:
-            guess = mimetypes.guess_type(url.partition("?")[0])[0] or ""
-            if guess.startswith(_PLAINLY_MEDIA) and not rules.keeps(guess):
-                return Reason.MEDIA_TYPE
+        elif target.kind is Kind.EMBED and self._is_unwanted_media(url):
+            return Reason.MEDIA_TYPE
         return rules.traps.judge(url, target.referrer)
+
+    def _is_unwanted_media(self, url: str) -> bool:
+        if not self._rules.filters_types:
+            return False
+        guess = mimetypes.guess_type(url.partition("?")[0])[0] or ""
+        return guess.startswith(_PLAINLY_MEDIA) and not self._rules.keeps(guess)
+
+    def allows_subrequest(self, visit: Visit, url: str) -> bool:
+        """Logs a URL that the visit's page may not load. Its limits, not `traps`, bound a page."""
+        reason = self._rules.scope.judge(url, Kind.EMBED)
+        if reason is None and self._is_unwanted_media(url):
+            reason = Reason.MEDIA_TYPE
+        if reason:
+            self.skip(url, reason, visit)
+        return not reason
+
+    def send_subrequest(self, visit: Visit, url: str, subrequest: str) -> None:
+        """Queues a request of the visit's page ahead of all else, whether or not it was seen."""
+        target = Target(url, Kind.EMBED, visit.target.depth, visit.url, 1, subrequest=subrequest)
+        self._outbox.requests.append(link_for(target, self._rules.overrides, again=True))
+        self._request_sync()
 
     def _queue(self, target: Target, visit: Visit, *, again: bool = False, boost: int = 0) -> bool:
         """False if this worker knows that it has been queued before."""
@@ -151,8 +164,8 @@ class Outlinks:
         return True
 
     def repeat(self, visit: Visit, target: Target) -> None:
-        """Queues a URL of the visit's domain again, whose answer was its failing site's."""
-        if visit.lane.lease.held:
+        """Queues a URL of the visit's domain again, since its first visit did not get all."""
+        if visit.may_queue:
             self._queue(target, visit, again=True)
 
     def claim_log_entry(self, url: str) -> bool:
@@ -160,13 +173,18 @@ class Outlinks:
         return self._logged.add(url)
 
     def skip(
-        self, url: str, reason: str, visit: Visit | None, source: Target | None = None
+        self,
+        url: str,
+        reason: str,
+        visit: Visit | None,
+        source: Target | None = None,
+        detail: str | None = None,
     ) -> None:
         """Logs a URL that is left out, once. `visit` is None where no page led to it."""
         if self.claim_log_entry(url):
             source = source or (visit.target if visit else None)
             referrer = source.url if source else None
-            self._outbox.log("skipped", redact(url), domain_of(url), reason, None, referrer)
+            self._outbox.log("skipped", redact(url), domain_of(url), reason, detail, referrer)
             if reason == Reason.SLOW_PATTERN:
                 self._gaps.add(self._outbox.counts, origin_of(url), None)
 

@@ -13,6 +13,7 @@ from archiver.archive.crawls import CrawlRecord
 from archiver.config import crawling
 from archiver.config.collection import Collection, Override
 from archiver.config.load import Configuration
+from archiver.config.rendering import RenderSettings
 from archiver.config.settings import DECLARED, Settings, parse_value
 
 SCOPE = ("scope", "include", "exclude", "offsite_embeds")
@@ -20,10 +21,12 @@ _GROUPS = (
     crawling.ScopeSettings,
     crawling.PolitenessSettings,
     crawling.FetchSettings,
+    RenderSettings,
     crawling.RecrawlSettings,
 )
-# Secrets stay out of the state, and so do the names of code and of local files.
-_PRIVATE = ("scope_rules", "extractors", "protocols", "ca_file")
+# Secrets stay out of the state, and so do the names of code and of local files. Each machine
+# decides for itself whether its browser has a sandbox.
+_PRIVATE = ("scope_rules", "extractors", "protocols", "ca_file", "browser", "render_sandbox")
 _SHARED = [
     *(f.name for group in _GROUPS for f in fields(group) if not DECLARED[f.name].secret),
     *("lease_seconds", "segment_size", "segment_age", "compression"),
@@ -126,6 +129,10 @@ class Plan:
         """Version 0, as the state keeps it."""
         facts = asdict(self)
         del facts["version"], facts["changes"]
+        facts["overrides"] = [
+            {name: value for name, value in override.items() if value is not None}
+            for override in facts["overrides"]
+        ]
         return json.dumps(facts)
 
     @classmethod

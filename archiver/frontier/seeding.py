@@ -66,7 +66,7 @@ def seeds_of(collection: Collection, settings: Settings) -> list[str]:
 
 def _due(history: History, plan: Plan, settings: Settings, seeds: list[str]) -> Iterator[Link]:
     """What an adaptive crawl fetches even if no page that is due links to it."""
-    name, overrides = plan.record.collection, Overrides(plan.overrides)
+    name, overrides = plan.record.collection, Overrides(plan.overrides, settings.scope)
     patterns = build_scope(settings)
     scope = build_scope(replace(settings, include=(), exclude=()))
     intervals = Intervals(settings, overrides)

@@ -9,7 +9,7 @@ from archiver.state.ring import hash64
 from archiver.web.links import Kind
 from archiver.web.urls import domain_of, seen_key
 
-ROBOTS_FIRST = 0
+ROBOTS_FIRST = 0  # and subrequests, for which a page waits
 EMBEDS_NEXT = 1
 _USUAL_LEVEL = 5
 _KINDS = tuple(Kind)
@@ -17,6 +17,7 @@ _STARTS = {"S": "https://www.", "s": "https://", "H": "http://www.", "h": "http:
 _MOST_SHARED = 94  # so that one printable character holds the number
 # Written as the referrer's fragment, where it does no harm to an older release.
 _ENCODING = "#page-encoding="
+_SUBREQUEST = "!"  # in place of a spider's request, whose key is hexadecimal
 _FLAGS = {"l": "last_try", "p": "paid", "e": "excused"}
 
 
@@ -37,6 +38,7 @@ class Target:
     # the rest as one line. See crawl/spider_requests.py.
     request: str = ""
     page_encoding: str = "utf-8"  # for an embed: a style sheet that declares none is in this one
+    subrequest: str = ""  # what a rendered page's request adds. See crawl/rendering/subrequest.py.
 
     @property
     def request_key(self) -> str:
@@ -74,6 +76,8 @@ class Target:
             packed += f"\t{chr(32 + shared)}{referrer[shared:]}"
             if self.page_encoding != "utf-8":
                 packed += _ENCODING + self.page_encoding
+        if self.subrequest:
+            return f"{packed}\n{_SUBREQUEST}{self.subrequest}"
         return f"{packed}\n{self.request}" if self.request else packed
 
     @classmethod
@@ -86,7 +90,10 @@ class Target:
         numbers, _, flags = head[2:].partition("/")
         depth, embeds, redirects, attempts, first = [*map(int, numbers.split(".")), 0, 0, 0, 0][:5]
         target = cls(url, _KINDS[int(head[1])], depth, referrer, embeds, redirects, attempts, first)
-        target.request = request
+        if request.startswith(_SUBREQUEST):
+            target.subrequest = request[1:]
+        else:
+            target.request = request
         if referrer and _ENCODING in referrer:
             target.referrer, _, target.page_encoding = referrer.rpartition(_ENCODING)
         for code in flags:
@@ -112,7 +119,7 @@ def link_for(
     Pages go by their level (the override `priority`, plus `boost`), then by `rank` or depth.
     """
     domain = domain_of(target.url)
-    if target.kind is Kind.ROBOTS:
+    if target.kind is Kind.ROBOTS or target.subrequest:
         priority = ROBOTS_FIRST
     elif rank is None and (target.kind is Kind.EMBED or target.redirects):
         priority = EMBEDS_NEXT

@@ -46,7 +46,7 @@ UNFINISHED = Outcome(Ending.UNFINISHED)
 class Visit:
     __slots__ = (
         *("exchanges", "generation", "is_probe", "lane", "leased", "origin", "reached"),
-        *("refusal", "stage", "target", "url"),
+        *("refusal", "renders", "stage", "target", "url"),
     )
 
     def __init__(self, leased: LeasedUrl, lane: Lane, generation: int) -> None:
@@ -58,7 +58,13 @@ class Visit:
         self.is_probe = False  # its site is failing, and this visit finds out if it still is
         self.reached = False  # the URL is there: it answered, or is known from the last crawl
         self.refusal: Outcome | None = None  # decided before it began, and the spider is to hear
+        self.renders = False  # it goes on in the browser, and its lane may be released meanwhile
         lane.take_connection()
+
+    @property
+    def may_queue(self) -> bool:
+        """False if its lane was lost with the session. Its URL is then fetched again."""
+        return self.lane.lease.held or self.renders
 
     def advance(self, stage: Stage) -> None:
         """Moves on to a later stage, and gives the lane back what that stage does not need."""

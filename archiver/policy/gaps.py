@@ -21,7 +21,7 @@ _SEED_REFUSED = (Reason.ROBOTS, Reason.PRIVATE_ADDRESS)
 
 def is_gap(outcome: str, reason: str, *, is_seed: bool) -> bool:
     """Whether this entry of the crawl log stands for something that the user will miss."""
-    if reason == Reason.SLOW_PATTERN:  # nobody chose that
+    if reason in (Reason.SLOW_PATTERN, Reason.RENDER_FAILED):  # nobody chose that
         return True
     if outcome == "failed" or reason in _SET_ASIDE or reason in _CUT_OFF:
         return True

@@ -1,31 +1,59 @@
 """Looks up a collection's value for a domain or a URL. The first override that sets it wins."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from archiver.config.collection import Override
 from archiver.errors import UsageError
 from archiver.patterns import Pattern, SlowPatternError
-from archiver.web.urls import domain_of, normalize
+from archiver.policy.scope import Scope
+from archiver.web.seeds import parse_seed
+from archiver.web.urls import domain_of, host_of, is_address, normalize
 
 
 class Overrides:
-    def __init__(self, overrides: Sequence[Override]) -> None:
-        self._entries = [
-            (o, o.domain and _registered(o.domain), o.match and Pattern(o.match)) for o in overrides
-        ]
+    def __init__(self, overrides: Sequence[Override], scope: str = "prefix") -> None:
+        """`scope` is the crawl's, and says which URLs belong to a seed."""
+        self._entries = [(override, _test_for(override, scope)) for override in overrides]
+
+    def values(self, name: str) -> list[Any]:
+        """Each value that an override has of this name."""
+        found = (getattr(override, name) for override, _ in self._entries)
+        return [value for value in found if value is not None]
 
     def sets(self, name: str) -> bool:
         """Whether any override has a value of this name."""
-        return any(getattr(override, name) is not None for override, _, _ in self._entries)
+        return bool(self.values(name))
 
     def get(self, name: str, default: Any, domain: str, url: str = "") -> Any:
         """The value for this domain or URL, or `default` if no override has one."""
-        for override, its_domain, pattern in self._entries:
+        for override, applies in self._entries:
             value = getattr(override, name)
-            if value is not None and (_matches(pattern, url) if pattern else its_domain == domain):
+            if value is not None and applies(domain, url):
                 return value
         return default
+
+
+def _test_for(override: Override, scope: str) -> Callable[[str, str], bool]:
+    """Given a domain and a URL, it says whether the override is for them."""
+    if override.match:
+        pattern = Pattern(override.match)
+        return lambda domain, url: _matches(pattern, url)
+    if override.seed:
+        its_scope = _scope_of(parse_seed(override.seed), scope)
+        return lambda domain, url: bool(url) and its_scope.covers(url)
+    its_domain = override.domain and _registered(override.domain)
+    return lambda domain, url: domain == its_domain
+
+
+def _scope_of(seed: str, mode: str) -> Scope:
+    """With and without `www.`, since a seed may redirect from one to the other."""
+    scope = Scope("domain" if mode == "any" else mode)
+    bare = seed.replace("://www.", "://", 1)
+    scope.add_root(bare)
+    if not is_address(host_of(bare)):
+        scope.add_root(bare.replace("://", "://www.", 1))
+    return scope
 
 
 def _matches(pattern: Pattern, url: str) -> bool:

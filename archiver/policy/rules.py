@@ -32,6 +32,7 @@ class Rules:
         self.traps = build_traps(settings)
         self.addresses = AllowedAddresses(settings)
         self.filters_types = bool(settings.media_types or settings.exclude_media_types)
+        self.may_render = bool({settings.render, *overrides.values("render")} - {"never"})
 
     def add_roots(self, roots: list[str]) -> None:
         """Takes in the seeds, and the places that they redirected to, in the state's order."""
@@ -42,6 +43,11 @@ class Rules:
             else:
                 self.scope.add_root(url)
                 self.addresses.add_seed(url, typed=sign == SEED_ROOT)
+
+    def render_mode(self, domain: str, url: str) -> str:
+        """`never`, `auto` or `always`."""
+        mode: str = self.overrides.get("render", self.settings.render, domain, url)
+        return mode
 
     def keeps(self, mime: str | None) -> bool:
         """Whether the crawl stores this media type."""

@@ -215,7 +215,9 @@ class History:
             past.etag = row.etag or kept.etag
             past.last_modified = row.last_modified or kept.last_modified
         if old and old.version and time > old.time and self._learn:
-            past.interval = self._learn(row.url, old.interval, time - old.time, key != old.version)
+            # The data behind a rendered page may change while the page's own bytes do not.
+            has_changed = key != old.version or bool(row.rendered)
+            past.interval = self._learn(row.url, old.interval, time - old.time, has_changed)
         return past
 
     def rebuild(self, rows: Iterable[Capture], skip: set[str]) -> None:

@@ -19,6 +19,7 @@ from archiver.web.json_links import read_json
 from archiver.web.links import Kind
 from archiver.web.markup import read_markup
 from archiver.web.modules import imported_urls
+from archiver.web.shape import SHELL_LINKS, is_shell
 from archiver.web.sitemaps import read_url_list, read_xml
 
 __all__ = ["Document", "Extractor", "has_links", "parse"]
@@ -72,6 +73,9 @@ def parse(
         document.encoding = html_encoding(content_type, data, url=url)
         document.encoding_for_sheets = document.encoding
         read_markup(data, document, is_svg=found is Format.SVG)
+        # Few pages have so few links, so a plain crawl hardly pays for this.
+        if found is Format.HTML and len(document.links) <= SHELL_LINKS:
+            document.is_shell = is_shell(data, document.encoding)
     elif found is Format.CSS:
         data = _whole(pieces, limits.MAX_CSS_SIZE, document)
         # Browsers write the queries of a style sheet's URLs in UTF-8, so `encoding` stays that.

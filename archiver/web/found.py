@@ -24,6 +24,7 @@ class Document:
     nofollow_links: set[str] = field(default_factory=set)
     nofollow: bool = False
     problem: str | None = None
+    is_shell: bool = field(default=False, compare=False)  # a page that its scripts have to fill
     _text: int = field(default=0, repr=False, compare=False)
     # What a style sheet that this document embeds is in, unless that declares its own encoding.
     encoding_for_sheets: str | None = field(default=None, compare=False)

@@ -13,6 +13,7 @@ from urllib.request import urlopen
 
 import pytest
 
+from tests.support.apps import app, app_urls
 from tests.support.cli import run, run_json, wait_for
 from tests.support.crawls import QUICK, captures, seed_file, tree, tree_urls, urls
 from tests.support.package import copy_checkout
@@ -129,3 +130,11 @@ def test_a_node_that_is_down_is_named(site):
     said = run("crawl", site.url(), "--scrapyd", down, code=1).stderr
     assert "did not take the crawl" in said
     assert "hunter2" not in said
+
+
+def test_a_node_renders_with_the_scripts_that_the_egg_carries(node, site):
+    app(site, 2)
+    job = {"spider": "archive", "seeds": site.url("/0"), "delay": "0", "render": "auto"}
+    job["setting"] = f"ARCHIVER_ARCHIVE={Path('archive').absolute()}"
+    node.wait_until_finished(node.call("schedule", **job)["jobid"])
+    assert urls() == app_urls(site, 2)

@@ -1,0 +1,54 @@
+"""Workers that share a crawl, each with a browser."""
+
+import signal
+from collections import Counter
+
+from tests.support import cli
+from tests.support.apps import ALWAYS, app, app_urls, script
+from tests.support.crawls import captures, gaps, seed_file, setting, urls
+
+DOMAINS, PAGES = 8, 3
+
+
+def serve(site):
+    """Each page needs one library and one file of its own from a domain that all of them use."""
+    app(site, PAGES)
+    shared, code = site.url("", "shared.test"), site["/app.js"].body
+    site["/app.js"] = script(f"""
+        document.head.append(Object.assign(document.createElement('script'), {{
+          src: '{shared}' + '/library' + '.js' }}));
+    """)
+    site["/library.js"] = script(
+        f"new Image().src = '{shared}/' + location.hostname + location.pathname; {code}"
+    )
+    pages = [f"/site{n}.test/{page}" for n in range(DOMAINS) for page in range(PAGES)]
+    own = {url for n in range(DOMAINS) for url in app_urls(site, PAGES, f"site{n}.test")}
+    return own | {shared + path for path in [*pages, "/library.js", "/robots.txt"]}
+
+
+def start_workers(site, redis_server):
+    common = *seed_file(site, DOMAINS), "--redis", redis_server.url, "--crawl-id", "c", *ALWAYS
+    common += "--delay", "0.2", *setting(lease_seconds=10)
+    return [cli.start("crawl", *common, "--work", f"work{n}") for n in range(2)]
+
+
+def test_a_domain_that_all_pages_load_from_keeps_its_delay(site, redis_server):
+    wanted = serve(site)
+    said = [cli.finish(worker, timeout=240).stderr for worker in start_workers(site, redis_server)]
+    assert urls() == wanted, said
+    assert min(gaps(site)["shared.test"]) > 0.195
+    # A domain that moves to the second worker as it joins leaves its files with the first.
+    assert Counter(site.targets())["/library.js"] <= 2
+    rendered = [row for row in captures() if row.rendered]
+    assert len(rendered) == DOMAINS * PAGES
+
+
+def test_a_worker_that_is_killed_loses_no_page_and_no_request(site, redis_server):
+    wanted = serve(site)
+    first, second = start_workers(site, redis_server)
+    cli.wait_for(lambda: sum("/api/" in target for target in site.targets()) > 8, 120)
+    first.send_signal(signal.SIGKILL)
+    cli.finish(first, code=None)
+    cli.finish(second, timeout=240)
+    assert urls() == wanted
+    assert len({row.url for row in captures() if row.rendered}) == DOMAINS * PAGES
