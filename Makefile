@@ -5,7 +5,7 @@ SOURCE := archiver spiders pipelines middlewares settings
 TOOLS := $(patsubst tests/tools/%.txt,.tools/%/ready,$(wildcard tests/tools/*.txt))
 INPUTS := pyproject.toml setup.py constraints.txt
 
-.PHONY: help install dev crawl tour test lint benchmark-setup benchmark
+.PHONY: help install dev crawl tour test lint opensearch benchmark-setup benchmark
 
 help:
 	@echo "make crawl [URL=...] [ARGS=...]  crawl a site, or the example one, into ./archive"
@@ -54,7 +54,16 @@ tour: install
 test:
 	@$(MAKE) --no-print-directory -j3 dev $(TOOLS)
 	@sh tests/tools/programs.sh test
+	@[ -e .tools/opensearch/ready ] || echo "Skipping the tests on OpenSearch, which 'make opensearch' installs."
 	$(BIN)/pytest -q -n $$(($$(getconf _NPROCESSORS_ONLN) + 1)) $(ARGS)
+
+# With it, the tests of search run on OpenSearch too. They start it themselves, on loopback.
+opensearch: .tools/opensearch/ready
+
+.tools/opensearch/ready:
+	@command -v micromamba >/dev/null || { echo "OpenSearch is installed with micromamba, which is missing" >&2; exit 1; }
+	micromamba create --yes --quiet --prefix "$(CURDIR)/.tools/opensearch" -c conda-forge opensearch=3.5.0
+	@touch $@
 
 lint: dev
 	$(BIN)/ruff check .

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from archiver.capture import Capture
     from archiver.errors import ArchiverError, ColdError, DamageError, MissingError, UsageError
     from archiver.rendering import Rendering
+    from archiver.search.fulltext.results import Hit, Results
 
 __all__ = [
     "Addon",
@@ -20,9 +21,11 @@ __all__ = [
     "Capture",
     "ColdError",
     "DamageError",
+    "Hit",
     "MissingError",
     "Reader",
     "Rendering",
+    "Results",
     "UsageError",
     "open_archive",
 ]
@@ -32,8 +35,10 @@ _HOMES = {
     "Capture": "capture",
     "ColdError": "errors",
     "DamageError": "errors",
+    "Hit": "search.fulltext.results",
     "MissingError": "errors",
     "Reader": "api",
+    "Results": "search.fulltext.results",
     "Rendering": "rendering",
     "UsageError": "errors",
     "open_archive": "api",

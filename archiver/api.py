@@ -3,7 +3,8 @@
 import os
 from collections.abc import Iterator
 from datetime import date, datetime
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 from archiver.archive.core import Archive
 from archiver.archive.reader import ArchiveReader
@@ -12,6 +13,10 @@ from archiver.catalog.filters import Given, build_query
 from archiver.errors import MissingError
 from archiver.rendering import Rendering
 from archiver.times import parse_time
+
+if TYPE_CHECKING:
+    from archiver.search.fulltext.results import Results
+    from archiver.search.fulltext.searcher import Searcher
 
 Time = str | date | datetime | None
 
@@ -84,6 +89,41 @@ class Reader:
     def rendering(self, capture: Capture) -> Rendering | None:
         """What a browser showed of the page, or None if the capture is not `rendered`."""
         return self._current().rendering(capture)
+
+    def search(
+        self,
+        query: str = "",
+        *,
+        site: Given = None,
+        domain: Given = None,
+        collection: Given = None,
+        crawl: Given = None,
+        start: Time = None,
+        end: Time = None,
+        language: Given = None,
+        mime: Given = None,
+        errors: bool = False,
+        limit: int = 20,
+        page: int = 1,
+    ) -> "Results":
+        """One page of the URLs whose text matches, the best first, as in `archiver search`.
+
+        `domain` is another name for `site`. The first search builds an index, where the
+        environment or `./archiver.toml` says, and each later one brings it up to date.
+        """
+        from archiver.search.fulltext.query import parse_search
+
+        filters = {"site": site or domain, "collection": collection, "crawl": crawl}
+        filters |= {"language": language, "type": mime}
+        search = parse_search(query, filters, _text(start), _text(end), errors)
+        return self._searcher.search(search, limit, page)
+
+    @cached_property
+    def _searcher(self) -> "Searcher":
+        from archiver.config.load import load
+        from archiver.search.fulltext.searcher import Searcher
+
+        return Searcher(self._archive, load({}).settings)
 
     def sql(self, query: str) -> Any:
         """Runs a SELECT over `captures`, `log` and `text`, and gives a `pyarrow.Table`.

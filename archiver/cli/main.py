@@ -22,6 +22,7 @@ COMMANDS = {
     },
     "Read": {
         "ls": "List captures.",
+        "search": "Find pages by their words.",
         "get": "Print a captured payload.",
         "serve": "Replay captures in a browser, with a dashboard and a CDX API.",
         "export": "Write captures or their text to a file, within a budget.",
@@ -75,6 +76,8 @@ def _run(arguments: list[str]) -> int:
     from archiver.cli.options import invoke
 
     module = import_module(f"archiver.cli.{'import_' if name == 'import' else name}")
+    if name == "search":
+        rest = module.arguments(rest)
     return invoke(name, _SUMMARIES[name], module.command, rest)
 
 

@@ -23,6 +23,16 @@ def say(line: str = "") -> None:
     _print(printable(line))
 
 
+def say_marked(line: str, spans: Iterable[tuple[int, int]], indent: str = "") -> None:
+    """As `say`. On a terminal, these parts of the line are bold."""
+    bold, plain = ("\x1b[1m", "\x1b[0m") if sys.stdout.isatty() else ("", "")
+    shown, at = indent, 0
+    for start, end in spans:
+        shown += printable(line[at:start]) + bold + printable(line[start:end]) + plain
+        at = end
+    _print(shown + printable(line[at:]))
+
+
 def note(line: str) -> None:
     """Prints a line that is no part of the result, such as progress or a warning."""
     print(printable(line), file=sys.stderr, flush=True)

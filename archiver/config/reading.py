@@ -1,9 +1,18 @@
 """The settings of replay, text extraction and import."""
 
 from dataclasses import dataclass
+from urllib.parse import urlsplit
 
 from archiver.config import values as v
 from archiver.config.schema import setting
+
+
+def _cluster_url(value: object) -> str:
+    url = v.text(value).strip()
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise ValueError("expected a URL such as http://localhost:9200")
+    return url
 
 
 @dataclass(frozen=True)
@@ -23,5 +32,14 @@ class ReadingSettings:
     )
     lookup_folder: str | None = setting(
         None, v.text, "The folder for that index. By default, the user's cache folder."
+    )
+    search_folder: str | None = setting(
+        None, v.text, "The folder for the search index. By default, that of the lookup index."
+    )
+    opensearch: str | None = setting(
+        None,
+        _cluster_url,
+        "The URL of an OpenSearch cluster, to keep the search index there.",
+        secret=True,
     )
     extract_text: bool = setting(True, v.flag, "Let `tick` extract the text of new pages.")

@@ -29,7 +29,11 @@ from archiver.times import from_iso, iso, now, timestamp
 
 _AT_ONCE = 4
 # Text is taken before its pages can go cold. Each module is loaded only when its turn comes.
-_UPKEEP = {"extract": "archiver.search.extract", "rearrange": "archiver.upkeep.rearrange"}
+_UPKEEP = {
+    "extract": "archiver.search.extract",
+    "search": "archiver.search.fulltext.upkeep",
+    "rearrange": "archiver.upkeep.rearrange",
+}
 _NODE_PATIENCE = 600  # a job may wait this long in a node's queue before it is sent again
 
 

@@ -1,0 +1,38 @@
+"""Reads the texts that `extract` has not written yet, straight into the index.
+
+So a search needs no `extract` before it, and works on an archive that it may not write to.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cache
+
+from archiver.archive.reader import ArchiveReader
+from archiver.capture import Capture
+from archiver.catalog.text import text_key
+from archiver.errors import ColdError, DamageError, MissingError
+from archiver.search.documents import read_capture
+from archiver.search.fulltext.backend import Text
+
+_AT_ONCE = 50
+
+
+def read_texts(reader: ArchiveReader, rows: Sequence[Capture]) -> Iterator[list[Text]]:
+    """Batches of the rows' distinct texts, less those that are cold or damaged."""
+    stat = cache(reader.archive.store.stat)
+    done: set[str] = set()
+    texts: list[Text] = []
+    # In stored order, so that a dense frame is decoded once.
+    for row in sorted(rows, key=lambda row: (row.object, row.offset)):
+        key, info = text_key(row), stat(row.object)
+        if key in done or (info is not None and not info.readable):
+            continue
+        with suppress(ColdError, DamageError, MissingError):
+            found = read_capture(reader, row)
+            texts.append(Text(key, row.url, found.title, found.language, found.text))
+            done.add(key)
+        if len(texts) == _AT_ONCE:
+            yield texts
+            texts = []
+    if texts:
+        yield texts
