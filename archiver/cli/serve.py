@@ -33,7 +33,15 @@ def command(
         list[str] | None, option("Answer to this host name too. Repeatable.", "NAME", "--name")
     ] = None,
     replay_scripts: Annotated[
-        bool | None, option("Run pages' scripts. They can reach the live web.", None, "--scripts")
+        bool | None,
+        option(
+            "Run pages' scripts even where they can reach the live web, or never.",
+            None,
+            "--scripts/--no-scripts",
+        ),
+    ] = None,
+    replay_domain: Annotated[
+        str | None, option("Replay each site at a subdomain of this one.", "DOMAIN")
     ] = None,
 ) -> None:
     """It only reads, and never starts a restore. Stop it with Ctrl-C."""
@@ -55,6 +63,8 @@ def command(
         address, number = ipaddress.ip_address(listener.getsockname()[0]), listener.getsockname()[1]
         if not address.is_loopback:
             note("There is no login: whoever can reach this port can read the archive.")
+            if settings.replay_scripts is None and not settings.replay_domain:
+                note("Readers on other machines get pages without scripts: see --replay-domain.")
         host = f"[{address}]" if address.version == 6 else str(address)
         url = f"http://{'localhost' if address.is_unspecified else host}:{number}/"
         if settings.json:

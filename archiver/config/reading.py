@@ -1,5 +1,6 @@
 """The settings of replay, text extraction and import."""
 
+import re
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
@@ -15,6 +16,16 @@ def _cluster_url(value: object) -> str:
     return url
 
 
+def _wildcard_domain(value: object) -> str:
+    """Takes `*.example.org` and `https://example.org/` too, as people write them."""
+    name = re.sub(r"^(?:https?://)?(?:\*?\.)?|\.?/?$", "", v.text(value).lower())
+    if re.search(r":[0-9]+$", name):
+        raise ValueError("leave the port out: it is the one at which readers reach the archive")
+    if not re.fullmatch(r"(?:[a-z0-9-]{1,63}\.)+[a-z][a-z0-9-]{0,62}", name) or len(name) > 189:
+        raise ValueError("expected a domain in ASCII, such as replay.example.org")
+    return name
+
+
 @dataclass(frozen=True)
 class ReadingSettings:
     """Replay, text and import"""
@@ -24,8 +35,16 @@ class ReadingSettings:
     serve_names: tuple[str, ...] = setting(
         [], v.list_of(v.text), "Host names, besides `localhost`, that `serve` answers to."
     )
-    replay_scripts: bool = setting(
-        False, v.flag, "Run the scripts of archived pages, which can then reach the live web."
+    replay_scripts: bool | None = setting(
+        None,
+        v.flag,
+        "Whether archived scripts run. Unless this is given, they run only where each site has an "
+        "origin of its own. With `true` they run elsewhere too, and can reach the live web there.",
+    )
+    replay_domain: str | None = setting(
+        None,
+        _wildcard_domain,
+        "A domain whose every subdomain leads to `serve`. Each archived site is replayed at one.",
     )
     lookup_index: bool = setting(
         True, v.flag, "Keep a local index of the catalog, for fast lookups in `serve`."

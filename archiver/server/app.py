@@ -29,12 +29,16 @@ from archiver.server.dashboard import overview, search, timeline
 from archiver.server.dashboard.activity import read_activity
 from archiver.server.dashboard.figures import count_totals
 from archiver.server.guard import Guard
+from archiver.server.origins import frame
+from archiver.server.origins.app import Origins
+from archiver.server.origins.embeds import Owners
+from archiver.server.origins.names import Wildcards
 from archiver.server.protocols import cdx, objects
 from archiver.server.replay import page, refusals
 from archiver.server.replay.content import Contents
 
 _HEAD_START = 3  # seconds for the figures, so that the first visitor finds them ready
-_FOR_PROGRAMS = ("/cdx", "/timemap/", "/objects/")
+_FOR_PROGRAMS = ("/cdx", "/timemap/", "/objects/", "/frame/banner")
 _ERRORS = {
     UsageError: (400, "That cannot be looked up"),
     MissingError: (404, "Not in the archive"),
@@ -72,7 +76,9 @@ def make_app(archive: Archive, configuration: Configuration) -> Starlette:
     """The application. It starts to index the catalog and to count the overview's figures."""
     settings = configuration.settings
     routes = {
-        "/web/{rest:path}": page.replay,
+        "/web/{rest:path}": frame.replay,
+        "/frame/banner": frame.banner,
+        "/frame/open": frame.new_tab,
         "/cdx": cdx.cdx,
         "/timegate/{rest:path}": page.timegate,
         "/timemap/{rest:path}": cdx.timemap,
@@ -86,9 +92,15 @@ def make_app(archive: Archive, configuration: Configuration) -> Starlette:
         "/diff": timeline.diff,
         "/static/{name}": _static,
     }
+    names = (settings.serve_host, *settings.serve_names, *filter(None, [settings.replay_domain]))
+    middleware = [Middleware(Guard, names=names)]
+    wildcards = None
+    if settings.replay_scripts is not False:
+        wildcards = Wildcards(settings.replay_domain, settings.serve_names)
+        middleware.insert(0, Middleware(Origins, wildcards=wildcards))
     app = Starlette(
         routes=[Route(path, handler) for path, handler in routes.items()],
-        middleware=[Middleware(Guard, names=(settings.serve_host, *settings.serve_names))],
+        middleware=middleware,
         exception_handlers=dict.fromkeys((ArchiverError, HTTPException, OSError), _failed),
     )
     lookup = Lookup(archive, settings)
@@ -99,5 +111,7 @@ def make_app(archive: Archive, configuration: Configuration) -> Starlette:
     activity = Refreshed(lambda: read_activity(archive, configuration), life=1)
     app.state.shared = Shared(archive, configuration, settings, reader, lookup, totals, activity)
     app.state.contents = Contents(reader)
+    app.state.wildcards = wildcards
+    app.state.owners = Owners()
     wait([totals.start(lookup.edition)], _HEAD_START)
     return app

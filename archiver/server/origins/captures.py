@@ -1,0 +1,185 @@
+"""A capture, as its origin serves it."""
+
+import hashlib
+import re
+from collections.abc import Callable
+
+from starlette.responses import Response
+
+from archiver.archive.choice import redirect_target
+from archiver.archive.matching import Match, Matcher, Wanted, crawl_mark
+from archiver.capture import HTML, Capture
+from archiver.errors import MissingError
+from archiver.exchange import Body
+from archiver.server.context import rest_of, shared
+from archiver.server.origins import cookies, policy, scripts, stand_ins
+from archiver.server.origins.asked import Asked
+from archiver.server.origins.embeds import Owner, Owners
+from archiver.server.origins.rewrite import Rewriter, as_bytes, as_text
+from archiver.server.protocols.memento import http_date
+from archiver.server.ranges import send_body
+from archiver.server.replay.content import Content, Contents
+from archiver.server.replay.page import _clean as clean
+from archiver.server.replay.page import _media_type as media_type_of
+from archiver.server.replay.page import _original_headers as original_headers
+from archiver.server.replay.rewrite import ARCHIVED
+from archiver.times import micros, now
+from archiver.web.head import Head
+from archiver.web.limits import MAX_DECODED_SIZE
+from archiver.web.urls import domain_of, split_url
+
+PDF = "application/pdf"
+_VARY = "sec-fetch-dest, origin, upgrade-insecure-requests"
+_CHARSET = re.compile(r";\s*charset\s*=\s*\"?([\w.:-]{1,40})", re.I | re.A)
+_NO_DATA = re.compile("image/|font|audio/|video/|text/css|script")
+_SCRIPTS = ("script", "worker", "sharedworker")
+_MOST_COOKIES = 20
+
+
+def answer(asked: Asked) -> Response:
+    """Raises MissingError, HiddenError, ColdError, or whatever else reading the archive does."""
+    request = asked.request
+    match = _match(asked)
+    capture = match.capture
+    # Relative URLs need the real address. Only a page is sent to another origin for that.
+    moved = match.moved_from(asked.url)
+    if moved and not asked.pdf and not asked.worker and request.method in ("GET", "HEAD"):
+        if asked.for_frame or split_url(moved)[3] != split_url(asked.url)[3]:
+            location = {"Location": asked.wildcard.served(moved, asked.site), "Vary": _VARY}
+            return Response(b"", 302, location | asked.cors())
+    # The same record gives other bytes to a frame than to a script, and so has another tag.
+    variant = (capture.record_id, scripts.version(), asked.destination, asked.caller())
+    tag = f'"{hashlib.sha256(repr(variant).encode()).hexdigest()[:32]}"'
+    if request.headers.get("if-none-match") == tag and request.method == "GET":
+        return Response(status_code=304, headers={"ETag": tag, "Vary": _VARY})
+
+    contents: Contents = request.app.state.contents
+    content = contents.get(capture, decoded=True)
+    head, body, mime = content.head, content.body, media_type_of(capture, content)
+    status = head.status if head and 200 <= head.status < 600 else 200
+    if head and status == 206 and not head.is_partial:
+        status = 200  # browsers refuse a 206 that they did not ask for
+    headers = _headers(asked, capture, content, mime)
+    if asked.pdf:
+        if mime != PDF or status != 200:
+            raise MissingError(asked.url)
+        headers |= {"Content-Security-Policy": policy.of_pdf(asked.wildcard)}
+        headers |= {"X-Content-Type-Options": "nosniff", "Content-Disposition": "inline"}
+        return send_body(request, body, status, headers)
+    if head and 300 <= status < 400 and (location := _location(asked, capture, head)):
+        redirect = Response(b"", status, _without_content(headers) | {"Location": location})
+        return _with_cookies(redirect, asked, capture, head)
+    is_download = headers.get("Content-Disposition", "").lower().startswith("attachment")
+    if mime == PDF and asked.for_frame and not is_download:
+        return stand_ins.for_pdf(asked)
+    if head and status == 206:
+        headers["Content-Range"] = clean(head.get("content-range") or "")
+
+    if rewrite := _rewriting(asked, capture, mime):
+        if not content.coding and body.size <= MAX_DECODED_SIZE and status != 206:
+            data = body.read()
+            rewriter = Rewriter(asked.wildcard, asked.site, headers["Content-Type"], data)
+            body = Body.of(as_bytes(rewrite(rewriter, as_text(data))))
+            if head and asked.for_frame and (refresh := head.get("refresh")):
+                headers["Refresh"] = clean(rewriter.refresh(refresh))
+        elif asked.for_frame:
+            headers["Content-Disposition"] = "attachment"
+    if status == 200 and not (head and head.get("set-cookie")):
+        headers["ETag"] = tag
+    return _with_cookies(send_body(request, body, status, headers), asked, capture, head)
+
+
+def _match(asked: Asked) -> Match:
+    request, url, stamp = asked.request, asked.url, asked.site.stamp
+    owners: Owners = request.app.state.owners
+    referrer = asked.wildcard.archived(request.headers.get("referer", ""))
+    # A frame's referrer may be the page around it, or the one before it, and nothing tells which.
+    owner = owners.of(*referrer) if referrer and not asked.for_frame else None
+    wanted = Wanted(
+        url,
+        at=owner.time if owner else asked.time,
+        method=request.method,
+        body=asked.as_it_was(asked.body.decode("latin-1")).encode("latin-1"),
+        content_type=request.headers.get("content-type", ""),
+        crawl=owner.crawl if owner else None,
+        is_page=asked.for_frame,
+    )
+    match = Matcher(shared(request).reader).match(wanted)
+    if match is None:
+        raise MissingError(url)
+    if asked.for_frame:
+        owner = Owner(match.capture.time, crawl_mark(match.capture))
+    if owner and (asked.for_frame or asked.destination in (None, "style", *_SCRIPTS)):
+        owners.note(asked.site.origin + rest_of(request, ""), stamp, owner, is_page=asked.for_frame)
+    return match
+
+
+def _rewriting(asked: Asked, capture: Capture, mime: str) -> Callable[[Rewriter, str], str] | None:
+    """How the file is changed for the use that it was asked for. What a script reads never is."""
+    time = micros(capture.time) // 1000
+    if asked.worker:
+        shift = time - micros(now()) // 1000 if asked.shift is None else asked.shift
+        module = asked.worker == "module"
+        return lambda rewriter, text: scripts.in_worker(rewriter.script(text), module, shift)
+    if asked.for_frame and mime in HTML:
+        ours = scripts.tag(asked.wildcard, asked.site, time=time)
+        return lambda rewriter, text: rewriter.page(text, ours, asked.scheme)
+    if asked.for_frame and mime.endswith(("/xml", "+xml")):
+        return Rewriter.xml
+    if asked.destination == "style" or (asked.destination is None and mime == "text/css"):
+        return Rewriter.css
+    if asked.destination in _SCRIPTS or (asked.destination is None and "script" in mime):
+        return Rewriter.script if "json" not in mime and mime != "application/wasm" else None
+    return None
+
+
+def _headers(asked: Asked, capture: Capture, content: Content, mime: str) -> dict[str, str]:
+    head = content.head
+    charset = _CHARSET.search((head and head.content_type) or "")
+    headers = original_headers(head)
+    if asked.for_frame or asked.destination not in (None, "empty"):  # no script can read them
+        headers = {name: value for name, value in headers.items() if not name.startswith("x-")}
+    headers["Content-Type"] = f"{mime}; charset={charset[1]}" if charset else mime
+    headers["Memento-Datetime"] = http_date(capture.time)
+    if content.coding:
+        headers["Content-Encoding"] = clean(content.coding)
+    if _may_read(asked, head, mime) and (cors := asked.cors()):
+        headers |= cors | {"Access-Control-Expose-Headers": ", ".join(headers)}
+    if asked.for_frame and asked.destination is None and mime not in HTML:
+        # This may be a tab of its own, and the file gets no script of ours that would notice.
+        headers["Content-Security-Policy"] = policy.without_scripts(asked.wildcard)
+    return headers | {"Vary": _VARY}
+
+
+def _may_read(asked: Asked, head: Head | None, mime: str) -> bool:
+    """Whether another site's script may read it, as it could then.
+
+    Many servers say so only when they are asked from another origin, which a crawl seldom does.
+    So the benefit of the doubt goes to a site's own subdomains, and to files that hold no data.
+    """
+    if head and (head.get("access-control-allow-origin") or 300 <= head.status < 400):
+        return True
+    caller = asked.caller()
+    if caller and domain_of(caller.origin) == domain_of(asked.site.origin):
+        return True
+    return asked.destination not in (None, "empty") or _NO_DATA.search(mime) is not None
+
+
+def _location(asked: Asked, capture: Capture, head: Head) -> str | None:
+    location = head.get("location")
+    target = location and redirect_target(capture.url, location)
+    if not location or not target or not target.startswith(ARCHIVED):
+        return None
+    fragment = re.sub(r"[^!-~]", "", "".join(location.partition("#")[1:]))
+    return asked.wildcard.served(target, asked.site) + fragment
+
+
+def _with_cookies(response: Response, asked: Asked, capture: Capture, head: Head | None) -> Response:
+    for header in head.get_all("set-cookie")[:_MOST_COOKIES] if head else ():
+        if cookie := cookies.for_frame(header, capture.time, secure=asked.destination is not None):
+            response.headers.append("Set-Cookie", cookie)
+    return response
+
+
+def _without_content(headers: dict[str, str]) -> dict[str, str]:
+    return {name: value for name, value in headers.items() if not name.startswith("Content-")}

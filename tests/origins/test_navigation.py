@@ -1,0 +1,151 @@
+"""The address bar and the banner follow the frame, and an address opens what it was copied from."""
+
+from datetime import UTC, datetime
+
+import pytest
+
+from tests.support.framed import STAMP, file, picture
+
+ROUTER = """<title>App</title><p id=view></p><button id=go>go</button><a href=/other>other</a><script>
+const draw = () => { view.textContent = `Route ${location.pathname}${location.search}${location.hash}`;
+  document.title = view.textContent };
+go.onclick = () => { history.pushState(null, "", "/items/7?tab=2"); draw() };
+onpopstate = onhashchange = draw; draw()</script>"""
+
+
+def test_the_address_follows_links_and_history(reader):
+    site = "https://follow.example"
+    reader.add(
+        picture(f"{site}/i.svg"),
+        file("https://away.example/", f"<title>Away</title>away <a href={site}/i.svg>image</a>"),
+        file(f"{site}/old", status=301, headers={"Location": "https://away.example/"}),
+        file(f"{site}/b?q=%E6%97%A5", "<title>B</title><a id=end href=old>second</a>"),
+        file(f"{site}/", '<title>A</title><a href="b?q=日#end">first</a>'),
+    )
+    reader.open(f"{site}/").click("a")
+    reader.is_at(f"{site}/b?q=%E6%97%A5#end")
+    reader.page.click("a")
+    reader.is_at("https://away.example/")
+    reader.wait(lambda: reader.tab.title() == "Away" and "away.example" in reader.banner.inner_text())
+    reader.page.click("a")
+    reader.is_at(f"{site}/i.svg")
+    for url in ("https://away.example/", f"{site}/b?q=%E6%97%A5#end", f"{site}/"):
+        reader.tab.evaluate("history.back()")
+        reader.is_at(url)
+    reader.shows("first")
+    reader.tab.evaluate("history.forward()")
+    reader.shows("second")
+    reader.is_at(f"{site}/b?q=%E6%97%A5#end")
+
+
+def test_the_banner_covers_nothing(reader):
+    reader.add(file("https://cover.example/", "<p>a"))
+    reader.open("https://cover.example/")
+    banner, frame = reader.banner.bounding_box(), reader.tab.locator("#page").bounding_box()
+    assert banner["height"] + frame["height"] == pytest.approx(700, abs=1)
+    assert frame["y"] >= banner["y"] + banner["height"] or banner["y"] >= frame["height"]
+
+
+@pytest.mark.parametrize("captured", [True, False])
+def test_a_history_route_can_be_reloaded_and_copied(reader, captured):
+    site = f"https://router-{captured}.example".lower()
+    route = [file(f"{site}/items/7?tab=2", ROUTER)] * captured
+    reader.add(*route, file(f"{site}/other", "Another page"), file(f"{site}/", ROUTER))
+    reader.open(f"{site}/").click("#go")
+    reader.is_at(f"{site}/items/7?tab=2", STAMP if captured else f"{STAMP}pg_Lw")
+    reader.wait(lambda: reader.tab.title() == "Route /items/7?tab=2")
+    copy = reader.in_new_tab()
+    copy.tab.goto(reader.tab.url)
+    copy.shows("Route /items/7?tab=2")
+    assert copy.tab.url == reader.tab.url
+    reader.page.click("a")
+    reader.shows("Another page")
+    reader.tab.evaluate("history.back()")
+    reader.shows("Route /items/7?tab=2")
+    reader.is_at(f"{site}/items/7?tab=2", STAMP if captured else f"{STAMP}pg_Lw")
+    reader.tab.reload()
+    reader.shows("Route /items/7?tab=2")
+
+
+def test_a_fragment_reaches_the_page(reader):
+    reader.add(file("https://hash.example/", ROUTER))
+    reader.open("https://hash.example/#/guide")
+    reader.shows("Route /#/guide")
+    reader.tab.goto(reader.address("https://hash.example/#/typed"))
+    reader.shows("Route /#/typed")
+    reader.page.evaluate("location.hash = '/set'")
+    reader.is_at("https://hash.example/#/set")
+
+
+def test_two_tabs_stay_at_their_own_times(reader):
+    site = "https://times.example"
+    script = "fetch('/n.json').then((r) => r.text()).then((n) => document.body.append(`data of ${n}`))"
+    for year in (2020, 2024):
+        time = datetime(year, 1, 1, tzinfo=UTC)
+        reader.add(
+            file(f"{site}/n.json", str(year), time=time),
+            file(f"{site}/b", f"<body>b of {year}, <script>{script}</script>", time=time),
+            file(f"{site}/", "<a href=b>b</a>", time=time),
+            crawl=f"c{year}",
+        )
+    tabs = {2020: reader, 2024: reader.in_new_tab()}
+    for year, tab in tabs.items():
+        tab.open(f"{site}/", f"{year}0102000000")
+    for year, tab in tabs.items():
+        tab.page.click("a")
+        tab.shows(f"b of {year}, data of {year}")
+        tab.is_at(f"{site}/b", f"{year}0102000000")
+
+
+@pytest.mark.parametrize(
+    "html",
+    [
+        "<script>location.href = 'URL'</script>",
+        "<script>onload = () => location.replace('URL')</script>",
+        "<meta http-equiv=refresh content=\"0; url='URL'\">",
+        "<form action=URL></form><script>document.forms[0].submit()</script>",
+        "<a href=URL target=_top>a</a><script>document.links[0].click()</script>",
+        "<script>open('URL', '_parent')</script>",
+    ],
+)
+def test_a_page_that_leaves_for_another_site_arrives_in_the_archive(reader, html, request):
+    start = f"https://leaves.example/{request.node.callspec.indices['html']}"
+    target = "https://arrives.example/here"
+    reader.add(file(target, "Arrived"), file(start, html.replace("URL", target)))
+    reader.tab.goto(reader.address(start))
+    reader.shows("Arrived")
+    reader.wait(lambda: reader.tab.url.rstrip("?") == reader.address(target))
+
+
+def test_new_tabs_get_the_banner_too(reader):
+    site = "https://tabs.example"
+    html = "<a target=_blank href=b#x>link</a><button onclick=\"window.open('/b#x')\">open</button>"
+    reader.add(file(f"{site}/b", "In a tab"), file(f"{site}/", html))
+    page = reader.open(f"{site}/")
+    for selector in ("a", "button"):
+        with reader.tab.context.expect_page() as opened:
+            page.click(selector)
+        opened.value.wait_for_url(reader.address(f"{site}/b#x"))
+        opened.value.close()
+    # As "Copy link address" gives it.
+    reader.tab.goto(page.evaluate("document.links[0].href"))
+    reader.is_at(f"{site}/b#x")
+    reader.shows("In a tab")
+
+
+def test_a_framesets_menu_works(reader):
+    site = "http://frames.example"
+    menu = """<base target=main><a id=link href=two>two</a><a id=top href=two target=_top>top</a>
+        <form action=three><input name=q value=x><button>find</button></form>"""
+    reader.add(
+        file(f"{site}/menu", menu),
+        *(file(f"{site}/{name}", f"Page {name}") for name in ("one", "two", "three?q=x")),
+        file(f"{site}/", "<frameset cols=200,*><frame name=menu src=menu><frame name=main src=one>"),
+    )
+    reader.open(f"{site}/")
+    for selector, text in (("#link", "Page two"), ("button", "Page three?q=x")):
+        reader.tab.frame("menu").click(selector)
+        reader.until(f"frames.main.document.body?.innerText == '{text}'")
+    assert reader.tab.url == reader.address(f"{site}/") and reader.banner.is_visible()
+    reader.tab.frame("menu").click("#top")
+    reader.is_at(f"{site}/two")
