@@ -92,11 +92,11 @@ def make_app(archive: Archive, configuration: Configuration) -> Starlette:
         "/diff": timeline.diff,
         "/static/{name}": _static,
     }
-    names = (settings.serve_host, *settings.serve_names, *filter(None, [settings.replay_domain]))
-    middleware = [Middleware(Guard, names=names)]
-    wildcards = None
-    if settings.replay_scripts is not False:
-        wildcards = Wildcards(settings.replay_domain, settings.serve_names)
+    names = (settings.serve_host, *settings.serve_names)
+    wildcards = Wildcards(settings.replay_domain, settings.serve_names)
+    middleware = [Middleware(Guard, names=(*names, *wildcards.domains))]
+    has_origins = settings.replay_scripts is not False
+    if has_origins:
         middleware.insert(0, Middleware(Origins, wildcards=wildcards))
     app = Starlette(
         routes=[Route(path, handler) for path, handler in routes.items()],
@@ -111,7 +111,7 @@ def make_app(archive: Archive, configuration: Configuration) -> Starlette:
     activity = Refreshed(lambda: read_activity(archive, configuration), life=1)
     app.state.shared = Shared(archive, configuration, settings, reader, lookup, totals, activity)
     app.state.contents = Contents(reader)
-    app.state.wildcards = wildcards
+    app.state.wildcards = wildcards if has_origins else None
     app.state.owners = Owners()
     wait([totals.start(lookup.edition)], _HEAD_START)
     return app

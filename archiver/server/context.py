@@ -22,6 +22,7 @@ from archiver.errors import UsageError
 from archiver.server.background import Refreshed
 from archiver.server.dashboard.activity import Activity
 from archiver.server.dashboard.figures import Totals
+from archiver.server.origins.names import Wildcard, Wildcards
 from archiver.server.replay.rewrite import ARCHIVED
 from archiver.store.prices import dollars
 from archiver.times import from_iso, timestamp
@@ -51,6 +52,12 @@ def shared(request: Request) -> Shared:
 def origin(request: Request) -> str:
     """The scheme, host and port at which the client reached this server."""
     return f"{request.url.scheme}://{request.url.netloc}"
+
+
+def wildcard_for(request: Request) -> Wildcard | None:
+    """Where the browser that sent a request to the dashboard finds the origins, if it can."""
+    wildcards: Wildcards | None = request.app.state.wildcards
+    return wildcards.of_dashboard(request.headers.get("host", "")) if wildcards else None
 
 
 def url_named(text: str) -> str:

@@ -1,4 +1,4 @@
-"""One archive, server and browser for the tests of replay with scripts. Each test adds its pages."""
+"""One archive, server and browser for the tests of replay with scripts. Tests add their pages."""
 
 from types import SimpleNamespace
 

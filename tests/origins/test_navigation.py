@@ -6,9 +6,9 @@ import pytest
 
 from tests.support.framed import STAMP, file, picture
 
-ROUTER = """<title>App</title><p id=view></p><button id=go>go</button><a href=/other>other</a><script>
-const draw = () => { view.textContent = `Route ${location.pathname}${location.search}${location.hash}`;
-  document.title = view.textContent };
+ROUTER = """<title>App</title><p id=view></p><button id=go>go</button><a href=/other>other</a>
+<script>const route = () => location.href.slice(location.origin.length);
+const draw = () => (document.title = view.textContent = `Route ${route()}`);
 go.onclick = () => { history.pushState(null, "", "/items/7?tab=2"); draw() };
 onpopstate = onhashchange = draw; draw()</script>"""
 
@@ -26,7 +26,9 @@ def test_the_address_follows_links_and_history(reader):
     reader.is_at(f"{site}/b?q=%E6%97%A5#end")
     reader.page.click("a")
     reader.is_at("https://away.example/")
-    reader.wait(lambda: reader.tab.title() == "Away" and "away.example" in reader.banner.inner_text())
+    reader.wait(
+        lambda: reader.tab.title() == "Away" and "away.example" in reader.banner.inner_text()
+    )
     reader.page.click("a")
     reader.is_at(f"{site}/i.svg")
     for url in ("https://away.example/", f"{site}/b?q=%E6%97%A5#end", f"{site}/"):
@@ -79,7 +81,7 @@ def test_a_fragment_reaches_the_page(reader):
 
 def test_two_tabs_stay_at_their_own_times(reader):
     site = "https://times.example"
-    script = "fetch('/n.json').then((r) => r.text()).then((n) => document.body.append(`data of ${n}`))"
+    script = "fetch('/n.json').then(async (r) => document.body.append(`data of ${await r.text()}`))"
     for year in (2020, 2024):
         time = datetime(year, 1, 1, tzinfo=UTC)
         reader.add(
@@ -105,6 +107,7 @@ def test_two_tabs_stay_at_their_own_times(reader):
         "<meta http-equiv=refresh content=\"0; url='URL'\">",
         "<form action=URL></form><script>document.forms[0].submit()</script>",
         "<a href=URL target=_top>a</a><script>document.links[0].click()</script>",
+        "<form action=URL target=_top></form><script>document.forms[0].submit()</script>",
         "<script>open('URL', '_parent')</script>",
     ],
 )
@@ -129,8 +132,8 @@ def test_new_tabs_get_the_banner_too(reader):
         opened.value.close()
     # As "Copy link address" gives it.
     reader.tab.goto(page.evaluate("document.links[0].href"))
-    reader.is_at(f"{site}/b#x")
     reader.shows("In a tab")
+    assert reader.tab.url == reader.address(f"{site}/b#x").replace("127.0.0.1", "localhost")
 
 
 def test_a_framesets_menu_works(reader):
@@ -140,7 +143,9 @@ def test_a_framesets_menu_works(reader):
     reader.add(
         file(f"{site}/menu", menu),
         *(file(f"{site}/{name}", f"Page {name}") for name in ("one", "two", "three?q=x")),
-        file(f"{site}/", "<frameset cols=200,*><frame name=menu src=menu><frame name=main src=one>"),
+        file(
+            f"{site}/", "<frameset cols=200,*><frame name=menu src=menu><frame name=main src=one>"
+        ),
     )
     reader.open(f"{site}/")
     for selector, text in (("#link", "Page two"), ("button", "Page three?q=x")):

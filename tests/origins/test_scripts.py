@@ -2,6 +2,7 @@
 
 import json
 from datetime import UTC, datetime
+from pathlib import Path
 
 import pytest
 
@@ -16,70 +17,16 @@ OTHERS = {
     "idn": "https://xn--bcher-kva.example",
 }
 
-# Each way makes an image or a request, and gives what came. `u(name)` is a file on the other site.
-WAYS = """
-const loaded = (image) => new Promise((done) => {
-  image.onload = () => done(image.naturalWidth); image.onerror = () => done("error") });
-const box = () => document.body.appendChild(document.createElement("div"));
-const fetched = (name) => new Promise((done) => new PerformanceObserver((list) => {
-  if (list.getEntries().some((e) => e.name.endsWith(name) && e.name.includes(".localhost"))) done(7)
-}).observe({ type: "resource", buffered: true }));
-const heard = (worker) => new Promise((done) => {
-  (worker.port ?? worker).onmessage = (event) => done(event.data); worker.onerror = () => done("error") });
-const ways = {
-  fetch: () => fetch(u("7.json")).then((r) => r.json()),
-  request: () => fetch(new Request(new URL(u("7.json")), { headers: { "X-Key": "1" } })).then((r) => r.json()),
-  header: () => fetch(u("7.json")).then((r) => +r.headers.get("X-Total-Count")),
-  redirect: () => fetch(u("moved")).then((r) => r.json()),
-  xhr: () => new Promise((done) => { const x = new XMLHttpRequest(); x.open("GET", u("7.json"));
-    x.onloadend = () => done(+x.responseText); x.send() }),
-  src: () => loaded(Object.assign(new Image(), { src: u("i.svg") })),
-  srcset: () => loaded(Object.assign(new Image(), { srcset: `${u("i.svg")} 1x` })),
-  setAttribute: () => { const i = new Image(); i.setAttribute("SRC", u("i.svg")); return loaded(i) },
-  innerHTML: () => { const b = box(); b.innerHTML = `<p><img alt=">" src='${u("i.svg")}'>`;
-    return loaded(b.querySelector("img")) },
-  adjacent: () => { const b = box(); b.insertAdjacentHTML("beforeend", `<img src=${u("i.svg")}>`);
-    return loaded(b.firstChild) },
-  shadow: () => { const r = box().attachShadow({ mode: "closed" }); r.innerHTML = `<img src="${u("i.svg")}">`;
-    return loaded(r.firstChild) },
-  parser: () => { const d = new DOMParser().parseFromString(`<img src="${u("parsed.svg")}">`, "text/html");
-    box().append(d.body.firstChild); return fetched("parsed.svg") },
-  emptyFrame: () => { const d = box().appendChild(document.createElement("iframe")).contentDocument;
-    d.write(`<img src="${u("i.svg")}">`); d.close(); return d.images[0].decode().then(() => d.images[0].naturalWidth) },
-  style: () => { const b = box(); b.textContent = "a"; b.style.backgroundImage = `url(${u("style.svg")})`;
-    return fetched("style.svg") },
-  styleText: () => { const s = document.createElement("style"); box().id = "t";
-    s.append(`#t { height: 9px; background: url("${u("text.svg")}") }`); document.head.append(s);
-    return fetched("text.svg") },
-  rule: () => { box().id = "r"; document.styleSheets[0].insertRule(`#r { height: 9px; background: url(${u("rule.svg")}) }`);
-    return fetched("rule.svg") },
-  script: () => new Promise((done) => { window.done = done; const s = document.createElement("script");
-    s.integrity = "sha256-AAAA"; s.src = u("classic.js"); document.head.append(s) }),
-  dynamicImport: () => import(u("leaf.js")).then((m) => m.default),
-  staticImport: () => import("/imports.js").then((m) => m.default),
-  importMap: () => import("leaf").then((m) => m.default),
-  worker: () => heard(new Worker("/worker.js")),
-  moduleWorker: () => heard(new Worker("/module-worker.js", { type: "module" })),
-  sharedWorker: () => heard(new SharedWorker("/shared.js")),
-  blobWorker: () => { const url = URL.createObjectURL(new Blob([`self.done = postMessage; importScripts("${u("classic.js")}")`]));
-    const worker = new Worker(url); URL.revokeObjectURL(url); return heard(worker) },
-  markup: () => markup.decode().then(() => markup.naturalWidth),
-  written: () => written.decode().then(() => written.naturalWidth),
-  sheet: () => fetched("sheet.svg"),
-};
-window.found = {};
-for (const [name, way] of Object.entries(ways)) {
-  found[name] = "waiting";
-  Promise.resolve().then(way).then((value) => (found[name] = value), (error) => (found[name] = `${error}`));
-}
-"""
+WAYS = Path(__file__).with_name("ways_to_ask.js").read_text()
 
 
 def site_that_uses(other, site):
     typed = other.replace("xn--bcher-kva", "bücher")
     imports = json.dumps({"imports": {"leaf": f"{other}/leaf.js"}})
-    html = f"""<!doctype html><meta http-equiv="Content-Security-Policy" content="default-src 'none'">
-        <script type="importmap">{imports}</script><link rel=stylesheet crossorigin href="{typed}/s.css">
+    html = f"""<!doctype html>
+        <meta http-equiv="Content-Security-Policy" content="default-src 'none'">
+        <script type="importmap">{imports}</script>
+        <link rel=stylesheet crossorigin href="{typed}/s.css">
         <style></style><body><img id=markup src="{typed}/i.svg">
         <script>const u = (name) => "{typed}/" + name;
         document.write(`<img id=written src="${{u("i.svg")}}">`)</script>
@@ -94,11 +41,13 @@ def site_that_uses(other, site):
         file(f"{other}/classic.js", "done(7)"),
         file(f"{other}/leaf.js", 'export { default } from "./seven.js"'),
         file(f"{other}/seven.js", "export default 7"),
-        file(f"{site}/ways.js", WAYS.replace("document.styleSheets[0]", "document.styleSheets[1]")),
+        file(f"{site}/ways.js", WAYS),
         file(f"{site}/imports.js", f'import n from"{other}/leaf.js";export default n'),
         file(f"{site}/worker.js", f"{asks}.then((n) => postMessage(location.search || n))"),
         file(f"{site}/module-worker.js", f'import "{other}/leaf.js"; {asks}.then(postMessage)'),
-        file(f"{site}/shared.js", f"onconnect = (e) => {asks}.then((n) => e.ports[0].postMessage(n))"),
+        file(
+            f"{site}/shared.js", f"onconnect = (e) => {asks}.then((n) => e.ports[0].postMessage(n))"
+        ),
         file(f"{site}/", html),
     ]
 
@@ -126,7 +75,7 @@ def test_a_site_whose_name_fits_no_label_replays(reader, site):
         file(f"{site}/start", f'<a href="{site}/next">next</a>'),
     )
     page = reader.open(f"{site}/start")
-    assert len(page.evaluate("location.hostname").removesuffix(".localhost")) <= 63
+    assert len(page.evaluate("location.hostname").removesuffix(".replay.localhost")) <= 63
     page.click("a")
     reader.shows("42")
     reader.is_at(f"{site}/next")
@@ -143,7 +92,8 @@ def test_scripts_and_workers_have_the_date_of_the_capture(reader):
         new Date().toISOString().slice(0, 13), new Date(Date.now()).getUTCFullYear(),
         Date().includes("2011"), new Date(0).getTime(), new (class extends Date {})().getFullYear(),
         new Date() instanceof Date && new Date().constructor === Date,
-        new Intl.DateTimeFormat("en", { year: "numeric" }).format(), Temporal.Now.plainDateISO().year,
+        new Intl.DateTimeFormat("en", { year: "numeric" }).format(),
+        Temporal.Now.plainDateISO().year,
         await new Promise((done) => (new Worker("w.js").onmessage = (event) => done(event.data))),
     ]""") == ["2011-03-04T12", 2011, True, 0, 2011, True, "2011", 2011, 2011]
     started = page.evaluate("Date.now()")
@@ -167,8 +117,9 @@ def test_a_site_keeps_its_storage_and_cookies_and_has_no_other(reader):
         document.domain = "store.example";
         const day = new Date(Date.now() + 864e5).toUTCString();
         document.cookie = `dated=1; domain=.store.example; path=/; expires=${day}; SameSite=Lax`;
-        document.cookie = "wide=1; domain=localhost";
-        document.cookie = "gone=1"; document.cookie = "gone=; expires=Thu, 01 Jan 1970 00:00:00 GMT";
+        document.cookie = "wide=1; domain=replay.localhost";
+        document.cookie = "gone=1";
+        document.cookie = "gone=; expires=Thu, 01 Jan 1970 00:00:00 GMT";
         await new Promise((done) => (indexedDB.open("d").onsuccess = done));
     }""")
     page.click("a")

@@ -11,13 +11,20 @@ _ARGUMENTS = [
 ]
 # A page that did leak would reach nothing but loopback, and the test would still see it ask.
 _RULES = "MAP *localhost 127.0.0.1, MAP *.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+# Playwright also turns off the storage of frames from other sites. This list replaces its own.
+_AS_READERS_HAVE_IT = (
+    "--disable-features=AvoidUnnecessaryBeforeUnloadCheckSync,HttpsUpgrades,MediaRouter,AimEnabled,"
+    "OptimizationHints,NetworkTimeServiceQuerying,PreconnectToSearch,PaintHolding,LensOverlay"
+)
 
 
 @contextmanager
-def chromium(rules=_RULES):
+def chromium(rules=_RULES, frames_have_storage=True):
     path = shutil.which("chromium") or shutil.which("chromium-browser")
     assert path, "These tests need Chromium on PATH: apt-get install chromium"
     arguments = [*_ARGUMENTS, f"--host-resolver-rules={rules}"]
+    if frames_have_storage:
+        arguments.append(_AS_READERS_HAVE_IT)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=path, args=arguments)
         try:

@@ -43,8 +43,7 @@ class Asked:
     def scheme(self) -> str:
         """The browser's, also behind a proxy that ends TLS and does not say so."""
         secure = self.destination is not None
-        local = self.wildcard.suffix.partition(":")[0].endswith("localhost")
-        return "https" if secure and not local else self.request.url.scheme
+        return "https" if secure and not self.wildcard.is_local else self.request.url.scheme
 
     @property
     def for_frame(self) -> bool:

@@ -43,10 +43,10 @@ def answer(asked: Asked) -> Response:
     capture = match.capture
     # Relative URLs need the real address. Only a page is sent to another origin for that.
     moved = match.moved_from(asked.url)
-    if moved and not asked.pdf and not asked.worker and request.method in ("GET", "HEAD"):
-        if asked.for_frame or split_url(moved)[3] != split_url(asked.url)[3]:
-            location = {"Location": asked.wildcard.served(moved, asked.site), "Vary": _VARY}
-            return Response(b"", 302, location | asked.cors())
+    may_move = not asked.pdf and not asked.worker and request.method in ("GET", "HEAD")
+    if moved and may_move and (asked.for_frame or split_url(moved)[3] != split_url(asked.url)[3]):
+        there = {"Location": asked.wildcard.served(moved, asked.site), "Vary": _VARY}
+        return Response(b"", 302, there | asked.cors())
     # The same record gives other bytes to a frame than to a script, and so has another tag.
     variant = (capture.record_id, scripts.version(), asked.destination, asked.caller())
     tag = f'"{hashlib.sha256(repr(variant).encode()).hexdigest()[:32]}"'
@@ -174,7 +174,9 @@ def _location(asked: Asked, capture: Capture, head: Head) -> str | None:
     return asked.wildcard.served(target, asked.site) + fragment
 
 
-def _with_cookies(response: Response, asked: Asked, capture: Capture, head: Head | None) -> Response:
+def _with_cookies(
+    response: Response, asked: Asked, capture: Capture, head: Head | None
+) -> Response:
     for header in head.get_all("set-cookie")[:_MOST_COOKIES] if head else ():
         if cookie := cookies.for_frame(header, capture.time, secure=asked.destination is not None):
             response.headers.append("Set-Cookie", cookie)

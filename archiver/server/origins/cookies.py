@@ -10,7 +10,7 @@ _SAFE = re.compile(r"[ -~]+")
 
 
 def for_frame(header: str, captured: datetime, secure: bool) -> str | None:
-    """The cookie for this one host, with as long to live as it had. None if no script can read it."""
+    """The cookie for this one host, with as long to live as it had. None if no script needs it."""
     pair, *rest = header.split(";")
     attributes = {n.strip().lower(): v.strip() for n, _, v in (a.partition("=") for a in rest)}
     if "httponly" in attributes or len(header) > _LONGEST or not _SAFE.fullmatch(header):

@@ -14,28 +14,22 @@ from archiver.archive.matching import Match, Matcher, Wanted
 from archiver.capture import HTML
 from archiver.display import readable_url
 from archiver.errors import ArchiverError, ColdError, UsageError
-from archiver.server.context import page, rest_of, shared, url_asked_for, web_path
+from archiver.server.context import page, rest_of, shared, url_asked_for, web_path, wildcard_for
 from archiver.server.origins import policy, scripts
-from archiver.server.origins.names import OWN, Site, Wildcard, Wildcards
+from archiver.server.origins.names import OWN, Site, Wildcard
 from archiver.server.protocols import memento
 from archiver.server.replay import page as plain_replay
 from archiver.server.replay.banner import Banner, banner_of, render_banner
+from archiver.server.replay.page import NO_SCRIPTS
 from archiver.server.replay.page import _media_type as media_type_of
 from archiver.server.replay.rewrite import ARCHIVED
 from archiver.times import timestamp
 from archiver.web.urls import origin_of, split_url
 
-NO_SCRIPTS = "ns_"
 ROUTE = "pg_"  # the address is a router's. The path of the page that has the router follows
 
 _ADDRESS = re.compile(rf"([0-9]{{4,20}})(?:{ROUTE}([\w-]+))?/(.*)", re.S | re.A)
 _VARY = "sec-fetch-dest, upgrade-insecure-requests"
-
-
-def wildcard_for(request: Request) -> Wildcard | None:
-    """Where the browser that sent a request to the dashboard finds the origins, if it can."""
-    wildcards: Wildcards | None = request.app.state.wildcards
-    return wildcards and wildcards.of_dashboard(request.headers.get("host", ""))
 
 
 def replay(request: Request) -> Response:
@@ -47,6 +41,9 @@ def replay(request: Request) -> Response:
         stamp = timestamp(memento.moment(address[1]))
         if framed := _framed(request, wildcard, url, stamp, _page_of(url, address[2])):
             return framed
+    if address and address[2]:  # with no scripts there is no router, but there is its page
+        document = _page_of(url_asked_for(request, address[3]), address[2])
+        return RedirectResponse(web_path(address[1], document), 302, {"Vary": _VARY})
     return plain_replay.replay(request)
 
 
@@ -54,8 +51,7 @@ def _is_tab(request: Request, wildcard: Wildcard) -> bool:
     if destination := request.headers.get("sec-fetch-dest"):
         return destination == "document"
     # Browsers leave that header out only over plain HTTP to another machine.
-    is_local = wildcard.dashboards[0].partition(":")[0] == "localhost"
-    return not is_local and "upgrade-insecure-requests" in request.headers
+    return not wildcard.is_local and "upgrade-insecure-requests" in request.headers
 
 
 def _page_of(url: str, encoded: str | None) -> str:
@@ -122,7 +118,7 @@ def _framed(
 
 
 def _banner(url: str, stamp: str, match: Match | None, drawn: bool = False) -> Markup:
-    """`drawn` says that the address was not captured, and that the matched page's script shows it."""
+    """`drawn` says that the address was not captured, and the matched page's script shows it."""
     if match is None:
         shown = Banner(url, memento.moment(stamp), number=0, total=0)
     else:
@@ -151,10 +147,10 @@ def banner(request: Request) -> Response:
         match = _match(request, url, stamp)
         # A server that knows nothing of a router's addresses answers them with an error.
         lacking = match is None or (match.capture.status or 0) >= 400
-        if lacking and document != url and origin_of(document) == origin_of(url):
-            if router := _match(request, document, stamp):
-                path = split_url(document)[3].encode()
-                mode, match = ROUTE + base64.urlsafe_b64encode(path).decode().rstrip("="), router
+        routed = document != url and origin_of(document) == origin_of(url)
+        if lacking and routed and (router := _match(request, document, stamp)):
+            path = split_url(document)[3].encode()
+            mode, match = ROUTE + base64.urlsafe_b64encode(path).decode().rstrip("="), router
     shown = _banner(url, stamp, match, drawn=bool(mode))
     return JSONResponse({"address": web_path(stamp + mode, url), "banner": shown})
 

@@ -10,13 +10,14 @@ import re
 import threading
 from collections import OrderedDict
 from dataclasses import dataclass
+from itertools import product
 from typing import NamedTuple
 
 from archiver.errors import UsageError
 from archiver.web.urls import normalize, origin_of, split_url
 
 OWN = "/__archiver__/"  # the paths on an archived origin that are ours
-LOOPBACK = ("localhost", "127.0.0.1")
+LOCAL = "replay.localhost"  # browsers take every name under `localhost` for this machine
 
 _LONGEST_LABEL = 63
 _MOST_DIGESTS = 100_000
@@ -81,8 +82,13 @@ class Wildcard:
     """The domain under which one browser finds the archived origins."""
 
     labels: Labels
-    suffix: str  # with the port, as in `localhost:8080`
+    suffix: str  # with the port, as in `replay.localhost:8080`
     dashboards: tuple[str, ...]  # the hosts that may frame them. The first is where links lead
+
+    @property
+    def is_local(self) -> bool:
+        """Whether the browser is on this machine, and so trusts plain HTTP as it does HTTPS."""
+        return self.suffix.partition(":")[0].endswith(".localhost")
 
     def host(self, site: Site) -> str:
         """The host and port at which a site is served."""
@@ -123,39 +129,47 @@ def url_in_detour(path: str) -> str | None:
 
 
 class Wildcards:
-    """Tells from a request's Host header where the archived origins are, if anywhere."""
+    """Tells from a request's Host header where the archived origins are, if anywhere.
+
+    A wildcard's own domain is one more name of the dashboard. There the frame is no third party,
+    which matters to a browser that gives those no storage.
+    """
 
     def __init__(self, domain: str | None, names: tuple[str, ...]) -> None:
-        """Raises UsageError if one of the dashboard's names is under the domain."""
+        """Raises UsageError if one of the dashboard's names is under a wildcard."""
         self._labels = Labels()
-        self._names = tuple(name.lower().partition(":")[0].rstrip(".") for name in names)
-        self._domain = domain
-        if inside := [name for name in self._names if name.endswith(f".{domain}")]:
-            raise UsageError(
-                f"The name {inside[0]} is under the replay domain {domain}, where archived pages "
-                "could reach it. Give them a domain of their own."
-            )
-        # Pages may load from all of the wildcard, so no name of the dashboard can be under it.
-        taken = any(name.endswith(".localhost") for name in self._names)
-        self._local = "archived-sites.localhost" if taken else "localhost"
+        names = tuple(name.lower().partition(":")[0].rstrip(".") for name in names)
+        local = tuple(name for name in names if name.endswith(".localhost"))
+        # The dashboard's names, for each wildcard.
+        self._names = {LOCAL: ("localhost", "127.0.0.1", *local, LOCAL)}
+        if domain:
+            self._names = {domain: (*names, domain)} | self._names
+        for name, wildcard in product(names, self._names):
+            if name.endswith(f".{wildcard}"):
+                raise UsageError(
+                    f"The name {name} is under the replay domain {wildcard}, where archived pages "
+                    "could reach it. Give them a domain of their own."
+                )
+
+    @property
+    def domains(self) -> tuple[str, ...]:
+        """The domain of each wildcard."""
+        return tuple(self._names)
 
     def of_dashboard(self, host: str) -> Wildcard | None:
         """For a request to the dashboard. None where a browser could not reach the origins."""
         name, colon, port = host.lower().partition(":")
-        if name in LOOPBACK:
-            return self._wildcard(self._local, colon + port)
-        if self._domain and name in (*self._names, self._domain):
-            return self._wildcard(self._domain, colon + port)
-        return None
+        domain = next((domain for domain, names in self._names.items() if name in names), None)
+        return self._wildcard(domain, colon + port) if domain else None
 
     def of_origin(self, host: str) -> Wildcard | None:
         """For a request to a name under a wildcard. None for any other."""
         name, colon, port = host.lower().partition(":")
-        parent = name.partition(".")[2]
-        if name == self._domain or parent not in (self._domain, self._local):
+        domain = name.partition(".")[2]
+        if domain not in self._names or not re.fullmatch("[0-9]{0,5}", port):
             return None
-        return self._wildcard(parent, colon + port) if re.fullmatch("[0-9]{0,5}", port) else None
+        return self._wildcard(domain, colon + port)
 
     def _wildcard(self, domain: str, port: str) -> Wildcard:
-        names = (*self._names, domain) if domain == self._domain else LOOPBACK
-        return Wildcard(self._labels, domain + port, tuple(name + port for name in names))
+        names = tuple(name + port for name in self._names[domain])
+        return Wildcard(self._labels, domain + port, names)

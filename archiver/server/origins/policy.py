@@ -52,6 +52,6 @@ def of_frame_page(wildcard: Wildcard) -> str:
     sites = f"*.{wildcard.suffix}"
     return (
         "default-src 'none'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; "
-        f"script-src 'self'; connect-src 'self' {sites}; frame-src {sites} blob:; "
-        "form-action 'self'; base-uri 'none'"
+        f"script-src 'self'; connect-src 'self' {sites} {wildcard.suffix}; "
+        f"frame-src {sites} blob:; form-action 'self'; base-uri 'none'"
     )

@@ -121,7 +121,9 @@ class Rewriter:
                 pieces.append(f"<{token['name']}{self._attributes(tag, rest)}>")
             else:
                 pieces.append(token[0])
-            if tag in _RAW_END and not (rest.endswith("/") and (xml or "xml" in self._content_type)):
+            if tag in _RAW_END and not (
+                rest.endswith("/") and (xml or "xml" in self._content_type)
+            ):
                 end = _RAW_END[tag].search(text, at)
                 content, at = text[at : end.start() if end else None], end.start() if end else 0
                 kind = attributes_of(rest, _CONSULTED).get("type", "").strip().lower()

@@ -1,4 +1,4 @@
-"""The scripts of ours that run in archived pages and workers, and how a file is made to load one."""
+"""Our scripts that run in archived pages and workers, and how a file is made to load one."""
 
 import hashlib
 import json
@@ -31,7 +31,8 @@ def version() -> str:
 def script(name: str, wildcard: Wildcard, site: Site, shift: int) -> str:
     """One of `NAMES`, for a site. A worker's clock is `shift` milliseconds from the real one."""
     given = site._asdict() | {"host": wildcard.host(site), "suffix": wildcard.suffix}
-    return f'((site) => {{\n"use strict";\n{_source(name)}}})({json.dumps(given | {"shift": shift})});'
+    argument = json.dumps(given | {"shift": shift})
+    return f'((site) => {{\n"use strict";\n{_source(name)}}})({argument});'
 
 
 def tag(wildcard: Wildcard, site: Site, **data: object) -> str:

@@ -23,6 +23,7 @@ from archiver.server.context import (
     shared,
     url_asked_for,
     url_named,
+    wildcard_for,
 )
 from archiver.server.guard import replay_policy
 from archiver.server.protocols import memento
@@ -37,6 +38,7 @@ from archiver.web.head import Head, media_type
 from archiver.web.limits import MAX_DECODED_SIZE
 
 RAW = "id_"
+NO_SCRIPTS = "ns_"  # the reader has turned them off for this page
 _ADDRESS = re.compile(r"(?:(\*|[0-9]{4,20})(cs_[a-z0-9_-]{1,20}|[a-z]{2}_)?/)?(.*)", re.S)
 _TOKEN = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.A)
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
@@ -54,7 +56,7 @@ def replay(request: Request) -> Response:
     address = _ADDRESS.fullmatch(rest_of(request, "/web/"))
     assert address is not None  # every part of it is optional
     stamp, mode, url = address[1], address[2] or "", url_asked_for(request, address[3])
-    if mode == SHEET or not mode.startswith((RAW, FRAMED, SHEET)):
+    if mode == SHEET or not mode.startswith((RAW, FRAMED, SHEET, NO_SCRIPTS)):
         mode = ""  # other tools have more, which mean nothing here
     if stamp == "*":
         return RedirectResponse(link("/url", url=url), 302)
@@ -100,7 +102,8 @@ def _answer(
     if head and status == 206 and not head.is_partial:
         status = 200  # browsers refuse a 206 that they did not ask for
     mime = _media_type(capture, content)
-    scripts = shared(request).settings.replay_scripts and mode != RAW and mime in HTML
+    scripts = shared(request).settings.replay_scripts is True and mime in HTML
+    scripts = scripts and mode not in (RAW, NO_SCRIPTS)
     sent_type = head.content_type if head else None
     charset = _CHARSET.search(sent_type or "")
     headers = _original_headers(head) | {
@@ -144,7 +147,7 @@ def _answer(
             rewriter.sheet_encoding = rewriter.encoding
             text, mime = rewriter.markup(text, xhtml=is_xml), HTML[0]
             if mode != FRAMED:
-                text = _with_banner(text, capture, found, rewriter)
+                text = _with_banner(text, capture, found, rewriter, _switch(request, mode))
         else:
             text = html_to_unicode(sent_type, body.read(), url=capture.url)[1]
             text = rewriter.markup(text, xml=True)
@@ -184,8 +187,21 @@ def _original_headers(head: Head | None) -> dict[str, str]:
     return kept | {name: value for name, value in own.items() if value}
 
 
-def _with_banner(html: str, capture: Capture, found: Sequence[Capture], seen: Rewriter) -> str:
-    banner = banner_of(Match(capture, [*found]))
+def _switch(request: Request, mode: str) -> tuple[str, str] | None:
+    """The banner's way back to the page with its scripts."""
+    if mode != NO_SCRIPTS or not wildcard_for(request):
+        return None
+    return "Turn scripts on", rest_of(request, "").replace(NO_SCRIPTS, "", 1)
+
+
+def _with_banner(
+    html: str,
+    capture: Capture,
+    found: Sequence[Capture],
+    seen: Rewriter,
+    switch: tuple[str, str] | None,
+) -> str:
+    banner = replace(banner_of(Match(capture, [*found])), switch=switch)
     scripts_off = seen.has_scripts and not seen.scripts
     shown = render_banner(replace(banner, forwards_to=seen.forwards_to, scripts_off=scripts_off))
     end = html.rfind("</body")

@@ -19,12 +19,12 @@ const setAddress = (address) => history.replaceState({ followed: true }, "", add
 
 async function follow(url, page) {
   const at = withoutHash(url.href);
-  const known = at === shown.at;
-  shown = { at, hash: url.hash };
+  const known = at === shown.at && page === (shown.page ?? page);
+  shown = { at, page, hash: url.hash };
   if (known) return setAddress(location.pathname + location.search + url.hash);
   const answer = await fetch(`/frame/banner?${new URLSearchParams({ url: at, page })}`);
   const { address, banner } = await answer.json();
-  if (at !== shown.at || !answer.ok) return;
+  if (at !== shown.at || page !== shown.page || !answer.ok) return;
   setAddress(address + shown.hash);
   document.getElementById("banner").setHTMLUnsafe(banner);
 }
@@ -44,6 +44,13 @@ function arrived(message, origin) {
   if (message.page !== at && archivedUrl(message.page)?.origin === origin) routes.set(at, message.page);
   if (message.title) document.title = message.title;
   follow(url, message.page);
+}
+
+// Some browsers give a frame no storage unless the tab is at the same site, as the suffix is.
+async function becomeSameSite() {
+  if (location.host === suffix) return;
+  if (!/\.localhost(:|$)/.test(suffix)) await fetch(`//${suffix}/static/icon.svg`, { mode: "no-cors" });
+  location.replace(`//${suffix}${location.pathname}${location.search}${location.hash}`);
 }
 
 function removePdf(id) {
@@ -79,6 +86,7 @@ addEventListener("message", ({ data, origin, source }) => {
   if (source === frame.contentWindow) {
     if (data?.archiverPdf) showPdf(data.archiverPdf);
     if (message.at) arrived(message, origin);
+    if (message.storageDenied) becomeSameSite();
     if (message.leaving) leaving = archivedUrl(message.leaving);
   }
   if (message.unloaded) [...pdfs.keys()].forEach(removePdf);

@@ -55,6 +55,7 @@ function byDefault(type, act) {
   }, true);
 }
 
+const meansTheTab = (target) => /^_(top|parent)$/i.test(target);
 const baseTarget = () => document.querySelector("base[target]")?.target ?? "";
 
 function followLink(event) {
@@ -63,8 +64,9 @@ function followLink(event) {
   const url = NativeURL.parse(served(link.getAttribute("href")), document.baseURI);
   if (!url || !isServed(url)) return;
   const inNewTab = event.button === 1 || event.ctrlKey || event.metaKey || event.shiftKey;
-  const frame = inNewTab ? null : frameFor(link.getAttribute("target") ?? baseTarget());
-  if (frame === window) return;
+  const target = link.getAttribute("target") ?? baseTarget();
+  const frame = inNewTab ? null : frameFor(target);
+  if (frame === window && !meansTheTab(target)) return;
   event.preventDefault();
   send(frame, url);
 }
@@ -72,9 +74,10 @@ function followLink(event) {
 // True if it has sent the form to another frame or tab.
 function sendForm(form, button) {
   const given = (name) => button?.getAttribute(`form${name}`) ?? form.getAttribute(name);
-  const frame = frameFor(given("target") ?? baseTarget());
-  if (frame === window || (frame && frame !== top[0] && frame.parent === window)) return false;
-  if (/post|dialog/i.test(given("method"))) {
+  const target = given("target") ?? baseTarget();
+  const frame = frameFor(target);
+  if (frame === window ? !meansTheTab(target) : frame?.parent === window) return false;
+  if (frame === window || /post|dialog/i.test(given("method"))) {
     form.setAttribute("target", "_self"); // a body cannot be handed on, so the answer shows here
     button?.removeAttribute("formtarget");
     return false;

@@ -55,4 +55,10 @@ if (route.test(location.search)) history.replaceState(history.state, "", locatio
 prepare(window);
 keepNavigationInside();
 placePdfs(given.pdf);
-if (isMain) reportAddress(page, "refused" in given);
+if (!isMain) return;
+reportAddress(page, "refused" in given);
+try {
+  void localStorage;
+} catch {
+  tell({ storageDenied: true });
+}
