@@ -81,7 +81,7 @@ def test_a_crawled_manual_replays_as_it_looked(browser, tab):
             expected = original.evaluate(LOOKS)
     assert max(expected["images"]) > 500 and len({*map(tuple, expected["styles"])}) > 5
 
-    with Served() as server:
+    with Served("archive", "--no-scripts") as server:
         tab.goto(f"{server.url}/web/{start}")
         assert tab.evaluate(LOOKS) == expected
         assert "UTC" in tab.locator("archiver-banner time").inner_text()
@@ -121,7 +121,7 @@ def leaky(live, dashboard):
 
 @pytest.mark.parametrize("mode", ["", "id_"])
 def test_an_archived_page_reaches_nothing_outside(archive, tab, live, mode):
-    with Served() as server:
+    with Served("archive", "--no-scripts") as server:
         headers = {"Link": f"<{live}>; rel=preconnect", "Refresh": f"0; url={live}/header"}
         add_segment(
             archive,
@@ -168,7 +168,7 @@ def test_web_fonts_load_in_the_sandbox(archive, tab):
         Page("http://a.test/f", font.read_bytes(), mime="font/ttf"),
     ]
     add_segment(archive, pages)
-    with Served() as server:
+    with Served("archive", "--no-scripts") as server:
         tab.goto(f"{server.url}/web/2026/http://a.test/")
         assert tab.evaluate("document.fonts.load('9px F').then(f => f[0].status)") == "loaded"
 

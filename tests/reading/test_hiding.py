@@ -156,12 +156,32 @@ def routes(server):
         assert answer.status in (200, 404, 451)
         return answer.status == 200
 
+    def at_its_origin(row):
+        host = f"{timestamp(row.time)}-h-a-test.replay.localhost:{server.port}"
+        answer = server.get(row.url.removeprefix(SITE), {"Host": host})
+        assert answer.status in (200, 451)
+        return f"<p>{word_of(row)}" in answer.text
+
+    def framed(row):
+        answer = server.get(f"/web/{timestamp(row.time)}/{row.url}", {"Sec-Fetch-Dest": "document"})
+        assert answer.status in (200, 451)
+        return "<iframe" in answer.text and row.time.isoformat() in answer.text
+
+    def in_banner(row):
+        served = f"http://{timestamp(row.time)}-h-a-test.replay.localhost:{server.port}"
+        url = row.url.replace(SITE, served)
+        banner = json.loads(server.get("/frame/banner", url=url, page=url).text)["banner"]
+        return row.time.isoformat() in banner and "0 of 0" not in banner
+
     def stamp_in(row, answer):
         return answer.status == 200 and timestamp(row.time) in answer.text
 
     return {
         "/web/{rest:path}": lambda row: replays(row, ""),
         "/web/ as sent": lambda row: replays(row, "id_"),
+        "/web/ in a tab": framed,
+        "an archived origin": at_its_origin,
+        "/frame/banner": in_banner,
         "/cdx": lambda row: stamp_in(row, server.get("/cdx", url=row.url, fl="timestamp")),
         "/timegate/{rest:path}": timegate,
         "/timemap/{rest:path}": lambda row: stamp_in(row, server.get(f"/timemap/link/{row.url}")),
@@ -249,6 +269,6 @@ def test_the_overview_lists_no_revisit_of_a_hidden_page(archive):
 
 def test_no_route_is_left_out_of_these_tests(archive):
     app = make_app(archive, load({"lookup_index": False}))
-    name_no_capture = {"/live", "/crawls", "/static/{name}"}
+    name_no_capture = {"/live", "/crawls", "/static/{name}", "/frame/open"}
     tested = {*routes(None), "/search", "/crawl", "/"}
     assert {route.path for route in app.routes} - name_no_capture <= tested

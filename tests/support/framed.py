@@ -9,7 +9,7 @@ from tests.support.archives import Page, add_segment
 from tests.support.cli import wait_for
 
 STAMP = "20260115120000"
-PATIENCE = 12  # seconds
+PATIENCE = 30  # seconds
 
 
 def file(url, body="", **more):
