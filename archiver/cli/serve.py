@@ -63,7 +63,7 @@ def command(
         address, number = ipaddress.ip_address(listener.getsockname()[0]), listener.getsockname()[1]
         if not address.is_loopback:
             note("There is no login: whoever can reach this port can read the archive.")
-            if settings.replay_scripts is None and not settings.replay_domain:
+            if app.state.wildcards and not (settings.replay_scripts or settings.replay_domain):
                 note("Readers on other machines get pages without scripts: see --replay-domain.")
         host = f"[{address}]" if address.version == 6 else str(address)
         url = f"http://{'localhost' if address.is_unspecified else host}:{number}/"

@@ -35,11 +35,11 @@ class ReadingSettings:
     serve_names: tuple[str, ...] = setting(
         [], v.list_of(v.text), "Host names, besides `localhost`, that `serve` answers to."
     )
-    replay_scripts: bool | None = setting(
-        None,
+    replay_scripts: bool = setting(
+        False,
         v.flag,
-        "Whether archived scripts run. Unless this is given, they run only where each site has an "
-        "origin of its own. With `true` they run elsewhere too, and can reach the live web there.",
+        "Run archived scripts even where a site has no origin of its own, so that they can reach "
+        "the live web. If you write `false` yourself, they run nowhere.",
     )
     replay_domain: str | None = setting(
         None,

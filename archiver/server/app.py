@@ -95,7 +95,7 @@ def make_app(archive: Archive, configuration: Configuration) -> Starlette:
     names = (settings.serve_host, *settings.serve_names)
     wildcards = Wildcards(settings.replay_domain, settings.serve_names)
     middleware = [Middleware(Guard, names=(*names, *wildcards.domains))]
-    has_origins = settings.replay_scripts is not False
+    has_origins = (configuration.shared | configuration.given).get("replay_scripts", True)
     if has_origins:
         middleware.insert(0, Middleware(Origins, wildcards=wildcards))
     app = Starlette(

@@ -6,6 +6,7 @@ import socket
 import threading
 from contextlib import contextmanager
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -154,8 +155,8 @@ def test_scripts_run_on_request_and_cannot_read_the_archive(archive, tab, live):
     script = f"""const n = 2; document.title = 1<n;
         window.reads = Promise.allSettled([fetch("/cdx"), fetch(location), fetch("{live}")])"""
     add_segment(archive, [Page("http://a.test/", f"<script>{script}</script>".encode())])
-    with Served("archive", "--scripts") as server:
-        tab.goto(f"{server.url}/web/2026/http://a.test/")
+    with Served("archive", "--scripts", "--name", "archive.test") as server:  # it has no wildcard
+        tab.goto(f"http://archive.test:{server.port}/web/2026/http://a.test/")
         assert tab.evaluate("[document.title, window.origin]") == ["true", "null"]
         assert [read["status"] for read in tab.evaluate("reads")] == ["rejected"] * 3
 
@@ -190,8 +191,8 @@ def test_a_reader_finds_a_page_and_sees_what_changed(server, tab, width):
     tab.get_by_role("link", name="20 Jan 2026").click()
     tab.get_by_label("Earlier capture").click()
     tab.wait_for_url("**/web/20260115120000/https://example.org/news")
-    assert "opens in May" in tab.inner_text("p")
-    assert all(url.startswith(f"{server.url}/") for url in tab.asked)
+    assert "opens in May" in tab.frame_locator("#page").locator("p").inner_text()
+    assert {urlsplit(url).port for url in tab.asked} == {server.port}
 
 
 def test_captured_titles_and_urls_stay_text(server, tab):

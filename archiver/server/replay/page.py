@@ -102,7 +102,7 @@ def _answer(
     if head and status == 206 and not head.is_partial:
         status = 200  # browsers refuse a 206 that they did not ask for
     mime = _media_type(capture, content)
-    scripts = shared(request).settings.replay_scripts is True and mime in HTML
+    scripts = shared(request).settings.replay_scripts and mime in HTML
     scripts = scripts and mode not in (RAW, NO_SCRIPTS)
     sent_type = head.content_type if head else None
     charset = _CHARSET.search(sent_type or "")
