@@ -20,10 +20,13 @@ LONG_POLL = 15.0  # seconds without an answer after which a script's request is 
 _EVENT_STREAM = 2.0  # the same for server-sent events, which seldom end
 _DELIVERY = 1.0  # the browser never reports the end of a body that no script reads
 _NEW_QUERIES = 8  # one path asked with more queries than this, one at a time, is being polled
+_AT_ONCE = 0.25  # unless each follows this soon after a prompt answer, as the pages of a list do
 _FEW = 4
 
-# A timestamp, a Math.random(), or Socket.IO's stamp
-_CACHE_BUSTER = re.compile(r"0\.[0-9]{6,}|(?<![0-9])1[0-9]{9}(?:[0-9]{3})?(?![0-9])|(?<=&t=)[\w-]+")
+# A Math.random(), a time in seconds or milliseconds, or Socket.IO's stamp
+_CACHE_BUSTER = re.compile(
+    r"(?<![0-9])(?:0\.[0-9]{9,}|([0-9]{10})(?:[0-9]{3})?(?![0-9]))|(?<=polling&t=)[\w-]+"
+)
 _PARTS_OF_PAGE = {"Document", "Font", "Image", "Media", "Script", "Stylesheet"}
 
 
@@ -65,8 +68,10 @@ class OpenRequest:
 class Activity:
     """Requests are heard of twice: the browser announces them, and they reach the proxy."""
 
-    def __init__(self, now: Callable[[], float], seconds: float) -> None:
+    def __init__(self, now: Callable[[], float], seconds: float, date: float) -> None:
+        """`seconds` is the page's limit, and `date` the Unix time at which it began."""
         self._now = now
+        self._date = date
         self._long_poll = min(LONG_POLL, seconds / 2)
         self.events = 0  # rises whenever a request that matters begins or ends
         self.fetches = False  # whether a script has asked for data
@@ -77,6 +82,7 @@ class Activity:
         self._announced: dict[str, tuple[str, float]] = {}  # each id's URL, and when to forget it
         self._parts: set[str] = set()
         self._polled: set[str] = set()
+        self._answered: dict[str, float] = {}  # when each path last had a prompt answer
 
     def note_progress(self) -> None:
         self._progress = self._now()
@@ -104,16 +110,17 @@ class Activity:
 
     def times_asked(self, request: BrowserRequest) -> int:
         """How often the page has made this request, whatever its cache-busting parameters."""
-        return self._repeats[_loose_key(request)]
+        return self._repeats[self._loose_key(request)]
 
     def begin(self, request: BrowserRequest) -> OpenRequest:
-        path, key = request.url.partition("?")[0], _loose_key(request)
+        path, key = request.url.partition("?")[0], self._loose_key(request)
         self._repeats[key] += 1
         is_new = self._repeats[key] == 1
         if is_new and request.url not in self._parts:
             self._queries[path] += 1
             is_alone = all(other.path != path for other in self.open)
-            is_new = self._queries[path] <= _NEW_QUERIES or not is_alone
+            goes_on = self._now() < self._answered.get(path, -_AT_ONCE) + _AT_ONCE
+            is_new = self._queries[path] <= _NEW_QUERIES or goes_on or not is_alone
         patience = self._long_poll
         if is_new:
             self.note_progress()
@@ -137,6 +144,8 @@ class Activity:
             if opened.path not in self._polled:
                 self.note_progress()
         self.open.discard(opened)
+        if self._now() < opened.began + PATIENCE:
+            self._answered[opened.path] = self._now()
         for name, (url, _) in self._announced.items():
             if url == opened.request.url:
                 self._announced[name] = (url, self._now() + _DELIVERY)
@@ -164,8 +173,11 @@ class Activity:
             return True
         return self._now() < opened.began + opened.patience
 
+    def _loose_key(self, request: BrowserRequest) -> int:
+        def blank(match: re.Match[str]) -> str:
+            is_past = match[1] and not -2 < int(match[1]) - self._date < 3600
+            return match[0] if is_past else ""  # a time in the past is a feed's cursor
 
-def _loose_key(request: BrowserRequest) -> int:
-    path, _, query = request.url.partition("?")
-    rest = f"{query} {request.body.decode('latin-1')}"
-    return hash((request.method, path, _CACHE_BUSTER.sub("", rest)))
+        path, _, query = request.url.partition("?")
+        rest = f"{query} {request.body.decode('latin-1')}"
+        return hash((request.method, path, _CACHE_BUSTER.sub(blank, rest)))

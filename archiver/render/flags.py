@@ -84,6 +84,8 @@ def rendering_flags(certificate: Certificate, user_agent: str | None) -> list[st
         "--enable-features=NetworkServiceInProcess2",
         # The second has our scripts run in a page that has none of its own.
         "--blink-settings=lazyLoadEnabled=false,forceMainWorldInitialization=true",
+        # With these a page could go on sending after it has been left.
+        "--disable-blink-features=FetchLaterAPI,SharedWorkerExtendedLifetime",
         "--js-flags=--max-old-space-size=512",
         *([f"--user-agent={user_agent}"] if user_agent else []),
     ]

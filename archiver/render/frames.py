@@ -18,6 +18,7 @@ class Frames:
         self._devtools = devtools
         self._session = session
         self.main = main
+        self.documents = 0  # how many the frames have had
         self._contexts: dict[str, int | None] = {main: None}
 
     def install(self) -> None:
@@ -30,6 +31,7 @@ class Frames:
 
     def note_document(self, frame: str) -> None:
         """The frame is new, or has a new document."""
+        self.documents += 1
         if frame == self.main:
             self._contexts.clear()
         if frame in self._contexts or len(self._contexts) < MAX_FRAMES:

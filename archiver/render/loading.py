@@ -33,7 +33,7 @@ class PageLoad:
         self._limits = limits
         self._changed = asyncio.Event()
         self._clock = PageClock(lambda: network.is_waiting, time.monotonic)
-        self._activity = Activity(self._clock.now, limits.seconds)
+        self._activity = Activity(self._clock.now, limits.seconds, time.time())
         self._settler = Settler(frames, self._activity, self._clock, self._changed)
         self.network = PageNetwork(network, limits, self._activity, self._changed)
         self._document_request: str | None = None
@@ -90,7 +90,7 @@ class PageLoad:
     async def _within_limits(self, work: Coroutine[Any, Any, None]) -> None:
         """Runs the work until it ends or the page reaches a limit, and keeps the page's clock."""
         task = asyncio.create_task(work)
-        was_stopped = False
+        told = (False, 0)  # whether the clock stood still, and to how many documents it was said
         holds: set[asyncio.Task[Any]] = set()
         try:
             while not (await asyncio.wait([task], timeout=_TICK))[0]:
@@ -100,9 +100,11 @@ class PageLoad:
                     return
                 if self.network.cut and not self._activity.is_loading:
                     return
-                if self._clock.is_stopped != was_stopped and self._document_url:
-                    was_stopped = self._clock.is_stopped
-                    holds.add(asyncio.create_task(self._frames.call_all("hold", was_stopped)))
+                is_stopped = self._clock.is_stopped
+                news = (is_stopped, self._frames.documents if is_stopped else 0)
+                if news != told and self._document_url:
+                    told = news
+                    holds.add(asyncio.create_task(self._frames.call_all("hold", is_stopped)))
             task.result()
         finally:
             for running in (task, *holds):

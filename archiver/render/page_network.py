@@ -12,10 +12,13 @@ from archiver.web.head import media_type
 MAX_REPEATS = 20
 _MAX_REFUSALS = 2000
 
-# A frame inherits its parent's sandbox. What is not allowed here is popups, dialogs, downloads,
-# and a frame's moving its parent.
+# A frame inherits its parent's sandbox. What is not allowed here is popups, dialogs, and a frame's
+# moving its parent. Downloads are stopped later, where their URL is known.
 _NO_FORMS = ("Content-Security-Policy", "form-action 'none'")
-_SANDBOX = ("Content-Security-Policy", "sandbox allow-scripts allow-same-origin allow-forms")
+_SANDBOX = (
+    "Content-Security-Policy",
+    "sandbox allow-scripts allow-same-origin allow-forms allow-downloads",
+)
 _NO_STORE = ("Cache-Control", "no-store")
 _VALIDATORS = ("if-none-match", "if-modified-since")
 
@@ -31,9 +34,11 @@ class PageNetwork:
         self._requests = 0
         self._bytes = 0
         self._refused: set[tuple[str, str]] = set()
+        self._asked: set[str] = set()
         self.document: str | None = None  # the URL that the tab is about to open
         self.cut: str | None = None
-        self.has_service_worker = False
+        # Whether the page has left a service worker, or requests that the browser may yet send.
+        self.may_go_on = False
 
     @property
     def is_waiting(self) -> bool:
@@ -53,7 +58,7 @@ class PageNetwork:
         elif not self._admit(request):
             return None
         if request.header("service-worker"):
-            self.has_service_worker = True
+            self.may_go_on = True
         # A 304 would leave the archive with no body.
         headers = tuple(field for field in request.headers if field[0].lower() not in _VALIDATORS)
         opened = self._activity.begin(request)
@@ -72,11 +77,15 @@ class PageNetwork:
         """Tells the network of the requests that the page ends without."""
         detail = self.cut or "It had no answer yet when the rest of the page was quiet."
         for opened in self._activity.open:
+            self.may_go_on = True
             self.note_refusal(opened.request, Reason.RENDER_LIMIT, detail)
 
     def _admit(self, request: BrowserRequest) -> bool:
         if self._activity.times_asked(request) >= MAX_REPEATS:
-            return False  # a poll, which the network has answered often enough
+            if request.url not in self._asked:
+                detail = f"It is a poll, which has been answered {MAX_REPEATS} times."
+                self.note_refusal(request, Reason.RENDER_LIMIT, detail)
+            return False
         if self._requests >= self._limits.requests:
             self.cut = self.cut or f"The page made more than {self._limits.requests:,} requests."
         elif self._bytes >= self._limits.bytes:
@@ -86,6 +95,7 @@ class PageNetwork:
             self._changed.set()
             return False
         self._requests += 1
+        self._asked.add(request.url)
         return True
 
 

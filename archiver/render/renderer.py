@@ -6,8 +6,12 @@ passes one is killed.
 
 import asyncio
 from collections import deque
+from collections.abc import Coroutine
+from contextlib import suppress
 from pathlib import Path
+from typing import Any, TypeVar
 
+from archiver.errors import ArchiverError
 from archiver.render.browser import ANSWER_SECONDS, Browser, Launch
 from archiver.render.devtools import DevToolsError
 from archiver.render.network import Network
@@ -15,6 +19,8 @@ from archiver.render.page import Limits, RenderedPage, RenderError
 from archiver.render.tab import Tab
 
 __all__ = ["Limits", "RenderError", "RenderedPage", "Renderer"]
+
+T = TypeVar("T")
 
 
 class Renderer:
@@ -38,6 +44,7 @@ class Renderer:
         self._busy: set[Tab] = set()
         self._idle: list[Tab] = []  # the longest unused first
         self._suspects: deque[str] = deque(maxlen=1000)  # pages that were open when a browser died
+        self._tasks: set[asyncio.Task[Any]] = set()
         self._is_closed = False
 
     async def render(
@@ -52,8 +59,12 @@ class Renderer:
         if not url.startswith(("http://", "https://")):
             raise RenderError("Only http and https pages are rendered.")
         async with self._turns:
-            async with self._choosing:
-                browser, tab = await self._take_tab(site)
+            taking = self._to_its_end(self._take_tab(site))
+            try:
+                browser, tab = await asyncio.shield(taking)
+            except asyncio.CancelledError:
+                self._to_its_end(self._give_back_unused(taking))
+                raise
             try:
                 return await tab.render(url, network, limits, screenshot=screenshot)
             except (RenderError, DevToolsError) as error:
@@ -64,7 +75,7 @@ class Renderer:
                     raise
                 raise RenderError(f"The browser failed on the page: {error}") from error
             finally:
-                await self._give_back(browser, tab)
+                await asyncio.shield(self._to_its_end(self._give_back(browser, tab)))
 
     async def close(self) -> None:
         """Ends the browser. Pages that are loading fail as innocent."""
@@ -73,6 +84,15 @@ class Renderer:
             self._browser.devtools.close()
         async with self._choosing:
             await self._stop_browser()
+        while self._tasks:
+            await asyncio.wait(self._tasks)
+
+    def _to_its_end(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        """A browser or a tab would be left behind if its start or its end were cancelled."""
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
 
     def _blame(self, url: str) -> RenderError:
         """Any open page may have killed a browser. One that was there twice is taken for guilty."""
@@ -81,23 +101,27 @@ class Renderer:
         return RenderError("The browser crashed or hung.", innocent=is_innocent)
 
     async def _take_tab(self, site: str) -> tuple[Browser, Tab]:
+        async with self._choosing:
+            browser = await self._browser_with_room()
+            usable = (tab for tab in self._idle[::-1] if tab.site == site and not tab.has_crashed)
+            tab = next(usable, None)
+            if tab is not None:
+                self._idle.remove(tab)
+            else:
+                if self._idle and len(self._idle) + len(self._busy) >= self._max_tabs:
+                    await _close(browser, self._idle.pop(0))
+                tab = await _open(browser, site)
+            self._busy.add(tab)
+            return browser, tab
+
+    async def _browser_with_room(self) -> Browser:
         await self._wait_for_memory()
         if self._is_closed:
             raise RenderError("The browser has been closed.", innocent=True)
         if self._browser is None or not self._browser.is_alive:
             await self._stop_browser()
             self._browser = await Browser.start(self._launch)
-        browser = self._browser
-        usable = (tab for tab in reversed(self._idle) if tab.site == site and not tab.has_crashed)
-        tab = next(usable, None)
-        if tab is not None:
-            self._idle.remove(tab)
-        else:
-            if self._idle and len(self._idle) + len(self._busy) >= self._max_tabs:
-                await _close(browser, self._idle.pop(0))
-            tab = await _open(browser, site)
-        self._busy.add(tab)
-        return browser, tab
+        return self._browser
 
     async def _wait_for_memory(self) -> None:
         """Makes room by closing idle tabs, then by waiting for pages, and last by starting anew."""
@@ -120,6 +144,10 @@ class Renderer:
         finally:
             self._busy.discard(tab)
             self._tab_freed.set()
+
+    async def _give_back_unused(self, taking: asyncio.Task[tuple[Browser, Tab]]) -> None:
+        with suppress(ArchiverError):
+            await self._give_back(*await taking)
 
     async def _stop_browser(self) -> None:
         browser, self._browser = self._browser, None

@@ -28,19 +28,21 @@ class Look:
     is_working: bool = False
     has_workers: bool = False
     watches_scroll: bool = False
+    scroll_poll: float = 0.0  # seconds between a timer's looks at the position, if one looks
     timers: list[Timer] = field(default_factory=list)
 
     def add(self, probe: Message) -> None:
         self.changes += probe["changes"]
         self.elements += probe["elements"]
         self.is_working |= not probe["isIdle"]
-        self.watches_scroll |= probe["hasScrollAttribute"]
+        self.watches_scroll |= probe["watchesScroll"]
         with suppress(TypeError, ValueError, KeyError, OverflowError):  # this comes from its world
             watched = json.loads(probe["watched"])
             self.frames_asked += int(watched["framesAsked"])
-            self.is_working |= int(watched["jobs"]) > 0
+            self.is_working |= int(watched["jobs"]) > 0 or bool(watched["isAnimated"])
             self.has_workers |= bool(watched["hasWorkers"])
             self.watches_scroll |= bool(watched["watchesScroll"])
+            self.scroll_poll = max(self.scroll_poll, min(1.0, float(watched["scrollPoll"])))
             for left, delay, runs, number in watched["timers"]:
                 self.timers.append(Timer(float(left), float(delay), int(runs), int(number)))
 
@@ -60,8 +62,7 @@ class Settler:
     async def load(self) -> None:
         """Returns when the page is quiet, and has been scrolled to its end."""
         look = await self.until_quiet()
-        # A timer may be watching the position, with no listener.
-        while look.watches_scroll or look.timers:
+        while look.watches_scroll:
             await self._frames.call_all("findScrollers")
             if not await self._scroll(look):
                 return
@@ -99,7 +100,7 @@ class Settler:
     async def _scroll(self, look: Look) -> bool:
         """Goes to the end of every box as it is now, and says whether anything moved."""
         has_moved, paused, events = False, 0.0, self._activity.events
-        while any(await self._frames.call_all("scrollOn", not look.watches_scroll)):
+        while any(await self._frames.call_all("scrollOn")):
             has_moved = True
             self._activity.note_progress()
             await self._frames.call_main("draw", self._clock.is_stopped)
@@ -113,9 +114,10 @@ class Settler:
                 for timer in look.timers
                 if timer.number not in known and timer.delay <= _SLOWEST_HANDLER
             ]
-            if waits and paused < _FRUITLESS_PAUSES:
-                paused += max(waits)
-                await asyncio.sleep(max(waits) + 0.01)
+            wait = max([look.scroll_poll, *waits])
+            if wait and paused < _FRUITLESS_PAUSES:
+                paused += wait
+                await asyncio.sleep(wait + 0.01)
             while self._clock.is_stopped and self._activity.is_loading:
                 await self._pause(0.25)  # the handlers' timers stand still too
         return has_moved

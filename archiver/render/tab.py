@@ -88,8 +88,8 @@ class Tab:
             self._proxy.network = None
             await self._proxy.abandon_requests()
             await asyncio.gather(task, return_exceptions=True)
-        # A service worker would go on running, and its requests would pass for the next page's.
-        if self._pages < MAX_PAGES and not load.network.has_service_worker:
+        # Its late requests would pass for the next page's.
+        if self._pages < MAX_PAGES and not load.network.may_go_on:
             self.is_reusable = await self._leave()
         return page
 

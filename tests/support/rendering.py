@@ -3,9 +3,13 @@
 import asyncio
 import inspect
 import mimetypes
+import tempfile
 import threading
+from contextlib import suppress
+from pathlib import Path
 from urllib.parse import urlsplit
 
+import psutil
 import uvloop
 
 from archiver.render.network import Answer
@@ -54,13 +58,17 @@ class FakeNetwork:
 class Rig:
     """A renderer on a loop of the crawler's kind, in a thread."""
 
-    def __init__(self, program=None, **options):
+    def __init__(self, program=None, *, folder=None, **options):
+        self._temporary = None if folder else tempfile.TemporaryDirectory()
+        self.folder = Path(folder or self._temporary.name)
+        self.folder.chmod(0o755)
+        self._other_ports = _listening()
         self.loop = uvloop.new_event_loop()
         self.faults = []
         self.loop.set_exception_handler(lambda _, context: self.faults.append(context))
         self._thread = threading.Thread(target=self.loop.run_forever, daemon=True)
         self._thread.start()
-        self.renderer = Renderer(program or find_browser(), **options)
+        self.renderer = Renderer(program or find_browser(), folder=self.folder, **options)
 
     def __enter__(self):
         return self
@@ -70,7 +78,24 @@ class Rig:
         self.loop.call_soon_threadsafe(self.loop.stop)
         self._thread.join()
         self.loop.close()
-        assert self.faults == []
+        left_behind = list(self.folder.iterdir())
+        if self._temporary:
+            self._temporary.cleanup()
+        left_behind += self.faults + self.proxy_ports()
+        assert not left_behind, left_behind
+
+    def processes(self, kind=None):
+        """The browser's processes, its first one first, or those of one `--type`."""
+        found = []
+        for child in psutil.Process().children():
+            with suppress(psutil.Error):
+                if f"--user-data-dir={self.folder}/" in " ".join(child.cmdline()):
+                    found += [child, *child.children(recursive=True)]
+        found = [process for process in found if not _is_script(process)]
+        return [process for process in found if kind is None or _is_kind(process, kind)]
+
+    def proxy_ports(self):
+        return sorted(_listening() - self._other_ports)
 
     def submit(self, coroutine):
         return asyncio.run_coroutine_threadsafe(coroutine, self.loop)
@@ -85,3 +110,20 @@ class Rig:
         """Gives the page and its network. A string stands for the only file."""
         network = FakeNetwork({"/": files} if isinstance(files, str) else files)
         return self.begin(network, *arguments, **options).result(), network
+
+
+def _listening():
+    return {c.laddr.port for c in psutil.Process().net_connections() if c.status == "LISTEN"}
+
+
+def _is_kind(process, kind):
+    with suppress(psutil.Error):
+        return f"--type={kind}" in " ".join(process.cmdline())
+    return False
+
+
+def _is_script(process):
+    """Debian starts the browser from one."""
+    with suppress(psutil.Error):
+        return process.cmdline()[:1] == ["/bin/sh"]
+    return False

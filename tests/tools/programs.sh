@@ -26,6 +26,7 @@ if [ "$1" = test ]; then
     program chromium chromium
     program firefox-esr firefox-esr
     program zstd zstd
+    program strace strace
     program git git
     file /usr/share/fonts/truetype/dejavu fonts-dejavu-core
 else

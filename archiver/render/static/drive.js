@@ -19,6 +19,24 @@
     else return;
     event.preventDefault();
   });
+  const formProperty = (form, name) => Reflect.get(HTMLFormElement.prototype, name, form);
+  const stopForm = (event) => {
+    const [form] = event.composedPath();
+    if (!(form instanceof HTMLFormElement) || event.defaultPrevented) return;
+    const method = event.submitter?.formMethod || formProperty(form, "method");
+    const action = formProperty(form, "action");
+    if (method === "dialog" || !/^https?:/.test(action)) return;
+    refuse("form", method.toUpperCase(), action);
+    event.preventDefault();
+  };
+  // The page's own handlers come first, since an app deals with its forms by itself.
+  const ifLast = (event) => (event.cancelBubble || event.currentTarget === window) && stopForm(event);
+  const follow = (event) => {
+    for (const node of event.composedPath())
+      EventTarget.prototype.addEventListener.call(node, "submit", ifLast, { once: true });
+  };
+  addEventListener("submit", follow, true);
+  addEventListener(`${channel}-submit`, stopForm, true);
   // What a page would send as it is closed is nothing that a reader saw.
   for (const name of ["beforeunload", "pagehide", "unload", "visibilitychange"])
     addEventListener(name, (event) => event.stopImmediatePropagation(), true);
@@ -68,6 +86,10 @@
       setTimeout(() => resolve(false), milliseconds);
     });
 
+  // Parts with `content-visibility: auto` load their pictures only when they are near.
+  let skipsParts = false;
+  addEventListener("contentvisibilityautostatechange", () => (skipsParts = true), true);
+
   globalThis.probe = async (holding) => {
     if (!observer) {
       observer = new MutationObserver(noteChanges);
@@ -84,7 +106,7 @@
       elements: document.getElementsByTagName("*").length,
       isIdle,
       isParsed: document.readyState !== "loading",
-      hasScrollAttribute: document.querySelector("[onscroll]") !== null,
+      watchesScroll: skipsParts || document.querySelector("[onscroll]") !== null,
     };
   };
 
@@ -109,13 +131,13 @@
     });
   };
 
-  /** Moves each box on by most of its size, or to its end, and says whether any moved. */
-  globalThis.scrollOn = (toEnd) => {
+  /** Moves each box on by most of its size, and says whether any moved. */
+  globalThis.scrollOn = () => {
     let moved = false;
     for (const [box, reached] of scrollers ?? []) {
       const { clientHeight, clientWidth } = box;
-      const height = toEnd ? box.scrollHeight : Math.min(clientHeight, innerHeight) * 0.95;
-      const width = toEnd ? box.scrollWidth : Math.min(clientWidth, innerWidth) * 0.95;
+      const height = Math.min(clientHeight, innerHeight) * 0.95;
+      const width = Math.min(clientWidth, innerWidth) * 0.95;
       const top = Math.min(reached.top + height, box.scrollHeight - clientHeight);
       const left = Math.min(reached.left + width, box.scrollWidth - clientWidth);
       if (top < reached.top + 1 && left < reached.left + 1) continue;

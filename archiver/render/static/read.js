@@ -80,7 +80,10 @@
     }
     const top = document.body ?? document.documentElement;
     const isShown = top && innerWidth > 1 && innerHeight > 1;
+    // Parts with `content-visibility: auto` have no text while out of view, unless selected.
+    if (isShown) getSelection()?.selectAllChildren(top);
     const text = isShown ? textOf(top, roots, maxText) : "";
+    getSelection()?.removeAllRanges();
     const facts = { url: location.href, base: document.baseURI, title: tidy(document.title, 1000) };
     for (const name in facts) facts[name] = facts[name].slice(0, 10000);
     // As one string it crosses to Python several times as fast.

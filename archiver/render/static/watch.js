@@ -6,25 +6,60 @@
   const { apply, construct } = Reflect;
   const { stringify } = JSON;
   const realNow = performance.now.bind(performance);
-  const state = { watchesScroll: false, hasWorkers: false, jobs: 0, framesAsked: 0, timersSet: 0 };
+  const state = { watchesScroll: false, scrollPoll: 0, hasWorkers: false, jobs: 0, framesAsked: 0 };
 
   // A proxy keeps the name, the length and the look of what it wraps.
   const wrap = (owner, name, call) => {
     if (typeof owner?.[name] === "function") owner[name] = new Proxy(owner[name], { apply: call });
   };
-  const noteNew = (name, fact) => {
-    if (!window[name]) return;
-    window[name] = new Proxy(window[name], {
+  const wrapProperty = (owner, name, calls) => {
+    const property = Object.getOwnPropertyDescriptor(owner, name);
+    for (const part in calls) wrap(property, part, calls[part]);
+    Object.defineProperty(owner, name, property);
+  };
+  const wrapClass = (name, traps) => {
+    if (window[name]) window[name] = window[name].prototype.constructor = new Proxy(window[name], traps);
+  };
+  const noteNew = (name, fact) =>
+    wrapClass(name, {
       construct: (target, args, as) => ((state[fact] = true), construct(target, args, as)),
     });
-  };
 
-  // The timers' clock stands still while we hold a request back, so that our politeness cannot
-  // trip a page's time-outs. Short timers drive drawing, and are left alone.
-  const SHORT = 250;
-  let heldSince = null;
-  let heldFor = 0;
-  const now = () => (heldSince ?? realNow()) - heldFor;
+  // The page's clock stands still while we hold a request back, so that our politeness cannot trip
+  // its time-outs. Each look moves it by up to a millisecond, so a loop that watches it still ends.
+  let isHeld = false;
+  let lost = 0;
+  let lastLook = 0;
+  const now = () => {
+    const real = realNow();
+    if (isHeld && real > lastLook + 1) lost += real - lastLook - 1;
+    lastLook = real;
+    return real - lost;
+  };
+  const realDate = Date.now;
+  const date = () => (isHeld && now(), lost ? Math.round(realDate() - lost) : realDate());
+  wrap(Date, "now", date);
+  wrapClass("Date", {
+    construct: (target, args, as) => construct(target, args.length ? args : [date()], as),
+  });
+  // The browser keeps this time-out by its own clock, so it is never told of it.
+  const timeouts = new WeakMap();
+  wrapProperty(XMLHttpRequest.prototype, "timeout", {
+    get: (native, self) => timeouts.get(self) ?? 0,
+    set: (native, self, [delay]) => void timeouts.set(self, delay >>> 0),
+  });
+
+  const SHORT = 250; // shorter timers drive drawing, and are not held
+  let timersSet = 0;
+  let repeating = null; // the delay of the callback that is running, if it has run before
+  const run = (delay, callback, args) => {
+    repeating = delay;
+    try {
+      apply(callback, window, args);
+    } finally {
+      repeating = null;
+    }
+  };
   const timers = new Map();
   const runs = new Map(); // how often each callback has run, known by its source
 
@@ -34,7 +69,7 @@
       const source = callback;
       callback = () => apply(setTimeout, window, [source]);
     }
-    const timer = { callback, delay, due: now() + delay, number: ++state.timersSet };
+    const timer = { callback, delay, due: now() + delay, number: ++timersSet };
     const fire = () => {
       const left = timer.due - now();
       if (delay >= SHORT && left > 20) {
@@ -43,8 +78,9 @@
       }
       if (repeats) timer.due = now() + delay;
       else timers.delete(id);
-      if (runs.size < 10000) runs.set(nameOf(timer), (runs.get(nameOf(timer)) ?? 0) + 1);
-      apply(callback, window, args);
+      const before = runs.get(nameOf(timer)) ?? 0;
+      if (runs.size < 10000) runs.set(nameOf(timer), before + 1);
+      run(before > 1 ? delay : null, callback, args);
     };
     const id = apply(native, window, [fire, delay]);
     timers.set(id, timer);
@@ -93,7 +129,19 @@
   wrap(IDBFactory.prototype, "open", endingWith("success", "error"));
   wrap(IDBDatabase.prototype, "transaction", endingWith("complete", "abort"));
   for (const name of ["requestAnimationFrame", "requestIdleCallback"])
-    wrap(window, name, (native, self, args) => (state.framesAsked++, apply(native, window, args)));
+    wrap(window, name, (native, self, [callback, ...rest]) => {
+      const again = (...args) => run(0, callback, args);
+      const isLoop = ++state.framesAsked > 10 && typeof callback === "function";
+      return apply(native, window, [isLoop ? again : callback, ...rest]);
+    });
+  let watchesAnimations = false;
+  wrap(Element.prototype, "animate", (native, self, args) => {
+    watchesAnimations = true;
+    return apply(native, self, args);
+  });
+  const { getAnimations } = Document.prototype;
+  const endsSoon = ({ playState, effect, currentTime }) =>
+    playState === "running" && effect.getComputedTiming().endTime - currentTime < 3000;
   noteNew("Worker", "hasWorkers");
   noteNew("SharedWorker", "hasWorkers");
   wrap(window.ServiceWorkerContainer?.prototype, "register", (native, self, args) => {
@@ -105,16 +153,30 @@
   noteNew("IntersectionObserver", "watchesScroll");
   wrap(EventTarget.prototype, "addEventListener", (native, self, args) => {
     if (args[0] === "scroll" || args[0] === "scrollend") state.watchesScroll = true;
+    if (args[0] === "animationend" || args[0] === "transitionend") watchesAnimations = true;
     return apply(native, self ?? window, args);
   });
-  for (const owner of [window, Document.prototype, HTMLElement.prototype]) {
-    const property = Object.getOwnPropertyDescriptor(owner, "onscroll");
-    wrap(property, "set", (native, self, args) => {
-      state.watchesScroll = true;
-      apply(native, self, args);
+  for (const owner of [window, Document.prototype, HTMLElement.prototype])
+    wrapProperty(owner, "onscroll", {
+      set: (native, self, args) => ((state.watchesScroll = true), apply(native, self, args)),
     });
-    Object.defineProperty(owner, "onscroll", property);
-  }
+  // A page may have no listener, and look at the position again and again.
+  const looking = (native, self, args) => {
+    if (repeating !== null && repeating <= 1000) {
+      state.watchesScroll = true;
+      state.scrollPoll = Math.max(state.scrollPoll, repeating / 1000);
+    }
+    return apply(native, self, args);
+  };
+  wrap(Element.prototype, "getBoundingClientRect", looking);
+  wrapProperty(Element.prototype, "scrollTop", { get: looking });
+  for (const name of ["scrollY", "pageYOffset"]) wrapProperty(window, name, { get: looking });
+
+  // Sending a form stops the parser even if it is refused, so drive.js is asked first.
+  wrap(HTMLFormElement.prototype, "submit", (native, self, args) => {
+    const asking = new CustomEvent(`${channel}-submit`, { cancelable: true, composed: true });
+    if (apply(dispatchEvent, self, [asking])) apply(native, self, args);
+  });
 
   // A reader sees what is in a closed shadow root too.
   wrap(Element.prototype, "attachShadow", (native, self, [options]) =>
@@ -124,17 +186,18 @@
   for (const name of ["back", "forward", "go"]) wrap(History.prototype, name, () => {});
 
   const answer = ({ detail: holding }) => {
-    if (holding) heldSince ??= realNow();
-    else if (heldSince !== null) [heldFor, heldSince] = [heldFor + realNow() - heldSince, null];
+    const time = now();
+    isHeld = holding;
     let list = "";
     let count = 0;
     timers.forEach((timer) => {
       if (timer.delay > 10000 || ++count > 200) return;
-      const left = Math.max(timer.due - now(), 0) / 1000;
+      const left = Math.max(timer.due - time, 0) / 1000;
       list += `,[${left},${timer.delay / 1000},${runs.get(nameOf(timer)) ?? 0},${timer.number}]`;
     });
-    let facts = "";
-    for (const name of ["watchesScroll", "hasWorkers", "jobs", "framesAsked", "timersSet"])
+    const isAnimated = watchesAnimations && apply(getAnimations, document, []).some(endsSoon);
+    let facts = `"isAnimated":${!!isAnimated},`;
+    for (const name of ["watchesScroll", "scrollPoll", "hasWorkers", "jobs", "framesAsked"])
       facts += `"${name}":${stringify(state[name])},`;
     const detail = `{${facts}"timers":[${list.slice(1)}]}`;
     apply(dispatchEvent, window, [new CustomEvent(`${channel}-answer`, { detail })]);

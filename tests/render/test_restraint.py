@@ -1,0 +1,117 @@
+"""A page stays in its tab, sends no form, and leaves nothing running for the next page."""
+
+import asyncio
+
+import pytest
+
+from archiver.reasons import Reason
+from tests.support.rendering import HOME, answer
+
+FORM = "<form action=/send method={method} target={target}><input name=a><button>Go</button></form>"
+
+
+@pytest.mark.parametrize("method", ["GET", "POST"])
+@pytest.mark.parametrize("target", ["_self", "_blank", "inner"])
+@pytest.mark.parametrize("act", ["forms[0].submit()", "querySelector('button').click()"])
+def test_no_form_is_sent(rig, method, target, act):
+    form = FORM.format(method=method, target=target)
+    page, network = rig.render(
+        f"<iframe name=inner></iframe>{form}<script>document.{act}</script>End"
+    )
+    assert network.paths == ["/"]
+    assert page.rendering.text.endswith("End")
+    assert page.rendering.links == ()
+    assert [(m, url.partition("?")[0], reason) for m, url, reason, _ in network.refusals] == [
+        (method, f"{HOME}/send", Reason.RENDER_REFUSED)
+    ]
+
+
+@pytest.mark.parametrize("source", ["src=//other.test/frame", "srcdoc", "src=data"])
+def test_no_form_is_sent_from_a_frame(rig, source):
+    inner = f"<form action={HOME}/send></form><script>document.forms[0].submit()</script>"
+    sources = {"srcdoc": f'srcdoc="{inner}"', "src=data": f'src="data:text/html,{inner}"'}
+    _, network = rig.render(
+        {"/": f"<iframe {sources.get(source, source)}></iframe>", "/frame": inner}
+    )
+    assert "/send" not in network.paths
+    assert [refusal[1] for refusal in network.refusals] == [f"{HOME}/send"]
+
+
+def test_nothing_is_clicked_or_typed(rig):
+    _, network = rig.render("""<button style="height: 3000px">Delete</button><script>
+        for (const name of ['click', 'pointerdown', 'keydown', 'submit', 'change', 'scroll'])
+            addEventListener(name, () => fetch(name), {capture: true, once: true})</script>""")
+    assert network.paths == ["/", "/scroll"]
+
+
+@pytest.mark.parametrize(
+    "markup",
+    [
+        "<script>location = '/away'</script>",
+        "<script>setTimeout(() => location.replace('/away'), 100)</script>",
+        "<meta http-equiv=refresh content='0; url=/away'>",
+        "<script>open('/away')</script>",
+        "<script>Object.assign(document.createElement('a'), {href: '/away'}).click()</script>",
+        "<script>Object.assign(document.createElement('a'), {href: '/away', download: ''}).click()"
+        "</script>",
+    ],
+)
+def test_a_place_that_the_page_goes_to_becomes_a_link(rig, markup):
+    page, network = rig.render(f"{markup}Stayed")
+    assert (page.final_url, page.rendering.text) == (f"{HOME}/", "Stayed")
+    assert page.rendering.links == ((f"{HOME}/away", ""),)
+    assert network.paths == ["/"]
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "alert(1); confirm(1); prompt(1); print()",
+        "location.reload()",
+        "history.back()",
+        "close()",
+        "location = 'about:blank'",
+        "location = 'mailto:a@site.test'",
+        "onbeforeunload = (event) => event.preventDefault()",
+        "debugger",
+        "JSON = Promise = Array = setTimeout = Element.prototype.querySelectorAll = null",
+    ],
+)
+def test_a_page_is_read_whatever_it_tries(rig, script):
+    page, network = rig.render(f"<script>{script}</script>Stayed")
+    assert page.rendering.text == "Stayed"
+    assert network.paths == ["/"]
+
+
+def test_a_page_served_as_a_download_is_shown(rig):
+    page, _ = rig.render({"/": answer("Shown", Content_Disposition="attachment")})
+    assert page.rendering.text == "Shown"
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "onpagehide = onunload = document.onvisibilitychange = () => navigator.sendBeacon('old')",
+        "fetchLater('old')",
+        "for (let n = 0; n < 30; n++) fetch('old?' + n, {keepalive: true})",
+        "new SharedWorker('ticking.js', {extendedLifetime: true})",
+        "navigator.serviceWorker.register('ticking.js')",
+    ],
+)
+def test_the_next_page_is_not_taken_to_ask_for_what_the_last_one_did(rig, script):
+    files = {
+        "/ticking.js": "setInterval(() => fetch('old'), 50)",
+        "/old": lambda _: asyncio.Future(),
+    }
+    rig.render({"/": f"<script>{script}</script>", **files}, seconds=1)
+    _, network = rig.render("<script>setTimeout(() => {}, 300)</script>")
+    assert network.paths == ["/"]
+
+
+@pytest.mark.parametrize("target", ["_self", "_blank"])
+def test_no_form_is_sent_by_a_page_that_hides_it_from_our_script(rig, target):
+    page, network = rig.render(f"""{FORM.format(method="GET", target=target)}<script>
+        document.forms[0].onsubmit = (event) => event.stopPropagation();
+        document.forms[0].requestSubmit()</script>""")
+    assert (network.paths, page.rendering.links) == (["/"], ())
+    assert [refusal[1] for refusal in network.refusals] == [f"{HOME}/send"]
