@@ -24,7 +24,7 @@ $(BIN)/python:
 	$(BIN)/python $(PIP) -c constraints.txt -e '.[dev]'
 	@touch $@ .venv/installed
 
-# pywb and wacz pin old libraries, so each has an environment of its own.
+# Other projects' tools pin libraries or load more of them, so each has an environment of its own.
 .tools/%/ready: tests/tools/%.txt
 	$(PYTHON) -m venv .tools/$*
 	.tools/$*/bin/python $(PIP) -r $<

@@ -80,6 +80,14 @@ class Increment:
         """Whether a capture, found in any way and at any time, belongs to this increment."""
         return capture.segment in self._order
 
+    def position(self, capture: Capture) -> int:
+        """A number that rises with the commit of one of its captures."""
+        return self._order[capture.segment]
+
+    def from_start(self) -> "Increment":
+        """All that was committed up to this increment's cursor."""
+        return Increment(self._archive, self._held, self._end, None)
+
     def find(self, query: Query, *, ordered: bool = True) -> Iterator[Capture]:
         """Those of its captures that match, by SURT and time unless `ordered` is false.
 

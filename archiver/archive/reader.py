@@ -174,11 +174,17 @@ class ArchiveReader:
 
     def is_whole(self, capture: Capture) -> bool:
         """Whether a 206 holds its whole file. False if it cannot be read."""
+        return self.is_part(capture) is False
+
+    def is_part(self, capture: Capture) -> bool | None:
+        """Whether it is a 206 with less than the whole file. None if its head cannot be read."""
+        if capture.status != 206:
+            return False
         try:
             head = self._payloads.records.main(capture).split()[0]
         except (ColdError, DamageError, MissingError):
-            return False
-        return head is not None and not head.is_partial
+            return None
+        return None if head is None else head.is_partial
 
     def addresses(
         self, search: addresses.AddressSearch, skip: int, most: int

@@ -30,31 +30,32 @@ def build_query(
 
     Raises UsageError, naming the filter that is wrong.
     """
-    for pattern in _listed(match):
+    for pattern in listed(match):
         try:
             regex(pattern)
         except ValueError as error:
             raise UsageError(f"Bad value {pattern!r} for --match: {error}") from None
     if url is not None:
         url = parse_seed(url[:-1]) + "*" if url.endswith("*") else url_meant(url)
-    sites = [_site(name) for name in _listed(domain)]
+    sites = [site_of(name) for name in listed(domain)]
     hosts = [host for _, host in sites]
-    starts, ends = _periods(_listed(start), _listed(end))
+    starts, ends = _periods(listed(start), listed(end))
     narrowed = _packed(hosts)
     return Query(
         url,
         _packed([name for name, _ in sites]),
         _packed(starts),
         _packed(ends),
-        _packed(_listed(match)),
-        _packed(_listed(collection)),
-        _packed(_listed(crawl)),
-        _packed([kind.lower() for kind in _listed(mime) if kind]),
+        _packed(listed(match)),
+        _packed(listed(collection)),
+        _packed(listed(crawl)),
+        _packed([kind.lower() for kind in listed(mime) if kind]),
         narrowed if any(hosts) else None,
     )
 
 
-def _listed(given: Given) -> list[str]:
+def listed(given: Given) -> list[str]:
+    """The values of a filter that takes one or several."""
     return [given] if isinstance(given, str) else [*(given or ())]
 
 
@@ -65,10 +66,10 @@ def _packed(values: list[T]) -> T | tuple[T, ...] | None:
     return values[0] if values else None
 
 
-def _site(name: str) -> tuple[str, str | None]:
+def site_of(name: str) -> tuple[str, str | None]:
     """The registered domain, and the host if that is narrower."""
     site = parse_seed(name if "://" in name else f"http://{name}/")
-    domain, host = domain_of(site), host_of(site)
+    domain, host = domain_of(site), host_of(site).rstrip(".")
     return domain, host if host != domain and "[" not in origin_of(site) else None
 
 

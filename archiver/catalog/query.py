@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import zip_longest
 from typing import TypeVar
@@ -39,6 +39,10 @@ class Query:
     crawl: str | tuple[str, ...] | None = None
     mime: str | tuple[str, ...] | None = None  # may end in *
     host: str | tuple[str | None, ...] | None = None  # narrows a domain to it and those below it
+    # The ledger knows a waiting export by its query's text, so later fields stay out of that.
+    # `status` also passes a revisit whose own status does not tell that of its content.
+    status: tuple[int, ...] = field(default=(), repr=False)
+    record_id: tuple[str, ...] = field(default=(), repr=False)
 
     def where(self) -> str:
         """SQL for all but `match`, whose dialect is Python's."""
@@ -49,7 +53,7 @@ class Query:
             low, high = map(literal, keys_with_method(self.url))
             not_get = f"surt >= {low} AND surt < {high} AND url = {literal(self.url)}"
             terms.append(f"(surt = {literal(surt_of(self.url))} OR ({not_get}))")
-        for column in ("domain", "collection", "crawl"):
+        for column in ("domain", "collection", "crawl", "record_id"):
             if values := each(getattr(self, column)):
                 terms.append(one_of(column, values))
         if self.host:
@@ -58,6 +62,9 @@ class Query:
             terms.append(any_of(_on_site(domain, host) for domain, host in sites))
         if self.mime:
             terms.append(any_of(map(_has_type, each(self.mime))))
+        if self.status:
+            codes = ", ".join(map(literal, (*self.status, 304)))
+            terms.append(f"(status IN ({codes}) OR status IS NULL)")
         if self.start or self.end:
             periods = zip_longest(each(self.start), each(self.end))
             terms.append(any_of(_in_period(start, end) for start, end in periods))

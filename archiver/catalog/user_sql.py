@@ -8,6 +8,7 @@ from deltalake import QueryBuilder
 
 from archiver.catalog.failures import QueryError
 from archiver.catalog.table import Table
+from archiver.catalog.views import VERSIONS
 from archiver.errors import UsageError
 
 _READS = re.compile(r"(?>\s|\(|--.*)*+(?:SELECT|WITH|SHOW|DESCRIBE)\b", re.I)
@@ -25,6 +26,9 @@ def run_select(query: str, tables: Mapping[str, Table]) -> Any:
         for name, table in tables.items():
             if (delta := table.delta()) is not None:
                 table.register(builder, name, delta)
+                # Planning the view takes longer than most queries do.
+                if name == "captures" and "versions" in query.lower():
+                    builder.execute(VERSIONS)
         return builder.execute(query).read_all()
 
     try:

@@ -1,18 +1,19 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from archiver.archive.reader import ArchiveReader
 from archiver.catalog.filters import build_query
 from archiver.cli import filters
 from archiver.cli.options import Context, option
 from archiver.cli.output import note, say, say_json
+from archiver.config.values import positive, size
 from archiver.display import human_size, plural
 from archiver.errors import BudgetError, ColdError, UsageError
 from archiver.store.prices import dollars
+from archiver.transfer.dataset.filters import build_filters
 from archiver.transfer.export import guard
 from archiver.transfer.export.formats import FORMATS, format_of
 from archiver.transfer.export.job import export
-from archiver.transfer.export.plan import ExportPlan, price
+from archiver.transfer.export.plan import ExportPlan, make_plan
 
 Text = str | None
 
@@ -47,6 +48,10 @@ def _describe(plan: ExportPlan, cold_class: str) -> list[str]:
         lines["Withheld"] = f"{plural(plan.hidden, 'capture')}, hidden by a block"
     if plan.not_pages:
         lines["Left out"] = f"{plural(plan.not_pages, 'capture')} with no HTML to take text from"
+    if counts := [f"{n:,} by --{name.replace('_', '-')}" for name, n in plan.left_out.items() if n]:
+        lines["Filtered"] = ", ".join(counts)
+    if plan.unjudged:
+        lines["Not judged"] = f"{plural(plan.unjudged, 'capture')}, whose text is not extracted yet"
     if plan.unresolved:
         lines["Unresolved"] = f"{plural(plan.unresolved, 'revisit')} with no original"
     if plan.lost:
@@ -54,11 +59,30 @@ def _describe(plan: ExportPlan, cold_class: str) -> list[str]:
     return [f"{name:<12}{text}" for name, text in lines.items()]
 
 
-def _written(plan: ExportPlan, path: Path, size: int) -> str:
-    line = f"Wrote {path} ({human_size(size)}) from {plural(plan.captures, 'capture')}."
+def _shard_size(text: Text) -> int | None:
+    try:
+        return None if text is None else int(positive(size)(text))
+    except ValueError as error:
+        raise UsageError(f"Bad value {text!r} for --shard-size: {error}") from None
+
+
+def _written(plan: ExportPlan, is_sharded: bool) -> dict[str, Any]:
+    """With shards, `output` is the manifest."""
+    data = plan.files[:-1] if is_sharded else plan.files
+    result = {"state": "written", "output": str(plan.files[-1]), "cursor": plan.cursor}
+    shards = {"shards": [*map(str, data)]} if is_sharded else {}
+    return result | shards | {"output_bytes": sum(path.stat().st_size for path in data)}
+
+
+def _summary(plan: ExportPlan, written: dict[str, Any]) -> str:
+    what = written["output"]
+    if "shards" in written:
+        what = f"{plural(len(written['shards']), 'shard')} and {what}"
+    size = human_size(written["output_bytes"])
+    line = f"Wrote {what} ({size}) from {plural(plan.captures, 'capture')}."
     if plan.not_pages:
         line += f" Left out {plural(plan.not_pages, 'capture')} with no HTML."
-    return line
+    return f"{line} Next cursor: {plan.cursor}"
 
 
 def command(
@@ -71,9 +95,16 @@ def command(
     in_collection: filters.InCollection = None,
     in_crawl: filters.InCrawl = None,
     mime: filters.Mime = None,
+    domains: filters.Domains = None,
+    status: filters.Status = None,
+    latest: filters.Latest = False,
+    language: filters.Language = None,
+    unique: filters.Unique = None,
+    since: filters.Since = None,
     output: Annotated[
         Text, option(f"Ends in {', '.join(FORMATS)}.", "FILE", "-o", "--output")
     ] = None,
+    shard_size: Annotated[Text, option("Split it into files of this size.", "SIZE")] = None,
     dry_run: Annotated[bool, option("Print the plan, and stop.", None, "--dry-run")] = False,
     wait: Annotated[bool, option("Wait for restores.", None, "--wait")] = False,
     partial: Annotated[bool, option("Go without lost objects.", None, "--partial")] = False,
@@ -88,10 +119,14 @@ def command(
     query = build_query(
         url, domain, start, end, match, in_collection, in_crawl, mime, context.url_meant
     )
+    chosen = build_filters(
+        domains=domains, status=status, latest=latest, language=language, unique=unique, since=since
+    )
     if output is None and not dry_run:
         raise UsageError("Name the output with -o FILE, or ask for the plan with --dry-run")
     path = Path(output or "export.warc.gz").expanduser()
-    form, settings, archive = format_of(path), context.settings, context.archive()
+    limit = _shard_size(shard_size)
+    form, settings, archive = format_of(path, limit), context.settings, context.archive()
     result: dict[str, Any] = {}
 
     def show(plan: ExportPlan) -> None:
@@ -102,17 +137,25 @@ def command(
 
     try:
         if dry_run:
-            with form.select(ArchiveReader(archive), query) as selection:
-                plan = price(archive, settings, selection)
+            plan = make_plan(archive, settings, query, chosen, form)
             show(plan)
             guard.check(archive.store, settings, plan)
             result["state"] = "planned"
         else:
-            plan = export(archive, settings, query, path, wait=wait, partial=partial, planned=show)
-            size = path.stat().st_size
-            result |= {"state": "written", "output": str(path), "output_bytes": size}
+            plan = export(
+                archive,
+                settings,
+                query,
+                path,
+                filters=chosen,
+                shard_size=limit,
+                wait=wait,
+                partial=partial,
+                planned=show,
+            )
+            result |= _written(plan, limit is not None)
             if not settings.json:
-                say(_written(plan, path, size))
+                say(_summary(plan, result))
     except (BudgetError, ColdError) as error:
         result["state"] = "refused" if isinstance(error, BudgetError) else "waiting"
         raise

@@ -4,6 +4,7 @@ from archiver.cli import filters
 from archiver.cli.options import Context
 from archiver.cli.output import note, say, say_json
 from archiver.display import human_size
+from archiver.transfer.dataset.filters import build_filters
 
 
 def command(
@@ -16,20 +17,34 @@ def command(
     in_collection: filters.InCollection = None,
     in_crawl: filters.InCrawl = None,
     mime: filters.Mime = None,
+    domains: filters.Domains = None,
+    status: filters.Status = None,
+    latest: filters.Latest = False,
+    language: filters.Language = None,
+    unique: filters.Unique = None,
+    since: filters.Since = None,
 ) -> None:
     """Each line has the time, status, record type, media type, size, URL and title."""
     query = build_query(
         url, domain, start, end, match, in_collection, in_crawl, mime, context.url_meant
     )
+    chosen = build_filters(
+        domains=domains, status=status, latest=latest, language=language, unique=unique, since=since
+    )
     as_json, found = context.settings.json, False
     # Whoever keeps the archive must be able to see what a block hides.
     reader = ArchiveReader(context.archive(), include_hidden=True)
+    listing = None
+    if chosen:
+        from archiver.transfer.dataset.listing import Listing  # a plain listing starts sooner
+
+        listing = Listing(reader, query, chosen)
     if as_json:
-        for capture in reader.find(query):
+        for capture in listing or reader.find(query):
             found = True
             say_json(capture.to_json())
     else:
-        for row in reader.briefs(query):
+        for row in listing or reader.briefs(query):
             found = True
             say(
                 f"{row.time:%Y-%m-%dT%H:%M:%SZ}  {row.status or '-':<3}  {row.type:<8}  "
@@ -38,3 +53,5 @@ def command(
             )
     if not found:
         note("No capture matches.")
+    if listing and since:
+        note(f"Next cursor: {listing.cursor}")

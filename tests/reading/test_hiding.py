@@ -7,7 +7,6 @@ import zipfile
 from datetime import UTC, datetime
 from pathlib import Path
 
-import pyarrow.parquet
 import pytest
 
 import archiver
@@ -24,6 +23,7 @@ from archiver.transfer.importing.job import import_files
 from archiver.warc.reader import read_records
 from tests.support.archives import Page, add_segment
 from tests.support.cli import get, wait_for
+from tests.support.exports import text_rows
 from tests.support.foreign import http, record, write
 from tests.support.in_process import call, call_json
 from tests.support.serving import Served
@@ -123,11 +123,7 @@ def exported(ending):
     if ending == ".cdxj":
         lines = (line.split(" ", 2) for line in path.read_text().splitlines())
         return {(json.loads(rest)["url"].removeprefix(SITE), int(t[6:8])) for _, t, rest in lines}
-    if ending == ".jsonl":
-        pages = [json.loads(line) for line in path.read_text().splitlines()]
-        pages = [page | {"time": datetime.fromisoformat(page["time"])} for page in pages]
-    else:
-        pages = pyarrow.parquet.read_table(path).to_pylist()
+    pages = [page | {"time": datetime.fromisoformat(page["time"])} for page in text_rows(path)]
     texts = {key_of(page["url"], page["time"]): page["text"] for page in pages}
     assert texts == {key: WORDS[key] for key in texts}
     return set(texts)

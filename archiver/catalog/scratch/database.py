@@ -23,10 +23,19 @@ def scratch_database() -> Iterator[sqlite3.Connection]:
         ) from error
 
 
+class SortedLines:
+    """Lines in an empty database, which can be read in byte order any number of times."""
+
+    def __init__(self, db: sqlite3.Connection, lines: Iterable[bytes]) -> None:
+        self._db = db
+        db.execute("CREATE TABLE lines (line BLOB)")
+        db.executemany("INSERT INTO lines VALUES (?)", zip(lines))
+
+    def __iter__(self) -> Iterator[bytes]:
+        return (line for (line,) in self._db.execute("SELECT line FROM lines ORDER BY line"))
+
+
 def sort_on_disk(lines: Iterable[bytes]) -> Iterator[bytes]:
     """The lines in byte order, however many there are."""
     with scratch_database() as db:
-        db.execute("CREATE TABLE lines (line BLOB)")
-        db.executemany("INSERT INTO lines VALUES (?)", zip(lines))
-        for (line,) in db.execute("SELECT line FROM lines ORDER BY line"):
-            yield line
+        yield from SortedLines(db, lines)

@@ -88,6 +88,15 @@ class ExportList:
         """How many rows are there only because a revisit needs them."""
         return self._count("NOT matched")
 
+    def unmatched(self) -> Iterator[Capture]:
+        """Those rows. Any may be removed while they are walked."""
+        self._db.execute("CREATE TABLE unmatched AS SELECT json FROM rows WHERE NOT matched")
+        return self._rows("SELECT json FROM unmatched")
+
+    def remove(self, rows: Iterable[Capture]) -> None:
+        """Removes these rows."""
+        self.remove_records(map(_id, rows))
+
     def objects(self) -> list[str]:
         """The keys of the objects that hold the rows."""
         return [key for (key,) in self._db.execute("SELECT DISTINCT object FROM rows")]
@@ -128,10 +137,12 @@ class ExportList:
         if original and not self._count("id = ?", original_id):
             self.add([original], matched=False)
 
-    def original_of(self, revisit: Capture) -> Capture | None:
-        """The row that `link` was given."""
+    def holder_of(self, page: Capture) -> Capture:
+        """The row whose records hold a page's rendering, or else its payload, as far as known."""
+        if page.rendered:
+            return next(iter(self.with_ids([page.rendering_refers_to or ""])), page)
         sql = "SELECT json FROM links JOIN rows ON id = original WHERE links.reference = ?"
-        return next(self._rows(sql, reference_of(revisit)), None)
+        return next(self._rows(sql, reference_of(page)), page)
 
     def remove_revisits(self, revisit: Capture) -> int:
         """Removes the revisits with this one's reference, and gives their number."""
@@ -153,8 +164,10 @@ class ExportList:
         return self._rows("SELECT json FROM unread JOIN rows USING (id)")
 
     def add_read(self, page: Capture, holder: Capture) -> None:
-        """Notes that the page's payload will be read from the main record of `holder`."""
+        """Notes that the page's text will be read from the records of `holder`."""
         place = holder.object, holder.offset, holder.length
+        if page.rendered:
+            place = holder.object, holder.span_offset, holder.span_length
         rows = json.dumps(page.to_json()), json.dumps(holder.to_json())
         self._db.execute("INSERT INTO reads VALUES (?, ?, ?, ?, ?)", (*place, *rows))
 

@@ -1,7 +1,7 @@
 """A copy of some rows of the text table, in which each can be found at once."""
 
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from archiver.catalog.table import one_of
 from archiver.catalog.text import PageText, TextTable
@@ -30,6 +30,10 @@ class TextCopy:
         """None if the text was neither copied nor put."""
         found = self._db.execute("SELECT * FROM texts WHERE digest = ?", [key]).fetchone()
         return PageText(*found[1:]) if found else None
+
+    def all_keys(self) -> Iterator[str]:
+        """The key of every text in the copy."""
+        return (key for (key,) in self._db.execute("SELECT digest FROM texts"))
 
     def put(self, key: str, text: PageText) -> None:
         """Adds a text to the copy alone."""

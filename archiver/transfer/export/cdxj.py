@@ -1,12 +1,12 @@
 """A CDXJ index of captures, which points into the archive's own objects."""
 
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 
 from archiver.archive.reader import ArchiveReader
 from archiver.capture import CAPTURE_TYPES, Capture
 from archiver.catalog.cdx import cdx_fields, cdxj_line
 from archiver.catalog.scratch.database import sort_on_disk
+from archiver.transfer.export.output import Output
 
 
 def _sorted_lines(rows: Iterable[Capture]) -> Iterator[bytes]:
@@ -15,7 +15,7 @@ def _sorted_lines(rows: Iterable[Capture]) -> Iterator[bytes]:
     return sort_on_disk(cdxj_line(cdx_fields(row)).encode() for row in captures)
 
 
-def write(reader: ArchiveReader, rows: Iterable[Capture], path: Path) -> None:
+def write(reader: ArchiveReader, rows: Iterable[Capture], output: Output) -> None:
     """Writes the index. It reads no object."""
-    with path.open("wb") as file:
+    with output.next_shard().path.open("wb") as file:
         file.writelines(_sorted_lines(rows))

@@ -39,7 +39,10 @@ class Approved:
 
 def reading_claim(plan: ExportPlan) -> str:
     """The name under which the ledger holds an export's download while its restores run."""
-    return "read:" + hashlib.sha256(repr(plan.query).encode()).hexdigest()[:16]
+    name = repr(plan.query)
+    if plan.filters:
+        name += repr((plan.filters, plan.filters.sites and plan.filters.sites.names()))
+    return "read:" + hashlib.sha256(name.encode()).hexdigest()[:16]
 
 
 def _items(plan: ExportPlan) -> dict[str, float]:

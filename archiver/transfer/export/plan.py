@@ -1,9 +1,10 @@
 """What an export would read and restore, and what that would cost. Planning spends nothing."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from operator import add, attrgetter
+from pathlib import Path
 from typing import Any
 
 from archiver.archive.core import Archive
@@ -14,6 +15,8 @@ from archiver.config.storage import StorageSettings
 from archiver.store.base import NEEDS_RESTORE, ObjectInfo
 from archiver.store.prices import GB, Prices, load_prices
 from archiver.store.ranges import ranges
+from archiver.transfer.dataset.filters import NO_FILTERS, Filters
+from archiver.transfer.export.formats import FORMATS, ExportFormat
 from archiver.transfer.export.selection import Selection
 
 
@@ -66,6 +69,11 @@ class ExportPlan:
     unresolved: int = 0
     lost: int = 0
     not_pages: int = 0
+    filters: Filters = NO_FILTERS
+    left_out: dict[str, int] = field(default_factory=dict)  # by the name of the filter
+    unjudged: int = 0  # pages that may yet be left out, since the filters need their text
+    cursor: str = ""
+    files: tuple[Path, ...] = ()  # once they are written. A manifest comes last
 
     @property
     def bytes_restored(self) -> int:
@@ -89,6 +97,8 @@ class ExportPlan:
         cost = self.cost
         return {name: getattr(self, name) for name in (*names, *more)} | {
             "not_pages": self.not_pages,
+            "left_out": self.left_out,
+            "unjudged": self.unjudged,
             "objects_to_restore": len(self.restores),
             "objects_pending": len(self.pending),
             "cost": {f"{name}_usd": getattr(cost, name) for name in Cost.__slots__},
@@ -160,8 +170,9 @@ def price(archive: Archive, settings: StorageSettings, selection: Selection) -> 
             cost = restore_cost(prices, info.priced_as, info.size, tier, days)
             cost += _early_deletion(prices, info, settings.cold_days, selection.made)
             restores.append(Restore(info.key, info.size, cost))
+    dataset = selection.dataset
     return ExportPlan(
-        query=selection.query,
+        query=dataset.query,
         made=selection.made,
         captures=len(selection),
         originals=selection.originals,
@@ -178,11 +189,30 @@ def price(archive: Archive, settings: StorageSettings, selection: Selection) -> 
         hidden=selection.hidden,
         unresolved=selection.unresolved,
         lost=selection.lost,
-        not_pages=selection.not_pages,
+        not_pages=dataset.not_pages,
+        filters=dataset.filters,
+        left_out=dataset.left_out,
+        unjudged=dataset.unjudged,
+        cursor=dataset.cursor,
     )
 
 
-def make_plan(archive: Archive, settings: StorageSettings, query: Query) -> ExportPlan:
-    """The plan for exporting these captures as WARC."""
-    with Selection.open(ArchiveReader(archive), query) as selection:
-        return price(archive, settings, selection)
+def make_plan(
+    archive: Archive,
+    settings: StorageSettings,
+    query: Query,
+    filters: Filters = NO_FILTERS,
+    form: ExportFormat = FORMATS[".warc.gz"],
+) -> ExportPlan:
+    """The plan for an export. It reads pages for a filter's sake only where that is free."""
+    unread = Cost()
+
+    def may_read(pages: Selection) -> bool:
+        nonlocal unread
+        if archive.store.billed and not form.text:  # the plan of a text export has these reads
+            unread = price(archive, settings, pages).reading
+        return not archive.store.billed
+
+    with form.select(ArchiveReader(archive), query, filters, may_read) as selection:
+        plan = price(archive, settings, selection)
+    return replace(plan, reading=plan.reading + unread)

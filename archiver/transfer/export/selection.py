@@ -1,6 +1,6 @@
 """The rows of an export: the visible captures that match, and the originals of their revisits."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 from typing import Self
@@ -10,12 +10,12 @@ from archiver.archive.damage import damaged_records
 from archiver.archive.reader import ArchiveReader
 from archiver.archive.revisits import BATCH, Usable
 from archiver.capture import Capture
-from archiver.catalog.captures import Query
 from archiver.catalog.scratch.database import scratch_database
 from archiver.catalog.scratch.export_list import ExportList, Span
 from archiver.store.base import ObjectInfo
 from archiver.store.survey import survey
 from archiver.times import now
+from archiver.transfer.dataset.dataset import Dataset
 
 
 class Selection:
@@ -24,16 +24,15 @@ class Selection:
     reads_singly = False  # whether each span takes a request of its own
 
     def __init__(
-        self, reader: ArchiveReader, query: Query, rows: ExportList, needs_objects: bool
+        self, reader: ArchiveReader, dataset: Dataset, rows: ExportList, needs_objects: bool
     ) -> None:
-        self.query = query
+        self.dataset = dataset
         self.made = now()
         self.objects: dict[str, ObjectInfo] = {}  # empty if no object is needed
         self.missing: set[str] = set()  # objects that are gone
         self.lost = 0  # captures left out, since they or their originals are gone or damaged
-        self.hidden = 0  # captures left out, since they or their originals are hidden
+        self._hidden_since = 0  # revisits whose originals a block hid a moment ago
         self.unresolved = 0  # revisits that go without an original, since none is catalogued
-        self.not_pages = 0  # captures left out of a text export, since they have no text
         self._without_rendering = 0
         self._reader = reader
         self._store = reader.archive.store
@@ -43,11 +42,21 @@ class Selection:
     @classmethod
     @contextmanager
     def open(
-        cls, reader: ArchiveReader, query: Query, *, needs_objects: bool = True
+        cls,
+        reader: ArchiveReader,
+        dataset: Dataset,
+        captures: Iterable[Capture],
+        *,
+        needs_objects: bool = True,
     ) -> Iterator[Self]:
-        """Selects. If `needs_objects`, what is missing or damaged is left out and counted."""
+        """Selects these captures of the data set.
+
+        If `needs_objects`, what is missing or damaged is left out and counted.
+        """
         with scratch_database() as db:
-            selection = cls(reader, query, ExportList(db), needs_objects)
+            rows = ExportList(db)
+            rows.add(captures, matched=True)
+            selection = cls(reader, dataset, rows, needs_objects)
             selection._fill()
             yield selection
 
@@ -67,20 +76,25 @@ class Selection:
         """The object, offset and length of all that will be read, in the same order."""
         return self._rows.spans() if self._needs_objects else iter(())
 
-    def _matching(self) -> Iterator[Capture]:
-        return self._reader.find(self.query, ordered=False, on_hidden=self._count_hidden)
+    @property
+    def hidden(self) -> int:
+        """How many captures are left out, since they or their originals are hidden."""
+        return self.dataset.hidden + self._hidden_since
+
+    def drop_earlier_originals(self) -> None:
+        """Removes the originals that an earlier increment had, so that none comes twice."""
+        originals = self._rows.unmatched()
+        while some := [*islice(originals, BATCH)]:
+            self._rows.remove(self.dataset.in_earlier_increments(some))
+        if self._needs_objects:
+            self.objects = {key: self.objects[key] for key in self._rows.objects()}
 
     def _fill(self) -> None:
-        self._rows.add(self._matching(), matched=True)
         self._bring_renderings(lambda row: True)
-        # A revisit is refused here only if a block was made a moment ago.
-        self.hidden += self._link_revisits(lambda row: True)
+        self._hidden_since = self._link_revisits(lambda row: True)
         if self._needs_objects:
             self._drop_lost()
         self.unresolved = self._rows.count_without_original() + self._without_rendering
-
-    def _count_hidden(self, row: Capture) -> None:
-        self.hidden += 1
 
     def _bring_renderings(self, usable: Usable) -> None:
         """Brings in the earlier captures that hold the renderings which others only refer to."""

@@ -1,41 +1,80 @@
 """The rows of a text export, and the reads that pages with no extracted text will take."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 
-from archiver.capture import HTML, Capture
+from archiver.archive.payloads import ColdCaptureError, NoOriginalError, Payload
+from archiver.archive.reader import ArchiveReader
+from archiver.capture import Capture
 from archiver.catalog.scratch.export_list import Span
+from archiver.catalog.scratch.texts import TextCopy
+from archiver.catalog.text import PageText, text_key
+from archiver.errors import ArchiverError, ColdError, DamageError, MissingError
+from archiver.search.documents import read_capture, read_text
+from archiver.transfer.dataset.dataset import Dataset, ReadMissing
 from archiver.transfer.export.selection import Selection
 
-
-def is_page(row: Capture) -> bool:
-    """Whether a text export has a row for this capture."""
-    return row.mime in HTML and (row.size > 0 or row.type == "revisit")
+MayRead = Callable[[Selection], bool]  # asked before pages are read for a filter's sake
 
 
 class TextSelection(Selection):
-    """It never needs a restore: the writer refuses a page that is cold and has no text."""
+    """It never needs a restore: reading refuses a page that is cold and has no text."""
 
     reads_singly = True
 
-    def _matching(self) -> Iterator[Capture]:
-        for row in super()._matching():
-            if is_page(row):
-                yield row
-            else:
-                self.not_pages += 1
-
     def _fill(self) -> None:
         super()._fill()
-        for page in self._rows.without_text(self._reader.archive.text.all_keys()):
-            self._rows.add_read(page, self._rows.original_of(page) or page)
+        for page in self._rows.without_text(self._known_keys()):
+            self._rows.add_read(page, self._rows.holder_of(page))
         self._rows.remove_unmatched()
         found = self._survey([*{key for key, _, _ in self._rows.reads()}])
         self.objects = {key: info for key, info in found.items() if info.readable}
 
-    def unread(self) -> Iterator[tuple[Capture, Capture]]:
-        """A page of each payload with no text yet, and the row that holds it, in stored order."""
-        return self._rows.pages_to_read()
+    def _known_keys(self) -> Iterator[str]:
+        return (self.dataset.texts or self._reader.archive.text).all_keys()
 
     def spans(self) -> Iterator[Span]:
-        """Where those payloads lie. A dense frame comes once, however many it holds."""
+        """Where the payloads with no text lie. A dense frame comes once, however many it holds."""
         return (span for span in self._rows.reads() if span[0] in self.objects)
+
+    def complete(self, texts: TextCopy) -> None:
+        """Reads the texts that the copy lacks into it, in the order in which they are stored."""
+        for page, holder in self._rows.pages_to_read():
+            if texts.get(text_key(page)) is None:
+                texts.put(text_key(page), read_now(self._reader, page, holder))
+
+
+def _open(reader: ArchiveReader, page: Capture, holder: Capture) -> Payload:
+    if holder.record_id != page.record_id and not reader.hides(page.url):
+        # If this original fails, the reader may know another.
+        with suppress(ColdError, DamageError, MissingError):
+            return reader.open(holder)
+    return reader.open(page)
+
+
+def read_now(reader: ArchiveReader, row: Capture, holder: Capture) -> PageText:
+    """The text of a page whose payload `holder` is likely to have."""
+    try:
+        found = read_capture(reader, row) if row.rendered else read_text(_open(reader, row, holder))
+    except ColdCaptureError:
+        raise ArchiverError(
+            f"{row.url} went to cold storage before its text was extracted: export the same "
+            "captures to a .warc.gz file, with no filter on their text, which restores them, "
+            "and then run this again"
+        ) from None
+    except NoOriginalError:
+        return PageText(None, None, None, None, "no-original")
+    return found.page_text()
+
+
+def reading_missing(reader: ArchiveReader, may_read: MayRead) -> ReadMissing:
+    """How a data set gets the texts that its filters need and the text table lacks."""
+
+    def read(dataset: Dataset, pages: Iterable[Capture], texts: TextCopy) -> bool:
+        with TextSelection.open(reader, dataset, pages, needs_objects=False) as unread:
+            if len(unread) and not may_read(unread):
+                return False
+            unread.complete(texts)
+            return True
+
+    return read

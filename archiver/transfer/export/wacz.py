@@ -17,6 +17,7 @@ from archiver.catalog.cdx import cdx_fields, cdxj_line
 from archiver.catalog.scratch.database import sort_on_disk
 from archiver.times import iso, now
 from archiver.transfer.export import warc
+from archiver.transfer.export.output import Output
 from archiver.version import VERSION
 from archiver.warc.describe import HTML, describe_group, group_records
 from archiver.warc.reader import read_records
@@ -81,14 +82,15 @@ def _add(package: zipfile.ZipFile, name: str, pieces: Iterable[bytes]) -> dict[s
     return {"name": name.rpartition("/")[2], "path": name, **facts}
 
 
-def write(reader: ArchiveReader, rows: Iterable[Capture], path: Path) -> None:
-    """Writes the package. It needs room beside `path` for a second copy of the records."""
+def write(reader: ArchiveReader, rows: Iterable[Capture], output: Output) -> None:
+    """Writes the package. It needs room beside it for a second copy of the records."""
+    path = output.next_shard().path
     with (
         tempfile.TemporaryDirectory(dir=path.parent, prefix=f"{path.name}.") as folder,
         zipfile.ZipFile(path, "w") as package,
     ):
         records = Path(folder) / _WARC
-        warc.write(reader, rows, records)
+        warc.write(reader, rows, Output(records, ".warc.gz"))
         contents: list[bytes] = []
         resources = [
             _add(package, f"archive/{_WARC}", file_chunks(records)),

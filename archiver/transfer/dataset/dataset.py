@@ -1,0 +1,186 @@
+"""The captures that pass a query and the filters.
+
+`since` applies last. So an increment is the part of the whole that was committed after its cursor,
+and as the copy that `unique` keeps is the first to be committed, increments add up to the whole.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import Self
+
+from archiver.archive.feed import committed_after
+from archiver.archive.reader import ArchiveReader
+from archiver.capture import Capture
+from archiver.catalog.query import Query
+from archiver.catalog.scratch.database import scratch_database
+from archiver.catalog.scratch.seen_texts import SeenTexts
+from archiver.catalog.scratch.texts import TextCopy
+from archiver.catalog.text import PageText, text_key
+from archiver.search.documents import has_text
+from archiver.transfer.dataset.filters import NO_LANGUAGE, START, Filters
+from archiver.transfer.dataset.latest import latest
+from archiver.transfer.dataset.unique import Repeats
+from archiver.transfer.dataset.versions import (
+    Version,
+    by_time,
+    content_status,
+    sorted_versions,
+    versions_of,
+)
+
+Versions = Iterable[Version]
+# Puts the texts of pages that `extract` has not done yet into the copy. False if it may not.
+ReadMissing = Callable[["Dataset", Iterable[Capture], TextCopy], bool]
+
+
+class Dataset:
+    """Walk it once, inside a `with`. Its counts are complete after that."""
+
+    def __init__(
+        self,
+        reader: ArchiveReader,
+        query: Query,
+        filters: Filters,
+        read_missing: ReadMissing,
+        *,
+        only_pages: bool = False,
+    ) -> None:
+        """With `only_pages`, captures that have no text are left out. Raises CursorError."""
+        self.query, self.filters = query, filters
+        self._reader, self._read_missing, self._only_pages = reader, read_missing, only_pages
+        self._is_all_new = filters.since is None or filters.since.lower() == START
+        self._new = committed_after(reader.archive, None if self._is_all_new else filters.since)
+        self._whole = self._new.from_start()
+        self._stack = ExitStack()
+        self._left_out: Counter[str] = Counter()
+        self.cursor = self._new.cursor
+        self.hidden = 0
+        self.unjudged = 0  # pages that passed the filters on text because theirs was not read
+        self.texts: TextCopy | None = None  # of all its pages, if a filter needed them
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._stack.close()
+
+    @property
+    def not_pages(self) -> int:
+        """How many captures `only_pages` left out."""
+        return self._left_out["not_pages"]
+
+    @property
+    def left_out(self) -> dict[str, int]:
+        """How many captures each filter left out, of those that the query found."""
+        return {name: count for name, count in self._left_out.items() if name != "not_pages"}
+
+    def __iter__(self) -> Iterator[Version]:
+        filters, query = self.filters, self.query
+        # Whether a URL's other forms count depends on all of its captures too.
+        is_one_url = query.url is not None and not query.url.endswith("*")
+        within = self._whole if filters.compare_captures or is_one_url else self._new
+        rows = self._reader.find(
+            filters.narrow(query), ordered=False, on_hidden=self._count_hidden, within=within
+        )
+        found = self._by_row(rows)
+        if filters.latest:
+            found = self._counted("latest", found, self._latest)
+        if self._only_pages:
+            found = self._passing("not_pages", found, self._is_page)
+        if filters.need_texts:
+            found = self._by_text(found)
+        return (version for version in found if self._is_new(version.capture))
+
+    def _is_new(self, row: Capture) -> bool:
+        return self._is_all_new or self._new.includes(row)
+
+    def _count_hidden(self, row: Capture) -> None:
+        if self._is_new(row) and self._is_on_sites(row):
+            self.hidden += 1
+
+    def _counted(
+        self, name: str, versions: Versions, stage: Callable[[Versions], Versions]
+    ) -> Versions:
+        """Runs a stage, and counts the new captures that go in and do not come out."""
+
+        def counting(stream: Versions, step: int) -> Versions:
+            for version in stream:
+                if self._is_new(version.capture):
+                    self._left_out[name] += step
+                yield version
+
+        self._left_out[name] = 0
+        return counting(stage(counting(versions, 1)), -1)
+
+    def _passing(self, name: str, versions: Versions, test: Callable[[Version], bool]) -> Versions:
+        return self._counted(name, versions, lambda stream: filter(test, stream))
+
+    def _is_on_sites(self, row: Capture) -> bool:
+        return self.filters.sites is None or self.filters.sites.has(row)
+
+    def _by_row(self, rows: Iterable[Capture]) -> Versions:
+        """The filters whose verdict on a capture is always the same."""
+        rows, statuses = filter(self._is_on_sites, rows), set(self.filters.statuses)
+        if not (statuses or self.filters.latest or self.filters.need_texts or self._only_pages):
+            return (Version(row, row) for row in rows)
+        return (
+            version
+            for version in versions_of(self._reader, rows)
+            if not statuses or statuses & {version.capture.status, content_status(version.content)}
+        )
+
+    def _latest(self, versions: Versions) -> Versions:
+        return latest(versions, self._reader.is_part, any_status=bool(self.filters.statuses))
+
+    def _is_page(self, version: Version) -> bool:
+        return has_text(version.content) and not self._reader.is_part(version.capture)
+
+    def _by_commit(self, row: Capture) -> str:
+        return f"{self._whole.position(row):012} {by_time(row)}" if self.filters.unique else ""
+
+    def _by_text(self, versions: Versions) -> Versions:
+        kept = self._stack.enter_context(sorted_versions(versions, self._by_commit))
+
+        def pages() -> Iterator[Capture]:
+            return (version.content for version in kept if has_text(version.content))
+
+        self.texts = texts = self._stack.enter_context(self._reader.texts(pages()))
+        missing = (page for page in pages() if texts.get(text_key(page)) is None)
+        if not self._read_missing(self, missing, texts):
+            self.unjudged = sum(texts.get(text_key(page)) is None for page in pages())
+        found: Versions = kept
+        if self.filters.languages:
+            found = self._passing("language", found, self._is_in_language)
+        if self.filters.unique:
+            found = self._counted("unique", found, self._unique)
+        return found
+
+    def _text(self, version: Version) -> PageText | None:
+        if self.texts is None or not has_text(version.content):
+            return None
+        return self.texts.get(text_key(version.content))
+
+    def _is_in_language(self, version: Version) -> bool:
+        text = self._text(version)
+        if text is None:
+            return has_text(version.content)
+        return (text.language or NO_LANGUAGE) in self.filters.languages
+
+    def _unique(self, versions: Versions) -> Versions:
+        with scratch_database() as db:
+            repeats = Repeats(SeenTexts(db), near=self.filters.unique == "near")
+            yield from (v for v in versions if repeats.is_new(v.content, self._text(v)))
+
+    def in_earlier_increments(self, rows: Sequence[Capture]) -> list[Capture]:
+        """Those of the rows that an increment before this one is sure to have had."""
+        old = tuple(row.record_id for row in rows if not self._is_new(row))
+        if not old or not self.filters.judge_rows_alone:
+            return []
+        query = replace(self.filters.narrow(self.query), record_id=old)
+        if query.url and not query.url.endswith("*"):  # with these ids alone, any form would do
+            query = replace(query, record_id=())
+        found = self._by_row(self._reader.find(query, ordered=False, within=self._whole))
+        places = {(version.capture.record_id, version.capture.segment) for version in found}
+        return [r for r in rows if (r.record_id, r.segment) in places and not self._is_new(r)]
