@@ -269,6 +269,13 @@ class ArchiveReader:
                 return record.block.read()
         return None
 
+    def own_head(self, capture: Capture) -> "Head | None":
+        """The head of this very answer, also of a 304. It needs no original. Raises as `open`."""
+        from archiver.archive.heads import own_head
+
+        self._require_visible(capture)
+        return own_head(self.archive.store, self._payloads.records, capture)
+
     def gzip_members(
         self, rows: Iterable[Capture], level: int
     ) -> Iterator[tuple[Capture, Iterable[bytes]]]:

@@ -9,8 +9,10 @@ from dataclasses import dataclass, fields
 from datetime import datetime
 
 from archiver.capture import Capture
+from archiver.catalog.captures import Catalog
 from archiver.catalog.table import TEXT, TIME, Table, one_of
 from archiver.store.base import Store
+from archiver.web.opt_outs import TDM_ALLOWED, TDM_RESERVED
 
 
 def joined(names: Iterable[str]) -> str:
@@ -44,8 +46,13 @@ class OptOutRow:
     @property
     def opt_outs(self) -> str | None:
         """Those of all sources. It is null if none is known and a source could not be read."""
-        found = joined(names_in(self.in_header) + names_in(self.in_page) + names_in(self.in_site))
-        return found if found or self.is_complete else None
+        found: set[str] = set()
+        for source in map(names_in, (self.in_site, self.in_header, self.in_page)):
+            if TDM_ALLOWED in source:  # by that standard, the later of these three decides
+                found.discard(TDM_RESERVED)
+            found.update(source)
+        found.discard(TDM_ALLOWED)
+        return joined(found) if found or self.is_complete else None
 
     @property
     def day(self) -> str:
@@ -70,3 +77,11 @@ class OptOutTable(Table):
         days = one_of("day", {capture.day for capture in captures})
         ids = one_of("record_id", {capture.record_id for capture in captures})
         return {row.record_id: row for row in self.rows(f"{days} AND {ids}")}
+
+
+def full_answers(catalog: Catalog, surts: Collection[str]) -> Iterator[Capture]:
+    """The captures with these keys whose head a later 304 may confirm, in no order."""
+    if not surts:
+        return iter(())
+    by_get = "coalesce(method, 'GET') = 'GET'"
+    return catalog.rows(f"status IN (200, 203) AND {by_get} AND {one_of('surt', surts)}")

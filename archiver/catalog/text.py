@@ -1,6 +1,6 @@
 """The text table: a row for each distinct text. It stays hot when the payloads go cold."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
 from datetime import datetime
 from typing import NamedTuple
@@ -106,6 +106,11 @@ class TextTable(Table):
         """The text with this key, if it was extracted."""
         found = self.select(PageText._fields, f"digest = {literal(key)} LIMIT 1")
         return next((PageText(*values) for values in found), None)
+
+    def meta_opt_outs(self, keys: Collection[str]) -> dict[str, str]:
+        """That column of those of these texts that have it. Give some thousands at a time."""
+        where = f"{one_of('digest', keys)} AND meta_opt_outs IS NOT NULL"
+        return dict(self.select(("digest", "meta_opt_outs"), where)) if keys else {}
 
     def all_keys(self) -> Iterator[str]:
         """The key of every text."""

@@ -21,7 +21,7 @@ _STRAY_BYTE = re.compile(r"\\x([89a-f][0-9a-f])")
 _LINE = re.compile(
     r"(?>\s|\ufeff|\xef\xbb\xbf|\\x[89a-f][0-9a-f])*+"  # byte order marks, whole or not
     r"(?:(?P<agent>user[- ]?agent)|(?P<allow>allow)|(?P<disallow>dis+al+[oa]w|diasllow)"
-    r"|(?P<delay>crawl[- ]?delay)|(?P<sitemap>site-?map))[\w-]*+"
+    r"|(?P<delay>crawl[- ]?delay)|(?P<sitemap>site-?map)|(?P<signal>content-signal))[\w-]*+"
     r"(?:(?:\s++|(?=[/*]))(?=[^\s:]\S*+\s*+\Z)|[^:]*+:)",
     re.I,
 )
@@ -85,12 +85,7 @@ class Robots:
     @classmethod
     def from_response(cls, status: int, body: bytes, token: str) -> "Robots":
         """For a final answer. Anything but 2xx allows all, and so does a page with no rules."""
-        if not 200 <= status < 300:
-            return cls([], [])
-        if len(body) > MAX_ROBOTS_SIZE:  # half a rule would forbid more than the whole one
-            body = body[:MAX_ROBOTS_SIZE]
-            body = body[: max(body.rfind(b"\n"), body.rfind(b"\r")) + 1]
-        return cls.from_text(body.decode(read_bom(body)[0] or "utf-8", "backslashreplace"), token)
+        return cls.from_text(robots_text(body) if 200 <= status < 300 else "", token)
 
     @classmethod
     def from_text(cls, text: str, token: str) -> "Robots":
@@ -122,7 +117,7 @@ class Robots:
                 after_delay = True
                 if (seconds := _seconds(value)) is not None:
                     delays |= dict.fromkeys(just_named, seconds)
-            else:
+            elif field != "signal":
                 after_rule = True
                 for agent in group:
                     rules[agent] += [_Rule.of(field == "allow", p) for p in _spellings(value)]
@@ -138,6 +133,39 @@ class Robots:
             if path.startswith(rule.start) and rule.matches_rest(path):
                 return rule.allows or path == "/robots.txt"
         return True
+
+
+def robots_text(body: bytes) -> str:
+    """As much of a file as is read."""
+    if len(body) > MAX_ROBOTS_SIZE:  # half a rule would forbid more than the whole one
+        body = body[:MAX_ROBOTS_SIZE]
+        body = body[: max(body.rfind(b"\n"), body.rfind(b"\r")) + 1]
+    return body.decode(read_bom(body)[0] or "utf-8", "backslashreplace")
+
+
+def only_under(pattern: str) -> Robots:
+    """Rules that forbid just the URLs that a rule's path, such as `/news/*.html`, matches."""
+    return Robots([_Rule.of(False, path) for path in _spellings(pattern)], [])
+
+
+def named_agents(text: str) -> set[str]:
+    """The product tokens of the `User-agent` lines, in lower case."""
+    return {_product(value) for field, value in _fields(text) if field == "agent"}
+
+
+def content_signals(text: str) -> Iterator[tuple[set[str], str]]:
+    """The value of each `Content-Signal` line, with the agents of its group. It may have none."""
+    group: set[str] = set()
+    after_rule = False
+    for field, value in _fields(text):
+        if field == "agent":
+            if after_rule:
+                group, after_rule = set(), False
+            group.add(_product(value))
+        elif field != "sitemap":
+            after_rule = True
+            if field == "signal":
+                yield group, value
 
 
 def _fields(text: str) -> Iterator[tuple[str, str]]:

@@ -5,11 +5,14 @@ from w3lib.encoding import html_to_unicode
 from archiver.archive.payloads import Payload
 from archiver.archive.reader import ArchiveReader
 from archiver.capture import HTML, Capture
+from archiver.catalog.opt_outs import joined
 from archiver.catalog.text import TextRow, payload_key, text_key
 from archiver.search.fingerprint import fingerprint
+from archiver.search.markup import read_markup
 from archiver.web.coding import decode
 from archiver.web.document import parse
 from archiver.web.limits import MAX_DECODED_SIZE
+from archiver.web.opt_outs import declared
 
 
 def has_text(row: Capture) -> bool:
@@ -43,3 +46,11 @@ def read_text(payload: Payload, *, main: bool = True) -> TextRow:
     row = TextRow(*known, about.title, about.description, page.language, page.text, problem)
     row.source, row.fingerprint = "html", fingerprint(row.text)
     return row
+
+
+def meta_opt_outs(payload: Payload) -> str:
+    """The column of that name for a page, without the cost of its text."""
+    data = decode(payload.raw(), payload.content_encoding, MAX_DECODED_SIZE).data
+    head = payload.head
+    html = html_to_unicode(head.content_type if head else None, data, url=payload.capture.url)[1]
+    return joined(declared(read_markup(html).metas))
