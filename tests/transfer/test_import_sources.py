@@ -5,7 +5,7 @@ import io
 import random
 import re
 import zipfile
-from itertools import accumulate
+from itertools import accumulate, product
 from pathlib import Path
 
 import pytest
@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from archiver.transfer.importing.sources import SourceReader
 from archiver.warc.reader import zstd
-from tests.support.foreign import members, response, text, with_length, write
+from tests.support.foreign import http, members, record, response, text, with_length, write
 
 RECORDS = [response(f"http://a.test/{n}", text(n)) for n in range(8)]
 PLAIN = b"".join(RECORDS)
@@ -134,6 +134,36 @@ def test_a_wrong_length_costs_at_most_one_record(wrap, change):
         assert damage == []
     else:
         assert found == RECORDS[:2] + RECORDS[3:] and len(damage) == 1
+
+
+def with_witness(witness, body):
+    """A record in which only this shows how long the block is."""
+    url, block = "http://a.test/odd", http(body, f"Content-Length: {len(body)}")
+    if witness == "block digest":
+        return record("response", url, http(body))
+    if witness == "payload digest":
+        return response(url, body, Block_Digest=None)
+    return record("response", url, block, Block_Digest=None)
+
+
+@pytest.mark.parametrize("witness", ["block digest", "payload digest", "HTTP length"])
+@pytest.mark.parametrize("wrap", [b"".join, members, lambda r: gzip.compress(b"".join(r))])
+def test_a_length_that_is_a_few_bytes_out_alters_no_payload(wrap, witness):
+    bodies = b"text", b"text\r\n", b"text\n", b"text\r\n\r\n"
+    for body, change, later in product(bodies, [-4, -2, -1, 1, 2, 4, 6], [RECORDS[1:2], []]):
+        right = with_witness(witness, body)
+        found, damage = read(wrap([RECORDS[0], with_length(right, change), *later]))
+        assert b"Archiver-Repaired: the length was given as" in found[1]
+        found[1] = re.sub(rb"Archiver-Repaired: .*\n", b"", found[1])
+        assert (found, damage) == ([RECORDS[0], right, *later], [])
+
+
+@pytest.mark.parametrize("witness", ["block digest", "payload digest", "HTTP length"])
+@pytest.mark.parametrize("ending", [b"", b"\r\n", b"\r\n\r\n\r\n"])
+@pytest.mark.parametrize("wrap", [b"".join, members])
+def test_a_right_length_holds_before_an_odd_ending(wrap, ending, witness):
+    right = with_witness(witness, b"text\r\n\r\n")
+    assert read(wrap([right[:-4] + ending, RECORDS[0]])) == ([right, RECORDS[0]], [])
 
 
 def dictionary_file(pack):

@@ -31,7 +31,7 @@ from archiver.warc.segment import SUFFIX
 _MOST_GROUPS = 20_000  # in one segment; their rows are held in memory
 _MOST_NAMED = 1000  # damaged spots
 _WRONG_DIGEST = "records that do not match their own block digest are kept as they came"
-_REPAIRED = "records with too short a length or with doubled line ends are kept, and repaired"
+_REPAIRED = "records with a wrong length or with doubled line ends are kept, and repaired"
 
 
 @dataclass

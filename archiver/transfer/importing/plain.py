@@ -7,7 +7,7 @@ only if the chain of records that it starts cannot lie inside the damaged one.
 import os
 import re
 from collections.abc import Callable, Container, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import IO, Literal
 
 from archiver.exchange import CHUNK, Body
@@ -17,6 +17,7 @@ from archiver.warc.record import Record
 from archiver.web.head import END_OF_HEAD
 
 _OVERLAP = 16384  # more than any pattern that is searched for
+_SLACK = 8  # how far from its stated end the true end of a block is looked for
 _NOT_NEWLINE = re.compile(rb"[^\r\n]")
 # Why a run of records stops: at a place where one may start, at damage, at the doubled ending of a
 # file inside a record, or at a whole record that other text follows.
@@ -125,7 +126,13 @@ class RecordFinder:
             extent = self.extent_at(at)
             if extent is None:
                 damage(at, "no whole record header is here")
-            elif (following := self.after(extent)) is not None:
+                at = self._resume(at, None, boundaries)
+                continue
+            following = self.after(extent)
+            is_usual = following == extent.end + len(self.kind.ending)
+            if not is_usual and (corrected := self._corrected(extent)):
+                extent, following = corrected, self.after(corrected)
+            if following is not None:
                 yield self.record(extent), extent.end
                 at = following
                 continue
@@ -138,6 +145,28 @@ class RecordFinder:
             else:
                 damage(at, "a record is not as long as it says")
             at = self._resume(at, extent, boundaries)
+
+    def _corrected(self, stated: Extent) -> Extent | None:
+        """The extent of a record whose length is a few bytes out, if its content proves that.
+
+        Nothing else can: a block that has lost or gained a line end looks like an odd ending.
+        """
+        ending = len(self.kind.ending)
+        first = max(stated.end - _SLACK, stated.start + len(stated.header))
+        for end in range(first, stated.end + _SLACK + 1):
+            near = replace(stated, end=end)
+            if self.has_ending(near) and self.after(near) == end + ending:
+                is_right = stated.end <= self.span.size and self._fits(stated)
+                return near if not is_right and self._fits(near) else None
+        return None
+
+    def _fits(self, extent: Extent) -> bool:
+        """Whether the record has its writer's digest or, lacking one, its HTTP head's length."""
+        record = self.record(extent)
+        if self.kind.has_digests and (verdict := record_matches(record)) is not None:
+            return verdict
+        head, start = record.split()
+        return head is not None and head.get("content-length") == str(record.block.size - start)
 
     def _whole_record(self, extent: Extent) -> Record | None:
         """The record, if it ends as it should and its digest does not speak against it."""
