@@ -12,20 +12,31 @@ from typing import IO
 
 STDOUT = "the standard output"  # its name in an error
 _LINE_BREAK = re.compile(r"\r{0,2}\n|\r")  # text mode on Windows can double the CR
-# Control characters, the start of a PDF or RTF file, or a byte order mark that shows as letters.
-_NOT_TEXT = re.compile(r"[\x00-\x08\x0e-\x19]|^(?:%PDF-|\{\\rtf|ÿþ|þÿ|ï»¿)")
+_CELL = re.compile(rb"[^\r\n,;\t]*+[\r\n,;\t]*+")
+_WIDE_URL = re.compile(rb"[./]\0{1,3}(?=[/a-z]\0)")  # as UTF-16 or UTF-32 spells a part of one
+# Control characters, `://` in UTF-8 amid UTF-16, the start of a PDF or RTF file, or a byte order
+# mark that shows as letters.
+_NOT_TEXT = re.compile(r"[\x00-\x08\x0e-\x19\u2f2f\u2f3a\u3a2f]|^(?:%PDF-|\{\\rtf|ÿþ|þÿ|ï»¿)")
 
 
-def text_of(data: bytes) -> str:
-    """The text of bytes that name no encoding, and are in UTF-8, UTF-16, UTF-32 or Windows-1252."""
+def text_of(data: bytes, sample_at: int = 0) -> str:
+    """The text of bytes that name no encoding, and are in UTF-8, UTF-16, UTF-32 or Windows-1252.
+
+    With no byte order mark, the width of a character shows only if the one at `sample_at` is Latin.
+    """
     from resiliparse.parse.encoding import bytes_to_str
 
-    return str(bytes_to_str(data, json.detect_encoding(data), errors="replace"))
+    return str(bytes_to_str(data, json.detect_encoding(data[sample_at:]), errors="replace"))
 
 
 def lines_of(data: bytes) -> list[str]:
     """The lines of a file that a person saved, without the marks that editors leave."""
-    text = text_of(data).rstrip("\x00\x1a")  # padding, and the end-of-file mark of DOS
+    if b"\0" in data.rstrip(b"\0") or data.isascii():
+        url = _WIDE_URL.search(data)
+        text = text_of(data, url.end() // 4 * 4 if url else 0)
+    else:  # two programs may have written to it, one in UTF-8 and one in Windows-1252
+        text = "".join(map(text_of, _CELL.findall(data)))
+    text = text.rstrip("\x00\x1a")  # padding, and the end-of-file mark of DOS
     # Files that were joined have a byte order mark at each seam.
     return [line.lstrip("\ufeff") for line in _LINE_BREAK.split(text)]
 

@@ -18,7 +18,7 @@ _HEADING = re.compile(
     re.I,
 )
 _SEP = re.compile(r'"?sep=(.)"?[,;\t]*', re.I)
-_COMMENT = re.compile(r"""["']?(?:#|//\s|;\s)""")
+_COMMENT = re.compile(r"""["']?(?:#|//\s|;[^\S\t])""")
 _DELIMITERS = "\t,;|"
 _SAMPLE = 200  # rows that decide the delimiter and the column
 _INVISIBLE = " \t\u00a0\u2007\u202f\u3000\u200b\u200e\u200f\u2060\ufeff\x0b\x0c"

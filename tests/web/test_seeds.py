@@ -67,6 +67,7 @@ def test_refused_seeds(text, words):
         f'{A},First\n"{B}",Second',
         f'#,Website\n1,a.test\n# a comment\n2,"{B}"',
         f"{A} {B}",
+        f"Note\tURL\n;\t{A}\n; a comment\n\t{B}",
     ],
 )
 def test_forms(text):
@@ -128,10 +129,38 @@ def test_files_that_were_joined(codec):
     assert parse_seeds(f"{A}\r\n".encode(codec) + f"{B}\r\n".encode(codec)) == ([A, B], [])
 
 
+@pytest.mark.parametrize("codecs", [("utf-8", "cp1252"), ("cp1252", "utf-8-sig")])
+@pytest.mark.parametrize("between", ["\n", "\r\n", "\tcafé\r", ";A note\n"])
+def test_a_file_that_two_programs_wrote_to(codecs, between):
+    note = between if len(between) > 2 else ""
+    data = f"{A}é{between}".encode(codecs[0]) + f"{A}ü{note}".encode(codecs[1])
+    assert parse_seeds(data) == ([f"{A}%C3%A9", f"{A}%C3%BC"], [])
+
+
+def test_a_note_in_another_encoding_leaves_the_url_of_its_row_as_it_is():
+    data = f"URL,Note\n{A}é,".encode() + "café\n".encode("cp1252")
+    assert parse_seeds(data) == ([f"{A}%C3%A9"], [])
+
+
+@pytest.mark.parametrize("codec", ["utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be", "utf-16"])
+@pytest.mark.parametrize("name", ["网站", "一", "Сайт", "Łódź", "“A”", "🙂"])
+@pytest.mark.parametrize("seed", [A, "a.test"])
+def test_a_wide_file_that_starts_outside_latin_1(codec, name, seed):
+    assert parse_seeds(f"{name}\t{seed}\r\n{name}\t{B}".encode(codec)) == ([A, B], [])
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("codec", ["utf-16", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("narrow", [f"{A}\n", f"{B}\n", f"{B}\r\n"])
+def test_utf_8_joined_with_utf_16_is_refused(narrow, codec, order):
+    with pytest.raises(UsageError, match="mixes encodings"):
+        parse_seeds(b"".join([narrow.encode(), f"{A}\r\n".encode(codec)][::order]))
+
+
 @settings(derandomize=True, database=None, deadline=None, max_examples=200)
 @given(
     st.lists(st.text("ab,;=/?", max_size=6).map("http://a.test/p{}z".format), min_size=1),
-    st.text('ab ,;"é\n', max_size=8),
+    st.text('ab ,;"é\n', max_size=8).filter(lambda note: "; " not in note),  # or it is a comment
     st.sampled_from(",;\t"),
     st.sampled_from(["\n", "\r\n"]),
     st.sampled_from(CODECS),
