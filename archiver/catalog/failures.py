@@ -22,6 +22,8 @@ _NO_REPLY = re.compile("HTTP error|Generic S3 error")
 _CUT = re.compile("Out of range of file|Requested range was invalid|unexpected range|Requested \\d")
 _MISSING = re.compile("Object at location .* not found")
 _UNREADABLE = re.compile("Parquet (argument )?error|Json error|Kernel error|Invalid JSON")
+_BAD_PATH = re.compile('invalid path: Error parsing Path ".*day=')
+_PANIC = re.compile("task \\d+ panicked")
 
 
 class BrokenTableError(StoreError):
@@ -78,7 +80,11 @@ def explain(error: BaseException, name: str, location: str) -> StoreError:
         return _broken(name, location, missing[0])
     if number := _OS_ERROR.search(text):
         return StoreError(f"{table} cannot be used: {os.strerror(int(number[1]))}")
-    if _UNREADABLE.search(text) or not isinstance(error, Exception):
+    if _BAD_PATH.search(text):
+        return _broken(name, location, "its log names a file that cannot exist")
+    if _PANIC.search(text) or not isinstance(error, Exception):
+        return _broken(name, location, "a file of it cannot be parsed")
+    if _UNREADABLE.search(text):
         return _broken(name, location, _WRAPPERS.sub("", text))
     other = QueryError(f"{table} failed: {text}")
     other.cause = text

@@ -24,6 +24,7 @@ from deltalake.transaction import AddAction
 
 from archiver.catalog.data_files import FILE_ROWS, put_batch
 from archiver.catalog.failures import explain, is_from_deltalake
+from archiver.catalog.panics import panics
 from archiver.catalog.spool import spool
 from archiver.errors import OutageError, StoreError
 from archiver.store.base import ObjectInfo, Store
@@ -85,7 +86,8 @@ class Table:
     @contextmanager
     def _errors(self) -> Iterator[None]:
         try:
-            yield
+            with panics.hidden():
+                yield
         except BaseException as error:
             if not is_from_deltalake(error):
                 raise
@@ -288,9 +290,13 @@ class Table:
                 reader = builder.execute(sql)
             return spool(reader) if self.store.remote else reader
 
-        result = self.call(start)
-        with self._errors():
-            yield from result
+        result = iter(self.call(start))
+        while True:
+            with self._errors():
+                batch = next(result, None)
+            if batch is None:
+                return
+            yield batch
 
     def query(self, sql: str, **others: DeltaTable) -> Iterator[tuple[Any, ...]]:
         """As `batches`, but a tuple of Python values for each row."""

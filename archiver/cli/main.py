@@ -5,6 +5,7 @@ import os
 import sys
 from importlib import import_module
 
+from archiver.catalog.panics import panics
 from archiver.display import printable
 from archiver.errors import ArchiverError, UsageError, sentence
 from archiver.files import STDOUT, naming
@@ -115,6 +116,7 @@ def execute(arguments: list[str]) -> int:
 
 
 def main() -> None:
+    panics.hide()
     code = execute(sys.argv[1:])
     if _split(sys.argv[1:])[0] == "crawl":
         # All is committed. A thread that is stuck in DNS or on the store must not delay the exit.

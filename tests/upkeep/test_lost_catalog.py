@@ -110,6 +110,7 @@ def test_a_lack_of_open_files_is_no_damage(archive, command):
     three_crawls(archive)
     done = run(command, code=1, preexec_fn=limit)
     assert "cannot be used: Too many open files" in done.stderr and "DAMAGED" not in done.stdout
+    assert "panicked" not in done.stderr
     assert not Path("archive/broken").exists()
 
 
@@ -122,3 +123,30 @@ def test_a_file_that_cannot_be_opened_is_no_damage(archive):
         done = call(command, code=1)
         assert "symbolic links" in done.stderr and "DAMAGED" not in done.stdout
     assert not Path("archive/broken").exists()
+
+
+def test_a_checkpoint_that_names_a_file_with_a_control_character_is_rebuilt(archive):
+    three_crawls(archive)
+    listed = call("ls").stdout
+    archive.catalog.delta().create_checkpoint()
+    (file,) = CATALOG.rglob("*.checkpoint.parquet")
+    file.write_bytes(file.read_bytes().replace(b"/part-", b"/pa\x1bt-", 1))
+    assert "`archiver reindex` rebuilds it" in call("ls", code=1).stderr
+    call("reindex")
+    assert call("ls").stdout == listed
+    call("verify")
+
+
+def test_a_checkpoint_that_makes_deltalake_panic_is_rebuilt_and_no_panic_shows(archive):
+    three_crawls(archive)
+    listed = call("ls").stdout
+    archive.catalog.delta().create_checkpoint()
+    (file,) = CATALOG.rglob("*.checkpoint.parquet")
+    # The header of each empty dictionary page comes to say that it has five bytes.
+    empty, wrong = b"\x15\x04\x15\x00\x15\x00L", b"\x15\x04\x15\x00\x15\x0aL"
+    file.write_bytes(file.read_bytes().replace(empty, wrong))
+    assert "panicked" in run("ls", code=1, env={"RUST_LOG": "off"}).stderr
+    said = run("ls", code=1).stderr
+    assert said.count("\n") == 1 and "`archiver reindex` rebuilds it" in said
+    assert "panic" not in said + run("reindex").stderr
+    assert call("ls").stdout == listed
