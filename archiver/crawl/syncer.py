@@ -1,7 +1,6 @@
 """Keeps a frontier in step with the state, from a thread of its own, and survives losing it."""
 
 import asyncio
-import logging
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -15,8 +14,7 @@ from archiver.frontier.session import WorkerSession
 from archiver.recording.journal import Settlement
 from archiver.recording.writer import SegmentWriter
 from archiver.state.base import Heartbeat, SessionLostError, UnreachableError
-
-logger = logging.getLogger(__name__)
+from archiver.state.patience import warn_of_wait
 
 T = TypeVar("T")
 _TICK = 0.1
@@ -91,7 +89,7 @@ class Syncer:
         deadline = monotonic() + patience
         self._writer.seal()
         if not isinstance(cause, SessionLostError):
-            logger.warning("%s. Trying again for %.0f s.", str(cause).rstrip("."), patience)
+            warn_of_wait(cause, patience)
         while not self._frontier.stopping:
             await asyncio.sleep(min(max(quiet - monotonic(), 0.2), 0.5))
             if monotonic() < quiet:

@@ -41,6 +41,7 @@ from archiver.state.base import (
     StateError,
     UnreachableError,
 )
+from archiver.state.patience import patiently
 from archiver.web.links import Kind
 
 logger = logging.getLogger(__name__)
@@ -197,14 +198,15 @@ class Worker:
         syncer, busy_at = self.syncer, monotonic()
         try:
             self.frontier.blocks = await self._load_blocks()
-            self._joined = await syncer.call(self.session.join)
+            try:
+                self._joined = await syncer.call(self.session.join)
+            except UnreachableError as error:
+                await self._rejoin(error)
             while self._joined and not self._closing:
                 try:
                     await syncer.sync()
                 except (SessionLostError, UnreachableError) as error:
-                    self._joined = False
-                    joined = await syncer.rejoin(error, self.settings.state_patience)
-                    self._joined = joined and not self.ended
+                    await self._rejoin(error)
                     continue
                 if not self.frontier.is_drained:
                     busy_at, self._was_idle = monotonic(), False
@@ -217,6 +219,11 @@ class Worker:
             self._joined = False
             self.frontier.abandon_session()
             self.fail(error)
+
+    async def _rejoin(self, cause: StateError) -> None:
+        self._joined = False
+        joined = await self.syncer.rejoin(cause, self.settings.state_patience)
+        self._joined = joined and not self.ended
 
     async def _last_sync(self) -> None:
         try:
@@ -255,7 +262,9 @@ class Worker:
             await self._last_sync()
             # While anything is uncommitted the leases stay, so that recovery can settle them.
             settled = self._committed and self.recording.folder.is_empty()
-            if self._joined and (settled or (self.ended == "finished" and not self.failure)):
+            if self.ended == "finished" and not self.failure and self.session.is_open:
+                await self.syncer.call(patiently, self._leave, self.settings.state_patience)
+            elif self._joined and settled:
                 await self.syncer.call(self._leave)
             if not self.session.is_open:  # else recovery needs its name
                 self.recording.tidy()

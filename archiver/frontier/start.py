@@ -12,6 +12,7 @@ from archiver.frontier.plan import Order
 from archiver.recording.recovery import recover
 from archiver.state.base import State
 from archiver.state.locate import connect_state
+from archiver.state.patience import patiently
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,12 @@ def start_crawl(order: Order, redis: Mapping[str, Any]) -> Start:
         archive = Archive.open(settings.archive, create=bool(seeds) or order.brings_seeds_later)
     except NoArchiveError:
         raise no_seeds(order) from None
+    return patiently(lambda: _enter(archive, order, seeds, redis), settings.state_patience)
+
+
+def _enter(archive: Archive, order: Order, seeds: list[str], redis: Mapping[str, Any]) -> Start:
+    """Like the command itself, it can be cut off anywhere and run again."""
+    settings = order.settings
     state = connect_state(settings, archive.id, redis)
     try:
         recover(settings.work_folder, archive, state, history_for(state, settings))

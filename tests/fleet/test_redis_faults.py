@@ -1,11 +1,22 @@
 """A Redis that fails over, evicts keys, or has an ACL."""
 
 import re
+import subprocess
+import sys
 
 import pytest
 
 from tests.support.cli import ROOT, finish, run, run_json, wait_for
-from tests.support.crawls import crawl, seed_file, setting, start_crawl, tree, tree_urls, urls
+from tests.support.crawls import (
+    QUICK,
+    crawl,
+    seed_file,
+    setting,
+    start_crawl,
+    tree,
+    tree_urls,
+    urls,
+)
 from tests.support.redis_server import RedisServer
 from tests.support.relay import Relay
 
@@ -25,6 +36,49 @@ def test_workers_follow_a_failover_to_the_new_primary(site):
         assert "Finished" in finish(process).stdout
     assert urls() == tree_urls(site, 6, 40)
     run("verify")
+
+
+def test_a_crawl_waits_for_a_redis_that_is_down_when_it_starts(site, redis_server):
+    tree(site, 5)
+    redis_server.kill()
+    arguments = *seed_file(site, 1), "--redis", redis_server.url
+    assert "is unreachable" in crawl(*arguments, *setting(state_patience=0.3), code=1).stderr
+    process = start_crawl(*arguments)
+    assert "Trying again for 30 s" in process.stderr.readline()
+    redis_server.start()
+    assert "Finished" in finish(process).stdout
+    assert urls() == tree_urls(site, 1, 5)
+
+
+# Runs the command, and makes the first call of one script fail as in a restart.
+_DROP_A_CALL = """
+import sys
+from archiver.cli.main import main
+from archiver.state.base import UnreachableError
+from archiver.state.redis import RedisState
+
+real, doomed = RedisState._run, [sys.argv.pop(1)]
+
+def call(self, name, *arguments):
+    if name in doomed:
+        doomed.clear()
+        raise UnreachableError("Redis went away")
+    return real(self, name, *arguments)
+
+RedisState._run = call
+main()
+"""
+
+
+@pytest.mark.parametrize("call", ["seed", "join", "finish"])
+def test_a_crawl_outlasts_a_restart_at_either_end(site, redis_server, call):
+    tree(site, 5)
+    arguments = "crawl", *QUICK, *seed_file(site, 1), "--redis", redis_server.url
+    command = [sys.executable, "-c", _DROP_A_CALL, call, *arguments]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=120, check=False)
+    assert "Redis went away. Trying again" in done.stderr
+    assert (done.returncode, done.stdout.split()[0]) == (0, "Finished")
+    assert urls() == tree_urls(site, 1, 5)
 
 
 def evict(server):
