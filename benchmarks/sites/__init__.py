@@ -1,0 +1,1 @@
+"""Eight sites that scripts build, made with real tools, for `render` and `replay`."""
