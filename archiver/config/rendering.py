@@ -24,6 +24,9 @@ class RenderSettings:
     render_routes: int = setting(
         200, v.count, "The most addresses such as `#/guide` that are loaded for one page."
     )
+    render_lazy_files: int = setting(
+        1000, v.count, "The most files that are fetched for one script in case a reader needs them."
+    )
     render_tabs: int = setting(4, v.at_most(64, v.positive(v.count)), "Tabs in a worker's browser.")
     browser: str | None = setting(
         None, v.text, "A Chromium or Chrome program. By default, the first on the PATH."

@@ -17,8 +17,8 @@ class DocumentReader:
         self._extractors = {mime: load_plugin(p, "extractors") for mime, p in extractors.items()}
         self._thread = ThreadPoolExecutor(1, "parser")  # one large document in memory at a time
 
-    async def read(self, download: Download) -> Document:
-        """After a 304, it reads the original."""
+    async def read(self, download: Download, on_use: int) -> Document:
+        """After a 304, it reads the original. `on_use` is as in `parse`."""
         target, exchange, old = download.target, download.exchange, download.unchanged
         assert exchange is not None
         if old is not None:
@@ -29,7 +29,7 @@ class DocumentReader:
         if head and head.get("content-encoding"):
             size *= _USUAL_RATIO
         encoding = target.page_encoding if target.referrer else None
-        arguments = target.url, head, mime, chunks, target.kind, self._extractors, encoding
+        arguments = target.url, head, mime, chunks, target.kind, self._extractors, encoding, on_use
         if size <= _PARSED_IN_PLACE:
             return parse(*arguments)
         return await asyncio.get_running_loop().run_in_executor(self._thread, parse, *arguments)

@@ -254,7 +254,7 @@ class Visitor:
         visit.reached = status < 400
         document = None
         if visit.reached or visit.target.kind is not Kind.EMBED:
-            document = await self._reader.read(download)
+            document = await self._reader.read(download, self._lazy_files(visit))
             capture.title, capture.description = document.title, document.description
         page = None
         if self._pages and document is not None and outcome.ending is Ending.CAPTURED:
@@ -288,6 +288,15 @@ class Visitor:
             await self._frontier.outlinks.follow(visit, page.document, embeds=False)
         rendered = await self._pages.render(page)
         return outcome if rendered is CAPTURED else rendered
+
+    def _lazy_files(self, visit: Visit) -> int:
+        """How many files that load only on use this URL may lead to: none on a plain site."""
+        rules, target = self._frontier.rules, visit.target
+        if self._pages is None or target.kind is not Kind.EMBED:
+            return 0
+        urls = filter(None, (target.referrer, target.url))
+        is_plain = all(rules.render_mode(domain_of(url), url) == "never" for url in urls)
+        return 0 if is_plain else rules.settings.render_lazy_files
 
     def _note_shell(self, visit: Visit) -> None:
         mode = self._frontier.rules.render_mode(visit.lane.domain, visit.url)

@@ -19,6 +19,7 @@ from archiver.web.json_links import read_json
 from archiver.web.links import Kind
 from archiver.web.markup import read_markup
 from archiver.web.modules import imported_urls
+from archiver.web.on_use import named_by_description, named_by_script
 from archiver.web.shape import SHELL_LINKS, is_shell
 from archiver.web.sitemaps import read_url_list, read_xml
 
@@ -45,11 +46,13 @@ def parse(
     kind: Kind = Kind.PAGE,
     extractors: Mapping[str, Extractor] | None = None,
     page_encoding: str | None = None,
+    on_use: int = 0,
 ) -> Document:
     """Never raises on any input. `chunks` still have their content coding.
 
     An extractor is given the decoded body of its media type, in place of the built-in reader.
     `page_encoding` is the `encoding_for_sheets` of the document that embeds this one.
+    `on_use` is the most embeds to add for files that a site loads only when a reader uses it.
     """
     document = Document(url)
     if head is not None:
@@ -60,7 +63,11 @@ def parse(
     if extractor:
         _extract(extractor, pieces, document)
         return document
+    on_use = on_use if kind is Kind.EMBED else 0
     if expected is None:
+        if on_use and url.partition("?")[0].endswith((".yaml", ".yml")):
+            text = _whole(pieces, limits.MAX_MANIFEST_SIZE, document).decode("utf-8", "replace")
+            _add_on_use(named_by_description(text), on_use, document)
         return document
 
     content_type = head.content_type if head else None
@@ -82,10 +89,15 @@ def parse(
         text, document.encoding_for_sheets = decode_sheet(data, content_type, page_encoding)
         _add_embeds((span.url for span in css_urls(text)), document)
     elif found is Format.SCRIPT:
-        _add_embeds(imported_urls(_whole(pieces, limits.MAX_DECODED_SIZE, document)), document)
+        data = _whole(pieces, limits.MAX_DECODED_SIZE, document)
+        _add_embeds(imported_urls(data), document)
+        if on_use:
+            _add_on_use(named_by_script(data, url), on_use, document)
     elif found in _IN_UTF8:
-        data = _whole(pieces, limits.MAX_MANIFEST_SIZE, document)
-        _IN_UTF8[found](data.decode("utf-8-sig", "replace"), document)
+        text = _whole(pieces, limits.MAX_MANIFEST_SIZE, document).decode("utf-8-sig", "replace")
+        _IN_UTF8[found](text, document)
+        if on_use and found is Format.JSON:
+            _add_on_use(named_by_description(text), on_use, document)
     elif found is not None:
         texts = _texts(pieces, html_encoding(content_type, start, url=url), document)
         if found is Format.XML:
@@ -118,6 +130,16 @@ def _add_embeds(urls: Iterable[str], document: Document) -> None:
             seen.add(url)
             if not document.add(document.embeds, url):
                 break
+
+
+def _add_on_use(urls: Iterable[str], most: int, document: Document) -> None:
+    found: dict[str, None] = {}
+    for url in urls:
+        if len(found) == most and url not in found:
+            document.note(Reason.TOO_MANY_LINKS)
+            break
+        found[url] = None
+    _add_embeds(found, document)
 
 
 def _extract(extractor: Extractor, pieces: Iterable[bytes], document: Document) -> None:

@@ -35,7 +35,7 @@ _BEFORE_REGEXP = (
 
 def imported_urls(script: bytes) -> Iterator[str]:
     """The addresses in `import` and `export … from`, and in `import()` of a plain string."""
-    scanner = _Scanner(script)
+    scanner = Scanner(script)
     for match in merge(_IMPORT.finditer(script), _FROM.finditer(script), key=re.Match.start):
         address = match[match.lastindex or 1]
         if b"${" not in address and scanner.is_code(match.start()):
@@ -52,7 +52,7 @@ def mapped_urls(import_map: str) -> Iterator[str]:
                     yield url
 
 
-class _Scanner:
+class Scanner:
     """Goes through a script once, from its start, and tells code from text."""
 
     def __init__(self, script: bytes) -> None:

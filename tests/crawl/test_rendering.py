@@ -207,3 +207,15 @@ def test_pywb_replays_a_rendered_app_from_its_export(site):
         page.goto(f"http://127.0.0.1:{port}/app/{site.url('/2')}")
         shown = page.frame_locator("iframe").locator("#root p").text_content()
     assert (shown, site.hits) == ("The story of 2", [])
+    assert (shown, site.hits) == ("The story of 2", [])
+
+
+@pytest.mark.parametrize("mode", [(), AUTO])
+def test_what_loads_only_on_use_is_captured_where_pages_are_rendered(site, mode):
+    site["/"] = '<script src="/main.js"></script>'
+    site["/main.js"] = script('r = {}; r.u=e=>e+"."+{7:"aa"}[e]+".js"')
+    site["/7.aa.js"] = script('onkeydown = () => fetch("/index.json")')
+    site["/index.json"] = data([])
+    crawl(site.url(), *mode)
+    lazy = {"/7.aa.js", "/index.json"}
+    assert lazy & {*site.targets()} == (lazy if mode else set())
