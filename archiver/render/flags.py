@@ -1,6 +1,7 @@
 """Chromium's command line."""
 
 from archiver.render.certificate import Certificate
+from archiver.render.screen import HEIGHT, WIDTH
 
 # Chromium heeds only the last --disable-features, so all of them are in one list.
 _FEATURES_OFF = (
@@ -68,7 +69,7 @@ def rendering_flags(certificate: Certificate, user_agent: str | None) -> list[st
         *proxy_flags("http://nowhere.invalid", certificate, _COSTLY_FEATURES),
         "--headless",
         "--no-startup-window",
-        "--window-size=1280,1024",
+        f"--window-size={WIDTH},{HEIGHT}",
         "--hide-scrollbars",
         "--mute-audio",
         "--deny-permission-prompts",

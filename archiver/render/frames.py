@@ -18,6 +18,7 @@ class Frames:
         self._devtools = devtools
         self._session = session
         self.main = main
+        self.has_new_page = asyncio.Event()
         self.documents = 0  # how many the frames have had
         self._contexts: dict[str, int | None] = {main: None}
 
@@ -34,6 +35,7 @@ class Frames:
         self.documents += 1
         if frame == self.main:
             self._contexts.clear()
+            self.has_new_page.set()
         if frame in self._contexts or len(self._contexts) < MAX_FRAMES:
             self._contexts[frame] = None
 

@@ -1,7 +1,6 @@
 """One page's stay in a tab: from the request for its document to its text and links."""
 
 import asyncio
-import base64
 import time
 from collections.abc import Coroutine
 from typing import Any
@@ -14,6 +13,7 @@ from archiver.render.network import BrowserRequest, Network
 from archiver.render.page import Limits, RenderedPage, RenderError
 from archiver.render.page_network import PageNetwork
 from archiver.render.reading import Reading
+from archiver.render.screen import take_screenshot
 from archiver.render.settling import Settler
 from archiver.rendering import Rendering
 from archiver.web.limits import MAX_URL_LENGTH
@@ -36,6 +36,7 @@ class PageLoad:
         self._activity = Activity(self._clock.now, limits.seconds, time.time())
         self._settler = Settler(frames, self._activity, self._clock, self._changed)
         self.network = PageNetwork(network, limits, self._activity, self._changed)
+        self.is_still = False
         self._document_request: str | None = None
         self._document_url: str | None = None
         self._routes: dict[str, None] = {}
@@ -56,6 +57,8 @@ class PageLoad:
     async def run(self, url: str, *, screenshot: bool) -> RenderedPage:
         await self._within_limits(self._load(url))
         self.network.note_unanswered()
+        if not self._frames.has_new_page.is_set():
+            raise RenderError("The browser did not open the page in time.")
         reading = Reading()
         try:
             async with asyncio.timeout(HANG_SECONDS):
@@ -75,13 +78,16 @@ class PageLoad:
         return RenderedPage(rendering, reading.url, routes, cut, tuple(reading.embeds))
 
     async def _load(self, url: str) -> None:
+        self._frames.has_new_page.clear()
         opened = await self._devtools.call(self._session, "Page.navigate", url=url)
         if opened.get("errorText"):
             raise RenderError(f"The browser could not open the page: {opened['errorText']}")
-        # The first call may come before the document, and a `javascript:` URL can replace it.
+        await self._frames.has_new_page.wait()
+        # A `javascript:` URL can replace the document.
         for tries_left in (2, 1, 0):
             try:
-                await self._settler.load()
+                look = await self._settler.load()
+                self.is_still = look.is_still and not (self._frames.inner or self._activity.fetches)
                 return
             except DevToolsError:
                 if not tries_left:
@@ -113,9 +119,7 @@ class PageLoad:
 
     async def _screenshot(self) -> bytes:
         await self._frames.call_all("scrollBack")
-        take = "Page.captureScreenshot"
-        picture = await self._devtools.call(self._session, take, format="jpeg", quality=70)
-        return base64.b64decode(picture["data"])
+        return await take_screenshot(self._devtools, self._session)
 
     def _on_document_request(self, event: Message) -> None:
         """Lets the tab open its page, through any redirects, and nothing after it."""

@@ -17,10 +17,13 @@ from archiver.render.devtools import DevToolsError
 from archiver.render.network import Network
 from archiver.render.page import Limits, RenderedPage, RenderError
 from archiver.render.tab import Tab
+from archiver.render.turns import Turns
 
 __all__ = ["Limits", "RenderError", "RenderedPage", "Renderer"]
 
 T = TypeVar("T")
+
+_SPARE_TABS = 3  # idle ones, kept while memory allows, since their sites may come back
 
 
 class Renderer:
@@ -36,8 +39,8 @@ class Renderer:
         folder: Path | str | None = None,
     ) -> None:
         self._launch = Launch(program, sandbox, user_agent, folder)
-        self._max_tabs = tabs
-        self._turns = asyncio.Semaphore(tabs)
+        self._max_tabs = tabs + _SPARE_TABS
+        self._turns = Turns(tabs)
         self._choosing = asyncio.Lock()
         self._tab_freed = asyncio.Event()
         self._browser: Browser | None = None
@@ -58,7 +61,7 @@ class Renderer:
         """
         if not url.startswith(("http://", "https://")):
             raise RenderError("Only http and https pages are rendered.")
-        async with self._turns:
+        async with self._turns.take(site):
             taking = self._to_its_end(self._take_tab(site))
             try:
                 browser, tab = await asyncio.shield(taking)
@@ -137,6 +140,9 @@ class Renderer:
 
     async def _give_back(self, browser: Browser, tab: Tab) -> None:
         try:
+            # Going straight from one page to the next saves a fifth of a light page's cost.
+            if tab.is_reusable and not (tab.is_still and self._turns.is_wanted_by(tab.site)):
+                await tab.leave()
             if tab.is_reusable and browser.is_alive:
                 self._idle.append(tab)
             else:

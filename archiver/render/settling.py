@@ -26,6 +26,7 @@ class Look:
     frames_asked: int = 0
     is_parsed: bool = True
     is_working: bool = False
+    is_still: bool = True  # no timer, loop of drawing or worker is left
     has_workers: bool = False
     watches_scroll: bool = False
     scroll_poll: float = 0.0  # seconds between a timer's looks at the position, if one looks
@@ -40,6 +41,7 @@ class Look:
             watched = json.loads(probe["watched"])
             self.frames_asked += int(watched["framesAsked"])
             self.is_working |= int(watched["jobs"]) > 0 or bool(watched["isAnimated"])
+            self.is_still &= bool(watched["isStill"])
             self.has_workers |= bool(watched["hasWorkers"])
             self.watches_scroll |= bool(watched["watchesScroll"])
             self.scroll_poll = max(self.scroll_poll, min(1.0, float(watched["scrollPoll"])))
@@ -59,14 +61,15 @@ class Settler:
         self._changed = changed
         self._most_elements = 0
 
-    async def load(self) -> None:
+    async def load(self) -> Look:
         """Returns when the page is quiet, and has been scrolled to its end."""
         look = await self.until_quiet()
         while look.watches_scroll:
             await self._frames.call_all("findScrollers")
             if not await self._scroll(look):
-                return
+                break
             look = await self.until_quiet()
+        return look
 
     async def until_quiet(self) -> Look:
         activity, last = self._activity, None

@@ -1,7 +1,8 @@
 """A tab, with a browser context and a proxy of its own. It shows one site's pages, one at a time.
 
 So whatever reaches the proxy was asked for by the page that the tab is showing, and no page shares
-cookies, storage, a cache or a process with another site's. Between pages the tab shows nothing.
+cookies, storage, a cache or a process with another site's. A page that may still do something is
+left for a blank one before the next is opened.
 """
 
 import asyncio
@@ -17,6 +18,7 @@ from archiver.render.loading import PageLoad
 from archiver.render.network import Network
 from archiver.render.page import Limits, RenderedPage, RenderError
 from archiver.render.proxy import USER_NAME, Proxy
+from archiver.render.screen import draw_little
 
 MAX_PAGES = 200  # a tab's process and its cache grow slowly
 _LEAVING_SECONDS = 5.0
@@ -26,6 +28,8 @@ class Tab:
     def __init__(self, devtools: DevTools, certificate: Certificate, site: str) -> None:
         self.site = site
         self.is_reusable = False
+        self.is_still = False  # whether the last page has nothing left to do
+        self._shown: str | None = None  # its URL, until it is left
         self._devtools = devtools
         self._password = secrets.token_urlsafe(16)
         self._proxy = Proxy(None, certificate=certificate, password=self._password)
@@ -61,7 +65,7 @@ class Tab:
         send(session, "Page.enable")
         self._frames.install()
         send(session, "Network.enable", maxTotalBufferSize=1, maxPostDataSize=1)
-        send(session, "Network.setBypassServiceWorker", bypass=True)
+        draw_little(self._devtools, session)
         documents = [{"resourceType": "Document"}]
         await call(session, "Fetch.enable", patterns=documents, handleAuthRequests=True)
 
@@ -70,6 +74,11 @@ class Tab:
     ) -> RenderedPage:
         """When this returns or raises, the network hears no more of the page."""
         assert self._frames is not None
+        # The browser would take the same URL for a reload, or for a move within the page.
+        if self._shown and ("#" in url or self._shown.partition("#")[0] == url):
+            await self.leave()
+            if not self.is_reusable:
+                raise RenderError("The last page would not leave its tab.", innocent=True)
         self.is_reusable = False
         self._pages += 1
         load = PageLoad(self._devtools, self._session, self._frames, network, limits)
@@ -89,8 +98,8 @@ class Tab:
             await self._proxy.abandon_requests()
             await asyncio.gather(task, return_exceptions=True)
         # Its late requests would pass for the next page's.
-        if self._pages < MAX_PAGES and not load.network.may_go_on:
-            self.is_reusable = await self._leave()
+        self.is_reusable = self._pages < MAX_PAGES and not load.network.may_go_on
+        self.is_still, self._shown = load.is_still, page.final_url
         return page
 
     async def close(self) -> None:
@@ -102,19 +111,17 @@ class Tab:
             with suppress(DevToolsError):
                 await self._devtools.call("", dispose, browserContextId=self._context)
 
-    async def _leave(self) -> bool:
+    async def leave(self) -> None:
         """The page itself goes to about:blank. Sent by the browser, it would cost a process."""
         assert self._frames is not None
         self._is_blank.clear()
-        try:
+        self.is_reusable, self._shown = False, None
+        with suppress(TimeoutError):
             async with asyncio.timeout(_LEAVING_SECONDS):
                 with suppress(DevToolsError):  # the page may be gone before it answers
                     await self._frames.call_main("leave")
                 await self._is_blank.wait()
-        except TimeoutError:
-            return False
-        self._devtools.send(self._session, "Page.resetNavigationHistory")
-        return True
+            self.is_reusable = True
 
     def _listen(self, page_handlers: Handlers) -> None:
         frames = self._frames

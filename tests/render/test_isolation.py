@@ -120,7 +120,7 @@ def test_a_page_cannot_use_the_proxy_of_another(rig):
     other = FakeNetwork({"/": "<script src=held.js></script>", "/held.js": held})
     loading = rig.begin(other, site="other.test")
     rig.submit(reached.wait()).result()
-    rig.render("This takes the other tab.")
+    rig.render("This opens the tab that the next page uses.")
     ports = rig.proxy_ports()
     urls = [f"http://127.0.0.1:{port}/borrowed" for port in ports]
     _, network = rig.render(
@@ -132,7 +132,7 @@ def test_a_page_cannot_use_the_proxy_of_another(rig):
             assert connection.recv(100).startswith(b"HTTP/1.1 407 ")
     rig.loop.call_soon_threadsafe(release.set)
     loading.result()
-    assert network.paths.count("/borrowed") == len(ports) == 2
+    assert network.paths.count("/borrowed") == len(ports) > 1
     assert other.paths == ["/", "/held.js"]
 
 

@@ -1,5 +1,7 @@
 """What is read from a finished page."""
 
+import struct
+
 import pytest
 
 from archiver.render import reading
@@ -97,4 +99,11 @@ def test_too_much_text_or_too_many_links_is_said(rig, monkeypatch):
 
 def test_a_screenshot_is_taken_only_if_asked_for(rig):
     assert rig.render("Text")[0].rendering.screenshot is None
-    assert rig.render("Text", screenshot=True)[0].rendering.screenshot.startswith(b"\xff\xd8\xff")
+    html = "<!doctype html><p style='margin: 900px 0 4000px' onscroll>{}</p>"
+    pictures = [
+        rig.render(html.format(word), screenshot=True)[0].rendering.screenshot
+        for word in ("One", "Two", "One")
+    ]
+    assert pictures[0] == pictures[2] != pictures[1]
+    height_and_width = pictures[0].partition(b"\xff\xc0")[2][3:7]
+    assert struct.unpack(">HH", height_and_width) == (1024, 1280)

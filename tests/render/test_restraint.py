@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from archiver.reasons import Reason
-from tests.support.rendering import HOME, answer
+from tests.support.rendering import HOME, FakeNetwork, Rig, answer
 
 FORM = "<form action=/send method={method} target={target}><input name=a><button>Go</button></form>"
 
@@ -115,3 +115,29 @@ def test_no_form_is_sent_by_a_page_that_hides_it_from_our_script(rig, target):
         document.forms[0].requestSubmit()</script>""")
     assert (network.paths, page.rendering.links) == (["/"], ())
     assert [refusal[1] for refusal in network.refusals] == [f"{HOME}/send"]
+
+
+def test_pages_that_follow_each_other_at_once_are_kept_apart():
+    show = "<body><script>document.write(location.href, name); name = 'left'</script>"
+    ticking = f"{show}<script>setInterval(() => fetch('old'), 40)</script>"
+    paths = ["/a", "/b", "/b", "/b#/c", "/ticking", "/d", "/gone", "/e"]
+    files = dict.fromkeys(paths, show) | {"/ticking": ticking, "/gone": answer("", 204)}
+    networks = [FakeNetwork(files) for _ in paths]
+    with Rig(tabs=1) as rig:
+        pages = [rig.begin(n, HOME + path) for n, path in zip(networks, paths, strict=True)]
+        for page, network, path in zip(pages, networks, paths, strict=True):
+            if path == "/gone":
+                assert "could not open" in str(page.exception())
+            else:
+                assert page.result().rendering.text == HOME + path
+            assert network.paths[0] == path.partition("#")[0]
+            assert len(network.paths) == 1 or path == "/ticking"
+
+
+def test_a_service_worker_does_not_answer_for_the_next_page(rig):
+    worker = """oninstall = (event) => event.waitUntil(fetch('kept'));
+        onfetch = (event) => event.respondWith(new Response('From the worker'))"""
+    html = "<script>navigator.serviceWorker.register('worker.js')</script>"
+    _, network = rig.render({"/": html, "/worker.js": worker})
+    assert network.paths == ["/", "/worker.js", "/kept"]
+    assert rig.render("From the site")[0].rendering.text == "From the site"

@@ -7,6 +7,7 @@
     refused.length < MAX_NOTES && refused.push([what, method, url.slice(0, 8193)]);
   globalThis.refused = refused;
   let isLeaving = false;
+  if (window === top) window.name = ""; // it would outlive the tab's last page
 
   // Once a navigation starts, the browser stops reading the page, so it is cancelled before that.
   window.navigation?.addEventListener("navigate", (event) => {
@@ -43,7 +44,6 @@
 
   globalThis.leave = () => {
     isLeaving = true;
-    window.name = "";
     location.replace("about:blank");
   };
 

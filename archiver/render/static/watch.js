@@ -196,7 +196,8 @@
       list += `,[${left},${timer.delay / 1000},${runs.get(nameOf(timer)) ?? 0},${timer.number}]`;
     });
     const isAnimated = watchesAnimations && apply(getAnimations, document, []).some(endsSoon);
-    let facts = `"isAnimated":${!!isAnimated},`;
+    const isStill = !(timers.size || state.hasWorkers || state.jobs || state.framesAsked > 10);
+    let facts = `"isAnimated":${!!isAnimated},"isStill":${isStill},`;
     for (const name of ["watchesScroll", "scrollPoll", "hasWorkers", "jobs", "framesAsked"])
       facts += `"${name}":${stringify(state[name])},`;
     const detail = `{${facts}"timers":[${list.slice(1)}]}`;
