@@ -15,6 +15,7 @@ from benchmarks.faults.stage import Stage, StuckError
 from tests.support import cli
 
 PATIENCE = 180  # seconds for which a command may show no progress
+_MOST_WAITS = 5  # of that length, for a command that is slow on a busy machine but not still
 _MOST_FAILURES = 8  # in a row, of runs that were neither killed nor given a full disk
 
 
@@ -87,7 +88,11 @@ class Command:
 
     def wait(self) -> None:
         """Raises StuckError unless the command succeeds."""
-        self._thread.join(PATIENCE)
+        for _ in range(_MOST_WAITS):
+            before = self._stage.activity()
+            self._thread.join(PATIENCE)
+            if self.is_over or self._stage.activity() == before:
+                break
         if not self._succeeded:
             cause = "keeps failing" if self.is_over else "does not end"
             raise StuckError(f"`{self.name}` {cause}. {self.run.output[-400:]}")
