@@ -62,6 +62,7 @@ class Records:
     def __init__(self, archive: Archive) -> None:
         self._archive = archive
         self._frames = FrameCache()
+        self._lost: set[str] = set()  # objects that are gone though the catalog points at them
 
     def in_range(self, key: str, offset: int, length: int) -> Iterator[Record]:
         """The records in a part of an object, which must start where one does."""
@@ -99,9 +100,12 @@ class Records:
         try:
             return read(row)
         except MissingError:
+            if row.object in self._lost:  # or each of its rows would cost a query
+                raise
             for moved in self._archive.catalog.records([row.record_id], [row.day]):
                 if moved.object != row.object:
                     return read(moved)
+            self._lost.add(row.object)
             raise
 
     def gzip_members(

@@ -8,12 +8,14 @@ import pytest
 
 from archiver.archive.damage import damaged_records
 from archiver.archive.pending import mark_pending
+from archiver.catalog.table import Table
 from archiver.config.load import load
 from archiver.config.settings import Settings
 from archiver.errors import StoreError
 from archiver.store.base import BusyError
 from archiver.store.folder import FolderStore
 from archiver.transfer.importing.job import import_files
+from archiver.transfer.importing.lost import lost_among
 from archiver.upkeep.rearrange import upkeep
 from archiver.upkeep.rearrange.job import rearrange
 from archiver.upkeep.rearrange.journal import RearrangeJournal
@@ -23,6 +25,7 @@ from archiver.upkeep.verify.job import verify
 from tests.support.archives import Page, add_segment
 from tests.support.audits import all_rows, drop_last_commit, flip, unreadable
 from tests.support.foreign import members, response, text, write
+from tests.support.in_process import call
 from tests.support.killing_at import killed_at
 
 PAGES = [Page(f"http://a.test/{n}", text(n)) for n in range(3)]
@@ -77,6 +80,28 @@ def test_importing_again_brings_back_what_was_lost(archive, fate):
         assert not unreadable(archive) and not damaged_records(archive.store)
         reindexing.reindex(archive, load({}))
     assert verify(archive, Settings()).whole == (fate == "deleted")
+
+
+@pytest.mark.parametrize("job", ["import", "extract"])
+def test_a_missing_object_costs_no_query_for_each_of_its_records(archive, monkeypatch, job):
+    source = write("in.warc", b"".join(response(f"http://a.test/{n}", text(n)) for n in range(60)))
+    archive.store.delete(import_files(archive, Settings(), [source], None, print).segments)
+    queries, real = [], Table.batches
+    monkeypatch.setattr(Table, "batches", lambda *a, **k: queries.append(a) or real(*a, **k))
+    if job == "import":
+        assert "Imported 60 captures" in call("import", source).stdout
+    else:
+        assert "Could not read 60 pages" in call("extract", code=1).stdout
+    assert 0 < len(queries) < 30
+
+
+def test_records_that_were_rearranged_during_an_import_are_not_lost(archive):
+    take(archive)
+    rows = all_rows(archive)
+    rearrange(archive, Settings(grace=0), flush=True)
+    assert not archive.store.stat(rows[0].object) and lost_among(archive, rows) == set()
+    archive.store.delete([all_rows(archive)[0].object])
+    assert lost_among(archive, rows) == {row.record_id for row in rows}
 
 
 def test_an_import_that_was_killed_while_it_replaced_lost_rows_doubles_none(archive):
