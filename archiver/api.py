@@ -13,6 +13,7 @@ from archiver.catalog.filters import Given, build_query
 from archiver.errors import MissingError
 from archiver.rendering import Rendering
 from archiver.times import parse_time
+from archiver.transfer.dataset.filters import Statuses, build_filters
 
 if TYPE_CHECKING:
     from archiver.search.fulltext.results import Results
@@ -54,6 +55,12 @@ class Reader:
         collection: Given = None,
         crawl: Given = None,
         mime: Given = None,
+        status: Statuses = None,
+        latest: bool = False,
+        language: Given = None,
+        query: str | None = None,
+        skip_opt_outs: bool = False,
+        unique: str | None = None,
     ) -> Iterator[Capture]:
         """The captures that pass every filter, by URL and then time, as in `archiver ls`.
 
@@ -61,7 +68,21 @@ class Reader:
         """
         reader = self._current()
         filters = domain, _text(start), _text(end), match, collection, crawl, mime
-        return reader.find(build_query(url, *filters, reader.url_meant))
+        wanted = build_query(url, *filters, reader.url_meant)
+        chosen = build_filters(
+            status=status,
+            latest=latest,
+            language=language,
+            words=query,
+            skip_opt_outs=skip_opt_outs,
+            unique=unique,
+            matcher=lambda words: self._searcher.matcher(words),
+        )
+        if not chosen:
+            return reader.find(wanted)
+        from archiver.transfer.dataset.listing import Listing
+
+        return iter(Listing(reader, wanted, chosen))
 
     def capture(self, url: str, at: Time = None) -> Capture:
         """The capture of a URL that is nearest to `at`, or the newest. Raises MissingError."""

@@ -51,7 +51,15 @@ def _describe(plan: ExportPlan, cold_class: str) -> list[str]:
     if counts := [f"{n:,} by --{name.replace('_', '-')}" for name, n in plan.left_out.items() if n]:
         lines["Filtered"] = ", ".join(counts)
     if plan.unjudged:
-        lines["Not judged"] = f"{plural(plan.unjudged, 'capture')}, whose text is not extracted yet"
+        lines["Not judged"] = f"{plural(plan.unjudged, 'capture')}, which a filter has yet to read"
+    if plan.opted_out:
+        lines["Opted out"] = f"{plural(plan.opted_out, 'capture')} (--skip-opt-outs omits them)"
+    if plan.opt_outs_unknown:
+        fate = "left out, since their" if plan.filters.skip_opt_outs else "whose"
+        lines["Unchecked"] = (
+            f"{plural(plan.opt_outs_unknown, 'capture')} {fate} opt-outs are not known: "
+            "see `archiver extract`"
+        )
     if plan.unresolved:
         lines["Unresolved"] = f"{plural(plan.unresolved, 'revisit')} with no original"
     if plan.lost:
@@ -82,6 +90,8 @@ def _summary(plan: ExportPlan, written: dict[str, Any]) -> str:
     line = f"Wrote {what} ({size}) from {plural(plan.captures, 'capture')}."
     if plan.not_pages:
         line += f" Left out {plural(plan.not_pages, 'capture')} with no HTML."
+    if plan.opted_out:
+        line += f" Includes {plural(plan.opted_out, 'capture')} that opted out."
     return f"{line} Next cursor: {plan.cursor}"
 
 
@@ -99,6 +109,8 @@ def command(
     status: filters.Status = None,
     latest: filters.Latest = False,
     language: filters.Language = None,
+    words: filters.Words = None,
+    skip_opt_outs: filters.SkipOptOuts = False,
     unique: filters.Unique = None,
     since: filters.Since = None,
     output: Annotated[
@@ -120,7 +132,15 @@ def command(
         url, domain, start, end, match, in_collection, in_crawl, mime, context.url_meant
     )
     chosen = build_filters(
-        domains=domains, status=status, latest=latest, language=language, unique=unique, since=since
+        domains=domains,
+        status=status,
+        latest=latest,
+        language=language,
+        words=words,
+        skip_opt_outs=skip_opt_outs,
+        unique=unique,
+        since=since,
+        matcher=lambda words: filters.matcher(context, words),
     )
     if output is None and not dry_run:
         raise UsageError("Name the output with -o FILE, or ask for the plan with --dry-run")

@@ -21,6 +21,8 @@ def command(
     status: filters.Status = None,
     latest: filters.Latest = False,
     language: filters.Language = None,
+    words: filters.Words = None,
+    skip_opt_outs: filters.SkipOptOuts = False,
     unique: filters.Unique = None,
     since: filters.Since = None,
 ) -> None:
@@ -29,7 +31,15 @@ def command(
         url, domain, start, end, match, in_collection, in_crawl, mime, context.url_meant
     )
     chosen = build_filters(
-        domains=domains, status=status, latest=latest, language=language, unique=unique, since=since
+        domains=domains,
+        status=status,
+        latest=latest,
+        language=language,
+        words=words,
+        skip_opt_outs=skip_opt_outs,
+        unique=unique,
+        since=since,
+        matcher=lambda words: filters.matcher(context, words),
     )
     as_json, found = context.settings.json, False
     # Whoever keeps the archive must be able to see what a block hides.

@@ -70,6 +70,10 @@ CASES = {
     "--status 4XX,304": [("/gone", 2), ("/never", 1), ("/same", 2)],
     "--language de --language FR-ca": [("/changed", 1), ("/changed", 2)],
     "--latest --language de,fr": [("/changed", 2)],
+    "--query alt": [("/changed", 1)],
+    "--query alt --latest --match changed|same --to 2026-01-01": [("/changed", 1)],
+    "--query found": [("/gone", 2), ("/never", 1)],
+    "--query SAME --latest --match same|changed": [("/same", 2)],
     "--unique exact --match same|copy|never|gone": [("/gone", 1), ("/never", 1), ("/same", 1)],
 }
 
@@ -81,6 +85,13 @@ def test_export_and_ls_choose_the_same_captures(crawled, extracted):
     for filters, expected in CASES.items():
         assert keys(exported(*filters.split())[0]) == expected, filters
         assert keys(listed(*filters.split())) == expected, filters
+
+
+def test_python_has_the_filters_too(crawled):
+    captures = archiver.open_archive().captures
+    assert keys(row.to_json() for row in captures(latest=True)) == GOOD
+    found = captures(status=200, language="en", query="same", unique="exact")
+    assert keys(row.to_json() for row in found) == [("/same", 1)]
 
 
 def test_redirects_are_not_mixed_with_unchanged_pages(crawled):
@@ -208,6 +219,7 @@ def test_more_domains_than_a_query_can_name(archive):
         ("--unique", "nearly", "near"),
         ("--since", "2026-01-01", "not a cursor"),
         ("--since", "", "is empty"),
+        ("--query", " ", "is empty"),
         ("--domains", "none.txt", "Cannot read none.txt"),
         ("--domains", "empty.txt", "names no domain"),
         ("--domains", "bad.txt", "Line 2 of bad.txt"),

@@ -92,6 +92,9 @@ def test_extract_decodes_each_dense_frame_once(archive, dense, monkeypatch):
 
 @pytest.mark.parametrize("query", [Query(), Query(start=START + timedelta(days=9))])
 def test_a_text_export_reads_and_prices_each_frame_once(archive, dense, monkeypatch, query):
+    monkeypatch.setattr(
+        archive.store, "billed", True
+    )  # where reading is free, it seeks opt-outs too
     reads, queries = (
         calls_of(monkeypatch, Records, "in_range"),
         calls_of(monkeypatch, Table, "_run"),

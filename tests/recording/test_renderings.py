@@ -29,6 +29,7 @@ from tests.release.fixture import unpack
 from tests.support.archives import Page, add_segment, exchange_of
 from tests.support.audits import flip
 from tests.support.cli import BIN, get
+from tests.support.exports import exported
 from tests.support.in_process import call, call_json
 from tests.support.serving import ask
 from tests.support.tools import pywb, run_tool
@@ -188,6 +189,29 @@ def test_an_export_brings_the_capture_that_holds_an_unchanged_rendering(crawled)
     assert (plan["captures"], plan["originals"], plan["unresolved"]) == (3, 2, 0)
     call("import", "out.warc.gz", "--archive", "copy")
     assert shown("copy")[0]["/news", 3] == LATER_NEWS
+
+
+def test_increments_in_shards_carry_the_renderings_between_them(crawled):
+    call("rearrange", "--all", "--dense")
+    first = call_json("export", "-o", "1.warc.gz", "--shard-size", "2kB")
+    unchanged = item("/", 3)
+    unchanged.rendering = HOME
+    record(crawled, "three", [unchanged])
+    second = call_json("export", "--since", first["cursor"], "-o", "2.warc.gz")
+    assert len(first["shards"]) > 2 and second["captures"] == 1
+    call("import", "2.warc.gz", *first["shards"], "--archive", "copy")
+    assert shown("copy") == shown() and shown()[0]["/", 3] == HOME
+    assert [row[3] for row in shown("copy")[1]].count(f"{SITE}/") == 3  # `caused_by`
+
+
+def test_a_text_export_has_what_the_browser_showed(crawled):
+    call("rearrange", "--all", "--dense")
+    for _ in ("read on the spot", "extracted"):
+        rows = exported("--mime", "text/html")[0]
+        found = {(r["url"].removeprefix(SITE), int(r["time"][8:10])): r["text"] for r in rows}
+        assert found == {key: rendering.text for key, rendering in SHOWN.items()}
+        assert len(exported("--mime", "text/html", "--unique", "exact")[0]) == 3  # of one shell
+        call("extract")
 
 
 def test_pywb_replays_the_pages_and_the_posts_and_not_the_renderings(crawled):

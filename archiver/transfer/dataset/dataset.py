@@ -8,19 +8,22 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from typing import Self
+from functools import cached_property, partial
+from typing import Protocol, Self
 
 from archiver.archive.feed import committed_after
 from archiver.archive.reader import ArchiveReader
 from archiver.capture import Capture
 from archiver.catalog.query import Query
 from archiver.catalog.scratch.database import scratch_database
+from archiver.catalog.scratch.opt_outs import OptOutCopy
 from archiver.catalog.scratch.seen_texts import SeenTexts
 from archiver.catalog.scratch.texts import TextCopy
 from archiver.catalog.text import PageText, text_key
 from archiver.search.documents import has_text
 from archiver.transfer.dataset.filters import NO_LANGUAGE, START, Filters
 from archiver.transfer.dataset.latest import latest
+from archiver.transfer.dataset.opt_outs import with_opt_outs
 from archiver.transfer.dataset.unique import Repeats
 from archiver.transfer.dataset.versions import (
     Version,
@@ -31,8 +34,16 @@ from archiver.transfer.dataset.versions import (
 )
 
 Versions = Iterable[Version]
-# Puts the texts of pages that `extract` has not done yet into the copy. False if it may not.
-ReadMissing = Callable[["Dataset", Iterable[Capture], TextCopy], bool]
+
+
+class Reading(Protocol):
+    """Reads what a filter needs of captures that `extract` has not seen. That may cost money."""
+
+    def texts(self, dataset: "Dataset", pages: Iterable[Capture], into: TextCopy) -> bool:
+        """Puts the pages' texts into the copy. False if it may not read them."""
+
+    def allows(self, dataset: "Dataset", captures: Iterable[Capture]) -> bool:
+        """Whether the records of these captures may be read."""
 
 
 class Dataset:
@@ -43,13 +54,13 @@ class Dataset:
         reader: ArchiveReader,
         query: Query,
         filters: Filters,
-        read_missing: ReadMissing,
+        reading: Reading,
         *,
         only_pages: bool = False,
     ) -> None:
         """With `only_pages`, captures that have no text are left out. Raises CursorError."""
         self.query, self.filters = query, filters
-        self._reader, self._read_missing, self._only_pages = reader, read_missing, only_pages
+        self._reader, self._reading, self._only_pages = reader, reading, only_pages
         self._is_all_new = filters.since is None or filters.since.lower() == START
         self._new = committed_after(reader.archive, None if self._is_all_new else filters.since)
         self._whole = self._new.from_start()
@@ -57,7 +68,9 @@ class Dataset:
         self._left_out: Counter[str] = Counter()
         self.cursor = self._new.cursor
         self.hidden = 0
-        self.unjudged = 0  # pages that passed the filters on text because theirs was not read
+        self.unjudged = 0  # captures that passed a filter because it might not read them
+        self.opted_out = 0  # of those that `counting_opt_outs` was given
+        self.opt_outs_unknown = 0
         self.texts: TextCopy | None = None  # of all its pages, if a filter needed them
 
     def __enter__(self) -> Self:
@@ -89,6 +102,12 @@ class Dataset:
             found = self._counted("latest", found, self._latest)
         if self._only_pages:
             found = self._passing("not_pages", found, self._is_page)
+        if filters.words and filters.matcher:
+            # The index is brought up to date now, and so knows every capture up to the cursor.
+            matches = filters.matcher(filters.words)
+            found = self._passing("query", found, lambda version: matches(version.capture))
+        if filters.skip_opt_outs:
+            found = self._counted("skip_opt_outs", found, self._without_opt_outs)
         if filters.need_texts:
             found = self._by_text(found)
         return (version for version in found if self._is_new(version.capture))
@@ -137,6 +156,41 @@ class Dataset:
     def _is_page(self, version: Version) -> bool:
         return has_text(version.content) and not self._reader.is_part(version.capture)
 
+    @cached_property
+    def opt_outs(self) -> OptOutCopy:
+        """Those of its captures, once `counting_opt_outs` has seen them."""
+        db = self._stack.enter_context(scratch_database())
+        return OptOutCopy(db, self._reader.archive.opt_outs)
+
+    def _without_opt_outs(self, versions: Versions) -> Versions:
+        """A capture that cannot be read may have opted out, so it is left out too."""
+        may_read = partial(self._reading.allows, self)
+        for version, names, is_sought in with_opt_outs(
+            self._reader, self.opt_outs, versions, may_read
+        ):
+            if names == "":
+                yield version
+            elif names is None and not is_sought:
+                self.unjudged += 1
+                yield version
+            elif names is None and self._is_new(version.capture):
+                self.opt_outs_unknown += 1
+
+    def counting_opt_outs(self) -> Versions:
+        """Walks the data set. For the count alone it reads only pages, where that is free."""
+        if self.filters.skip_opt_outs:
+            yield from self
+            return
+        is_read = self._only_pages and not self._reader.archive.store.billed
+        for version, names, _ in with_opt_outs(
+            self._reader, self.opt_outs, self, lambda _: is_read
+        ):
+            if names is None:
+                self.opt_outs_unknown += 1
+            elif names:
+                self.opted_out += 1
+            yield version
+
     def _by_commit(self, row: Capture) -> str:
         return f"{self._whole.position(row):012} {by_time(row)}" if self.filters.unique else ""
 
@@ -148,13 +202,14 @@ class Dataset:
 
         self.texts = texts = self._stack.enter_context(self._reader.texts(pages()))
         missing = (page for page in pages() if texts.get(text_key(page)) is None)
-        if not self._read_missing(self, missing, texts):
-            self.unjudged = sum(texts.get(text_key(page)) is None for page in pages())
+        if not self._reading.texts(self, missing, texts):
+            unread = sum(texts.get(text_key(page)) is None for page in pages())
+            self.unjudged = max(self.unjudged, unread)  # mostly the same captures
         found: Versions = kept
         if self.filters.languages:
             found = self._passing("language", found, self._is_in_language)
         if self.filters.unique:
-            found = self._counted("unique", found, self._unique)
+            found = self._counted("unique", found, lambda stream: self._unique(stream, texts))
         return found
 
     def _text(self, version: Version) -> PageText | None:
@@ -168,9 +223,9 @@ class Dataset:
             return has_text(version.content)
         return (text.language or NO_LANGUAGE) in self.filters.languages
 
-    def _unique(self, versions: Versions) -> Versions:
+    def _unique(self, versions: Versions, texts: TextCopy) -> Versions:
         with scratch_database() as db:
-            repeats = Repeats(SeenTexts(db), near=self.filters.unique == "near")
+            repeats = Repeats(SeenTexts(db), texts, near=self.filters.unique == "near")
             yield from (v for v in versions if repeats.is_new(v.content, self._text(v)))
 
     def in_earlier_increments(self, rows: Sequence[Capture]) -> list[Capture]:

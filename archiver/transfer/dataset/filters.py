@@ -1,7 +1,7 @@
 """The filters that need more than one row of the catalog, checked as the user typed them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -22,6 +22,7 @@ _LANGUAGE = re.compile(r"([a-z]{2,3})(?:[-_][a-z0-9]{1,8})*")
 _WILDCARD = re.compile(r"^\s*\*?\.(?=\w)")
 _DOMAINS_IN_A_QUERY = 5000
 
+Matcher = Callable[[str], Callable[[Capture], bool]]
 Statuses = int | str | Sequence[int | str] | None
 
 
@@ -69,6 +70,8 @@ class Filters:
     skip_opt_outs: bool = False
     unique: str | None = None
     since: str | None = None
+    # Gives the test for `words`, as `Searcher.matcher` does.
+    matcher: Matcher | None = field(default=None, repr=False, compare=False)
 
     def __bool__(self) -> bool:
         return self != Filters()
@@ -110,6 +113,7 @@ def build_filters(
     skip_opt_outs: bool = False,
     unique: str | None = None,
     since: str | None = None,
+    matcher: Matcher | None = None,
 ) -> Filters:
     """`domains` names files. Raises UsageError, naming the filter that is wrong."""
     try:
@@ -131,6 +135,7 @@ def build_filters(
         skip_opt_outs,
         unique,
         since and since.strip(),
+        matcher,
     )
 
 

@@ -10,7 +10,7 @@ from archiver.errors import MissingError
 from archiver.transfer.dataset.dataset import Dataset
 from archiver.transfer.dataset.filters import Filters
 from archiver.transfer.dataset.versions import by_time, sorted_versions
-from archiver.transfer.export.text_selection import reading_missing
+from archiver.transfer.export.text_selection import PricedReading
 
 
 class Listing:
@@ -18,8 +18,8 @@ class Listing:
 
     def __init__(self, reader: ArchiveReader, query: Query, filters: Filters) -> None:
         # Only an export has a budget for reading from S3.
-        read_missing = reading_missing(reader, lambda unread: not reader.archive.store.billed)
-        self._dataset = Dataset(reader, query, filters, read_missing)
+        reading = PricedReading(reader, lambda unread: not reader.archive.store.billed)
+        self._dataset = Dataset(reader, query, filters, reading)
         self.cursor = self._dataset.cursor
 
     def __iter__(self) -> Iterator[Capture]:
@@ -29,7 +29,7 @@ class Listing:
         ):
             if dataset.unjudged:
                 raise MissingError(
-                    f"The filters need the text of {plural(dataset.unjudged, 'capture')} that "
-                    "the text table lacks: run `archiver extract` first"
+                    f"The filters would read {plural(dataset.unjudged, 'capture')} from S3: "
+                    "run `archiver extract` first"
                 )
             yield from (version.capture for version in versions)

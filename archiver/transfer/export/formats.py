@@ -19,7 +19,7 @@ from archiver.transfer.dataset.dataset import Dataset
 from archiver.transfer.dataset.filters import Filters
 from archiver.transfer.export.output import Output
 from archiver.transfer.export.selection import Selection
-from archiver.transfer.export.text_selection import MayRead, TextSelection, reading_missing
+from archiver.transfer.export.text_selection import MayRead, PricedReading, TextSelection
 
 Writer = Callable[[ArchiveReader, Any, Output], None]
 
@@ -38,9 +38,10 @@ class ExportFormat:
         self, reader: ArchiveReader, query: Query, filters: Filters, may_read: MayRead
     ) -> Iterator[Selection]:
         """The rows that an export in this format holds."""
-        kind, missing = TextSelection if self.text else Selection, reading_missing(reader, may_read)
-        with Dataset(reader, query, filters, missing, only_pages=self.text) as dataset:
-            rows = (version.content if self.text else version.capture for version in dataset)
+        kind, reading = TextSelection if self.text else Selection, PricedReading(reader, may_read)
+        with Dataset(reader, query, filters, reading, only_pages=self.text) as dataset:
+            versions = dataset.counting_opt_outs()
+            rows = (version.content if self.text else version.capture for version in versions)
             with kind.open(reader, dataset, rows, needs_objects=self.needs_objects) as selection:
                 if filters.since and not (self.text or self.always_alone):
                     selection.drop_earlier_originals()

@@ -19,7 +19,16 @@ from archiver.transfer.export.output import Output
 from archiver.transfer.export.plan import ExportPlan
 from archiver.version import VERSION
 
-_COUNTS = ("originals", "left_out", "hidden", "not_pages", "unresolved", "lost")
+_COUNTS = (
+    "opted_out",
+    "opt_outs_unknown",
+    "originals",
+    "left_out",
+    "hidden",
+    "not_pages",
+    "unresolved",
+    "lost",
+)
 
 
 def _manifest_path(path: Path) -> Path:

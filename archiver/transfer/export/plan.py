@@ -18,6 +18,7 @@ from archiver.store.ranges import ranges
 from archiver.transfer.dataset.filters import NO_FILTERS, Filters
 from archiver.transfer.export.formats import FORMATS, ExportFormat
 from archiver.transfer.export.selection import Selection
+from archiver.transfer.export.text_selection import TextSelection
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,7 +72,9 @@ class ExportPlan:
     not_pages: int = 0
     filters: Filters = NO_FILTERS
     left_out: dict[str, int] = field(default_factory=dict)  # by the name of the filter
-    unjudged: int = 0  # pages that may yet be left out, since the filters need their text
+    unjudged: int = 0  # captures that may yet be left out, since a filter must read them
+    opted_out: int = 0
+    opt_outs_unknown: int = 0
     cursor: str = ""
     files: tuple[Path, ...] = ()  # once they are written. A manifest comes last
 
@@ -99,6 +102,8 @@ class ExportPlan:
             "not_pages": self.not_pages,
             "left_out": self.left_out,
             "unjudged": self.unjudged,
+            "opted_out": self.opted_out,
+            "opt_outs_unknown": self.opt_outs_unknown,
             "objects_to_restore": len(self.restores),
             "objects_pending": len(self.pending),
             "cost": {f"{name}_usd": getattr(cost, name) for name in Cost.__slots__},
@@ -193,6 +198,8 @@ def price(archive: Archive, settings: StorageSettings, selection: Selection) -> 
         filters=dataset.filters,
         left_out=dataset.left_out,
         unjudged=dataset.unjudged,
+        opted_out=dataset.opted_out,
+        opt_outs_unknown=dataset.opt_outs_unknown,
         cursor=dataset.cursor,
     )
 
@@ -209,8 +216,9 @@ def make_plan(
 
     def may_read(pages: Selection) -> bool:
         nonlocal unread
-        if archive.store.billed and not form.text:  # the plan of a text export has these reads
-            unread = price(archive, settings, pages).reading
+        # The plan of a text export has the reads for its texts already.
+        if not (form.text and type(pages) is TextSelection):
+            unread += price(archive, settings, pages).reading
         return not archive.store.billed
 
     with form.select(ArchiveReader(archive), query, filters, may_read) as selection:

@@ -18,8 +18,8 @@ from archiver.transfer.export.output import Codec, Gzip, Output, Plain, RowWrite
 from archiver.transfer.export.text_selection import TextSelection, read_now
 from archiver.warc.compose import Draft, new_record_id, warcinfo
 
-_OF_CAPTURE = ("url", "domain", "time", "status", "collection", "crawl", "digest")
-_OF_TEXT = ("title", "description", "language", "text", "problem")
+_OF_CAPTURE = ("url", "domain", "time", "status", "collection", "crawl", "digest", "mime")
+_OF_TEXT = ("title", "description", "language", "text", "problem", "language_confidence")
 _CODECS: dict[str, type[Codec]] = {".jsonl": Plain, ".jsonl.gz": Gzip, ".jsonl.zst": Zstd}
 _LEVEL = 6
 
@@ -32,7 +32,10 @@ def _pages(reader: ArchiveReader, rows: TextSelection) -> Iterator[tuple[Capture
             text = texts.get(text_key(row)) or read_now(reader, row, row)
             page = {name: getattr(row, name) for name in _OF_CAPTURE}
             page |= {name: getattr(text, name) for name in _OF_TEXT}
-            yield row, page | {"content_status": content_status(row)}
+            page["content_status"] = content_status(row)
+            page["canonical"] = text.canonical(row.url)
+            page["opt_outs"] = rows.dataset.opt_outs.get(row)
+            yield row, page
 
 
 def write_jsonl(reader: ArchiveReader, rows: TextSelection, output: Output) -> None:
@@ -52,8 +55,9 @@ def write_parquet(reader: ArchiveReader, rows: TextSelection, output: Output) ->
 
     from archiver.transfer.export.parquet import ParquetWriter
 
-    types = dict.fromkeys((*_OF_CAPTURE, *_OF_TEXT), pyarrow.string())
+    types = dict.fromkeys((*_OF_CAPTURE, *_OF_TEXT, "canonical", "opt_outs"), pyarrow.string())
     types |= dict.fromkeys(("status", "content_status"), pyarrow.int64())
+    types["language_confidence"] = pyarrow.float64()
     types["time"] = pyarrow.timestamp("us", "UTC")
     with ParquetWriter(output, pyarrow.schema(types)) as writer:
         for _, page in _pages(reader, rows):
@@ -70,6 +74,7 @@ def _conversion(row: Capture, page: dict[str, Any]) -> Draft:
         "WARC-Identified-Content-Language": page["language"],
         "Archiver-Status": page["content_status"],
         "Archiver-Problem": page["problem"],
+        "Archiver-Opt-Outs": page["opt_outs"],
         "Content-Type": "text/plain",
     }
     given = {name: str(value) for name, value in fields.items() if value}

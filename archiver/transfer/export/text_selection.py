@@ -11,7 +11,7 @@ from archiver.catalog.scratch.texts import TextCopy
 from archiver.catalog.text import PageText, text_key
 from archiver.errors import ArchiverError, ColdError, DamageError, MissingError
 from archiver.search.documents import read_capture, read_text
-from archiver.transfer.dataset.dataset import Dataset, ReadMissing
+from archiver.transfer.dataset.dataset import Dataset
 from archiver.transfer.export.selection import Selection
 
 MayRead = Callable[[Selection], bool]  # asked before pages are read for a filter's sake
@@ -24,14 +24,15 @@ class TextSelection(Selection):
 
     def _fill(self) -> None:
         super()._fill()
-        for page in self._rows.without_text(self._known_keys()):
-            self._rows.add_read(page, self._rows.holder_of(page))
+        self._note_reads()
         self._rows.remove_unmatched()
         found = self._survey([*{key for key, _, _ in self._rows.reads()}])
         self.objects = {key: info for key, info in found.items() if info.readable}
 
-    def _known_keys(self) -> Iterator[str]:
-        return (self.dataset.texts or self._reader.archive.text).all_keys()
+    def _note_reads(self) -> None:
+        known = self.dataset.texts or self._reader.archive.text
+        for page in self._rows.without_text(known.all_keys()):
+            self._rows.add_read(page, self._rows.holder_of(page))
 
     def spans(self) -> Iterator[Span]:
         """Where the payloads with no text lie. A dense frame comes once, however many it holds."""
@@ -67,14 +68,31 @@ def read_now(reader: ArchiveReader, row: Capture, holder: Capture) -> PageText:
     return found.page_text()
 
 
-def reading_missing(reader: ArchiveReader, may_read: MayRead) -> ReadMissing:
-    """How a data set gets the texts that its filters need and the text table lacks."""
+class _WholeSelection(TextSelection):
+    """To price the search for opt-outs, which reads each capture and its original."""
 
-    def read(dataset: Dataset, pages: Iterable[Capture], texts: TextCopy) -> bool:
-        with TextSelection.open(reader, dataset, pages, needs_objects=False) as unread:
-            if len(unread) and not may_read(unread):
+    def _note_reads(self) -> None:
+        for row in self._rows:
+            self._rows.add_read(row, row)
+
+
+class PricedReading:
+    """What a data set reads for its filters, where `may_read` agrees to the price."""
+
+    def __init__(self, reader: ArchiveReader, may_read: MayRead) -> None:
+        self._reader, self._may_read = reader, may_read
+
+    def texts(self, dataset: Dataset, pages: Iterable[Capture], into: TextCopy) -> bool:
+        """Puts the pages' texts into the copy. False if it may not read them."""
+        with TextSelection.open(self._reader, dataset, pages, needs_objects=False) as unread:
+            if len(unread) and not self._may_read(unread):
                 return False
-            unread.complete(texts)
+            unread.complete(into)
             return True
 
-    return read
+    def allows(self, dataset: Dataset, captures: Iterable[Capture]) -> bool:
+        """Whether the records of these captures may be read."""
+        if not self._reader.archive.store.billed:
+            return True
+        with _WholeSelection.open(self._reader, dataset, captures, needs_objects=False) as unread:
+            return self._may_read(unread)
