@@ -120,13 +120,16 @@ def test_a_site_keeps_its_storage_and_cookies_and_has_no_other(reader):
         document.cookie = "wide=1; domain=replay.localhost";
         document.cookie = "gone=1";
         document.cookie = "gone=; expires=Thu, 01 Jan 1970 00:00:00 GMT";
+        const expires = Date.now() + 864e5;
+        await cookieStore.set({ name: "set", value: "1", domain: "store.example", expires });
         await new Promise((done) => (indexedDB.open("d").onsuccess = done));
     }""")
     page.click("a")
     reader.is_at("https://store.example/b")
     reader.tab.reload()
     reader.shows("b")
-    assert reader.page.evaluate(read) == ["kept", "kept", ["dated=1", "sent=1", "wide=1"], 1]
+    cookies = ["dated=1", "sent=1", "set=1", "wide=1"]
+    assert reader.page.evaluate(read) == ["kept", "kept", cookies, 1]
     for url in others:
         assert reader.open(url).evaluate(read) == [None, None, [""], 0]
     assert reader.tab.evaluate("[localStorage.length, document.cookie]") == [0, ""]

@@ -19,10 +19,10 @@ _AS_READERS_HAVE_IT = (
 
 
 @contextmanager
-def chromium(rules=_RULES, frames_have_storage=True):
+def chromium(rules=_RULES, frames_have_storage=True, more=()):
     path = shutil.which("chromium") or shutil.which("chromium-browser")
     assert path, "These tests need Chromium on PATH: apt-get install chromium"
-    arguments = [*_ARGUMENTS, f"--host-resolver-rules={rules}"]
+    arguments = [*_ARGUMENTS, *more, f"--host-resolver-rules={rules}"]
     if frames_have_storage:
         arguments.append(_AS_READERS_HAVE_IT)
     with sync_playwright() as playwright:

@@ -10,7 +10,7 @@ import signal
 import socket
 import subprocess
 import tempfile
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from tests.support.cli import wait_for
@@ -31,6 +31,7 @@ _PREFERENCES = {
     "browser.startup.page": 0,
     # Marionette turns these off, and a reader has them on.
     "dom.disable_open_during_load": True,
+    "network.dns.disablePrefetch": False,
     "network.http.speculative-parallel-limit": 20,
 }
 _ELEMENT = "element-6066-11e4-a52e-4f735466cecf"
@@ -44,7 +45,8 @@ class Firefox:
     def __init__(self, connection):
         self._stream = connection.makefile("rwb")
         self._receive()
-        self.send("NewSession", capabilities={"acceptInsecureCerts": True})
+        self.send("NewSession", acceptInsecureCerts=True, pageLoadStrategy="none")
+        self._tab = self.send("GetWindowHandle")
 
     def _receive(self):
         length = b"".join(iter(lambda: self._stream.read(1) or b":", b":"))
@@ -60,8 +62,22 @@ class Firefox:
         return result.get("value", result) if isinstance(result, dict) else result
 
     def goto(self, url):
-        self.send("SwitchToFrame", id=None)
+        """Returns once the page that was there has gone."""
+        self.enter()
+        with suppress(FirefoxError):  # as on the page that says that a connection failed
+            self.evaluate("document.documentElement.dataset.old = 1")
         self.send("Navigate", url=url)
+        wait_for(self._has_left, 60)
+
+    def _has_left(self):
+        with suppress(FirefoxError):
+            return self.evaluate("!document.documentElement.dataset.old")
+
+    def close_other_tabs(self):
+        for handle in {*self.send("GetWindowHandles")} - {self._tab}:
+            self.send("SwitchToWindow", handle=handle)
+            self.send("CloseWindow")
+        self.send("SwitchToWindow", handle=self._tab)
 
     def enter(self, *path):
         """Makes a frame the current one. The numbers lead to it from the tab."""
@@ -77,7 +93,7 @@ class Firefox:
 
 
 @contextmanager
-def firefox():
+def firefox(**environment):
     program = shutil.which("firefox-esr")
     assert program, "These tests need Firefox on PATH: apt-get install firefox-esr"
     port = free_port()
@@ -87,7 +103,9 @@ def firefox():
         Path(profile, "user.js").write_text("\n".join(lines))
         process = subprocess.Popen(
             [program, "--headless", "--marionette", "--no-remote", "--profile", profile],
-            env=os.environ | {"HOME": profile, "MOZ_DISABLE_NONLOCAL_CONNECTIONS": "1"},
+            env=os.environ
+            | environment
+            | {"HOME": profile, "MOZ_DISABLE_NONLOCAL_CONNECTIONS": "1"},
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             start_new_session=True,

@@ -8,8 +8,9 @@ from contextlib import suppress
 class Relay:
     """Connections that are open stay with the port that they were made to."""
 
-    def __init__(self, target_port):
+    def __init__(self, target_port, hear=len):
         self.target_port = target_port
+        self._hear = hear  # is given all that clients send
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.port = self._listener.getsockname()[1]
 
@@ -33,12 +34,13 @@ class Relay:
             for end in (client, server):
                 end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             threading.Thread(target=_copy, args=(server, client), daemon=True).start()
-            _copy(client, server)
+            _copy(client, server, self._hear)
 
 
-def _copy(source, sink):
+def _copy(source, sink, note=len):
     with suppress(OSError):
         while data := source.recv(1 << 16):
+            note(data)
             sink.sendall(data)
     with suppress(OSError):
         sink.shutdown(socket.SHUT_RDWR)

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import secrets
 from collections.abc import Callable
 
 from starlette.responses import Response
@@ -34,6 +35,8 @@ _CHARSET = re.compile(r";\s*charset\s*=\s*\"?([\w.:-]{1,40})", re.I | re.A)
 _NO_DATA = re.compile("image/|font|audio/|video/|text/css|script")
 _SCRIPTS = ("script", "worker", "sharedworker")
 _MOST_COOKIES = 20
+# A page is sent anew after a restart, which forgets the long names in it (see `Labels`).
+_THIS_RUN = secrets.token_hex()
 
 
 def answer(asked: Asked) -> Response:
@@ -48,7 +51,7 @@ def answer(asked: Asked) -> Response:
         there = {"Location": asked.wildcard.served(moved, asked.site), "Vary": _VARY}
         return Response(b"", 302, there | asked.cors())
     # The same record gives other bytes to a frame than to a script, and so has another tag.
-    variant = (capture.record_id, scripts.version(), asked.destination, asked.caller())
+    variant = (capture.record_id, _THIS_RUN, asked.destination, asked.caller())
     tag = f'"{hashlib.sha256(repr(variant).encode()).hexdigest()[:32]}"'
     if request.headers.get("if-none-match") == tag and request.method == "GET":
         return Response(status_code=304, headers={"ETag": tag, "Vary": _VARY})

@@ -12,10 +12,29 @@ function keepCookies(scope) {
       return [pair, named("path="), named("max-age=") ?? life, framed].filter(Boolean).join(";");
     },
   });
+  changeMethod(scope.CookieStore?.prototype, "set", (call, [first, value]) => {
+    const cookie = typeof first === "object" ? first : { name: first, value };
+    const expires = cookie.expires == null ? null : Number(cookie.expires) - scope[PREPARED];
+    return call({ ...cookie, expires, domain: null, sameSite: "none", partitioned: true });
+  });
   // A sandbox forbids setting it, with an error that would stop the script.
   Object.defineProperty(scope.Document.prototype, "domain", {
     configurable: true,
     get: () => archivedOrigin.hostname,
     set() {},
   });
+}
+
+// False in a browser that keeps storage or cookies from a frame of another site.
+function hasStorage() {
+  try {
+    void localStorage;
+  } catch {
+    return false;
+  }
+  if (isSecureContext) return true;
+  document.cookie = "__archiver=1";
+  const kept = document.cookie.includes("__archiver=1");
+  document.cookie = "__archiver=; max-age=0";
+  return kept;
 }

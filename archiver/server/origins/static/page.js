@@ -57,8 +57,4 @@ keepNavigationInside();
 placePdfs(given.pdf);
 if (!isMain) return;
 reportAddress(page, "refused" in given);
-try {
-  void localStorage;
-} catch {
-  tell({ storageDenied: true });
-}
+if (!hasStorage()) tell({ storageDenied: true });
