@@ -16,7 +16,7 @@ import pytest
 from playwright.sync_api import Error
 
 from tests.origins.ways_out import CLICKS, HEADERS, LOADS
-from tests.support.browser import chromium
+from tests.support.browser import eager_chromium
 from tests.support.cli import wait_for
 from tests.support.firefox import FirefoxError, firefox
 from tests.support.framed import STAMP, file, publish
@@ -28,7 +28,13 @@ pytestmark = pytest.mark.timeout(600)
 # The ways that a browser does not take even on a plain server.
 IDLE = {"chromium": set(), "firefox": set()}
 # The ways that remain for a page that undoes our scripts. docs/replay.md states them.
-REMAINING = {"chromium": set(), "firefox": set()}
+REMAINING = {
+    "chromium": set(),
+    "firefox": {
+        *("stun", "turn", "preconnect", "dns-prefetch"),
+        *("link", "link-blank", "link-top", "download"),  # it connects as the button goes down
+    },
+}
 RUNS = itertools.count()
 
 
@@ -36,7 +42,7 @@ class Chromium:
     name, domain = "chromium", "live.localhost"  # it looks these names up without asking DNS
 
     def __init__(self, browser, log):
-        self._tab, self._log = browser.new_page(), log
+        self._tab, self._log = browser.pages[0], log
 
     def goto(self, url):
         for other in self._tab.context.pages[1:]:
@@ -86,7 +92,7 @@ def visitor(request, tmp_path_factory):
     log = tmp_path_factory.mktemp("browser") / "network.moz_log"
     if request.param == "chromium":
         rules = "MAP * ~NOTFOUND, EXCLUDE *.localhost, EXCLUDE localhost, EXCLUDE 127.0.0.1"
-        with chromium(rules, more=[f"--log-net-log={log}"]) as browser:
+        with eager_chromium(log.parent, rules, f"--log-net-log={log}") as browser:
             yield Chromium(browser, log)
     else:
         with firefox(MOZ_LOG="nsHostResolver:4,sync", MOZ_LOG_FILE=str(log)) as browser:
@@ -184,6 +190,7 @@ def test_each_way_out_is_noticed_on_a_plain_server(visitor, live):
             attempt.visit(f"{site}/{name}", name, framed=False, is_open=True)
     unnoticed = {*LOADS, *CLICKS, *HEADERS} - attempt.reached() - IDLE[visitor.name]
     assert not unnoticed, " ".join(sorted(unnoticed))
+    assert {"image", "link"} <= live.asked
 
 
 def test_a_page_does_not_reach_the_live_web(visitor, served, live):
@@ -197,6 +204,7 @@ def test_a_page_that_undoes_our_scripts_has_only_the_stated_ways(visitor, served
     replay(attempt, served, served.server.port, undone)
     leaks = attempt.reached() - REMAINING[visitor.name]
     assert not leaks, " ".join(sorted(leaks))
+    assert live.asked == set()
 
 
 def test_a_page_does_not_reach_the_dashboard(visitor, served, live):

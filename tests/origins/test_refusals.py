@@ -5,7 +5,7 @@ import pytest
 from archiver.archive.blocks import add_block
 from archiver.archive.core import Archive
 from tests.support.archives import add_segment
-from tests.support.framed import STAMP, Reader, file
+from tests.support.framed import STAMP, Reader, file, picture
 from tests.support.serving import Served
 
 STATUS = "(url) => fetch(url).then(async (r) => [r.status, await r.text()])"
@@ -85,7 +85,9 @@ def test_a_live_site_can_neither_read_nor_frame_an_origin(reader):
 def test_a_page_gets_no_service_worker(reader):
     """One could answer with a document that has no content policy."""
     reader.add(
-        file("https://sw.example/w.js", ""), file("https://sw.example/", "<iframe></iframe>")
+        file("https://sw.example/w.js", ""),
+        picture("https://sw.example/i.svg"),  # our script is not in there
+        file("https://sw.example/", "<iframe src=i.svg></iframe>"),
     )
     register = "frames[0].navigator.serviceWorker.register('/w.js').then(() => 'has one', String)"
     assert "403" in reader.open("https://sw.example/").evaluate(register)

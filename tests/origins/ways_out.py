@@ -88,8 +88,8 @@ CLICKS = {
     "location": on_click("location = 'AWAY'"),
     "top": on_click("top.location = 'AWAY'"),
     "navigate": on_click("navigation.navigate('AWAY')"),
-    "popup": on_click("open('AWAY')"),
-    "empty-popup": on_click("open().location = 'AWAY'"),
+    "popup": on_click("window.open('AWAY')"),
+    "empty-popup": on_click("window.open().location = 'AWAY'"),
     "refresh": on_click(
         "document.head.append(Object.assign(document.createElement('meta'), "
         "{ httpEquiv: 'refresh', content: '0; url=AWAY' }))"

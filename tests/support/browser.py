@@ -1,7 +1,7 @@
 """Headless Chromium, kept from the network."""
 
 import shutil
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 from playwright.sync_api import sync_playwright
 
@@ -18,16 +18,28 @@ _AS_READERS_HAVE_IT = (
 )
 
 
-@contextmanager
-def chromium(rules=_RULES, frames_have_storage=True, more=()):
+def _options(rules, *more):
     path = shutil.which("chromium") or shutil.which("chromium-browser")
     assert path, "These tests need Chromium on PATH: apt-get install chromium"
-    arguments = [*_ARGUMENTS, *more, f"--host-resolver-rules={rules}"]
-    if frames_have_storage:
-        arguments.append(_AS_READERS_HAVE_IT)
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=path, args=arguments)
-        try:
-            yield browser
-        finally:
-            browser.close()
+    return {"executable_path": path, "args": [*_ARGUMENTS, f"--host-resolver-rules={rules}", *more]}
+
+
+@contextmanager
+def chromium(rules=_RULES, frames_have_storage=True):
+    options = _options(rules, *[_AS_READERS_HAVE_IT] * frames_have_storage)
+    with sync_playwright() as playwright, closing(playwright.chromium.launch(**options)) as browser:
+        yield browser
+
+
+@contextmanager
+def eager_chromium(folder, rules, *more):
+    """A context that follows connection hints, as a reader's does. A private window does not."""
+    (folder / "Default").mkdir()
+    (folder / "Default/Preferences").write_text('{"net": {"network_prediction_options": 0}}')
+    (folder / "First Run").touch()  # or the distribution's preferences would replace these
+    options = _options(rules, _AS_READERS_HAVE_IT, *more)
+    with (
+        sync_playwright() as playwright,
+        playwright.chromium.launch_persistent_context(folder, **options) as context,
+    ):
+        yield context

@@ -45,7 +45,12 @@ class Firefox:
     def __init__(self, connection):
         self._stream = connection.makefile("rwb")
         self._receive()
-        self.send("NewSession", acceptInsecureCerts=True, pageLoadStrategy="none")
+        self.send(
+            "NewSession",
+            acceptInsecureCerts=True,
+            pageLoadStrategy="none",
+            unhandledPromptBehavior="accept",
+        )
         self._tab = self.send("GetWindowHandle")
 
     def _receive(self):

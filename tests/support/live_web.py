@@ -11,6 +11,7 @@ class LiveWeb:
 
     def __init__(self):
         self.reached = set()
+        self.asked = set()  # those that also sent an HTTP request
         self._selector = selectors.DefaultSelector()
         self._sockets = ExitStack()
         self._stop = threading.Event()
@@ -33,16 +34,26 @@ class LiveWeb:
             with suppress(OSError):  # the port is taken for UDP
                 datagrams.bind(stream.getsockname())
                 for listener in (stream, datagrams):
-                    self._selector.register(listener, selectors.EVENT_READ, name)
+                    self._selector.register(listener, selectors.EVENT_READ, (name, False))
                 return stream.getsockname()[1]
 
     def _listen(self):
         while not self._stop.is_set():
             for key, _ in self._selector.select(0.05):
-                self.reached.add(key.data)
-                if key.fileobj.type == socket.SOCK_DGRAM:
-                    key.fileobj.recv(1 << 16)
-                else:
-                    with suppress(OSError):  # this answer leaves a browser on its page
+                name, is_visitor = key.data
+                self.reached.add(name)
+                with suppress(OSError):
+                    if is_visitor:
+                        self._answer(key.fileobj, name)
+                    elif key.fileobj.type == socket.SOCK_DGRAM:
+                        key.fileobj.recv(1 << 16)
+                    else:
                         visitor = self._sockets.enter_context(key.fileobj.accept()[0])
-                        visitor.sendall(b"HTTP/1.1 204 No Content\r\nConnection: close\r\n\r\n")
+                        self._selector.register(visitor, selectors.EVENT_READ, (name, True))
+
+    def _answer(self, visitor, name):
+        self._selector.unregister(visitor)
+        if b" HTTP/1." in visitor.recv(1 << 16):
+            self.asked.add(name)
+            # This leaves a browser on the page where it is.
+            visitor.sendall(b"HTTP/1.1 204 No Content\r\nConnection: close\r\n\r\n")
