@@ -26,7 +26,7 @@ from tests.support.relay import Relay
 pytestmark = pytest.mark.timeout(600)
 
 # The ways that a browser does not take even on a plain server.
-IDLE = {"chromium": set(), "firefox": set()}
+IDLE = {"chromium": set(), "firefox": {"fetch-later", "ping", "speculation"}}
 # The ways that remain for a page that undoes our scripts. docs/replay.md states them.
 REMAINING = {
     "chromium": set(),

@@ -47,7 +47,6 @@ LOADS = {
     "embed": "<embed src=AWAY>",
     "preload": "<link rel=preload as=image href=AWAY>",
     "modulepreload": "<link rel=modulepreload href=AWAY>",
-    "prefetch": "<link rel=prefetch href=AWAY>",
     "preconnect": "<link rel=preconnect href=AWAY>",
     "dns-prefetch": "<meta http-equiv=x-dns-prefetch-control content=on>"
     "<link rel=dns-prefetch href=AWAY>",
@@ -82,6 +81,7 @@ CLICKS = {
     "link-top": "<a id=go href=AWAY target=_top>go</a>",
     "link-blank": "<a id=go href=AWAY target=_blank>go</a>",
     "download": "<a id=go href=AWAY download>go</a>",
+    "prefetch": "<link rel=prefetch href=AWAY><button id=go>go</button>",  # only on a quiet page
     "ping": "<a id=go href=/elsewhere ping=AWAY>go</a>",
     "form": "<form action=AWAY method=post><button id=go>go</button></form>",
     "base": "<base href=AWAY><a id=go href=?>go</a>",

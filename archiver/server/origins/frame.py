@@ -103,7 +103,7 @@ def _framed(
         load=load,
         plain=web_path(stamp + NO_SCRIPTS, document),
         probe=f"//{wildcard.host(site)}{OWN}here",
-        version=scripts.version(),
+        script=Markup(scripts.of_frame_page()),
     )
     response.headers.update(
         {

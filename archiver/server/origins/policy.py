@@ -8,8 +8,11 @@ Nothing here relies on the scripts that we add to a page, which the page can und
 - It has no service worker, which could answer with a page that has no policy.
 """
 
+from base64 import b64encode
 from functools import lru_cache
+from hashlib import sha256
 
+from archiver.server.origins import scripts
 from archiver.server.origins.names import Wildcard
 
 SANDBOX = (
@@ -47,11 +50,13 @@ def of_pdf(wildcard: Wildcard) -> str:
     return f"script-src 'none'; frame-ancestors {' '.join(wildcard.dashboards)}"
 
 
+@lru_cache(maxsize=16)
 def of_frame_page(wildcard: Wildcard) -> str:
     """The content policy of the page that holds the banner and the frame."""
     sites = f"*.{wildcard.suffix}"
+    digest = b64encode(sha256(scripts.of_frame_page().encode()).digest()).decode()
     return (
         "default-src 'none'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; "
-        f"script-src 'self'; connect-src 'self' {sites} {wildcard.suffix}; "
+        f"script-src 'sha256-{digest}'; connect-src 'self' {sites} {wildcard.suffix}; "
         f"frame-src {sites} blob:; form-action 'self'; base-uri 'none'"
     )

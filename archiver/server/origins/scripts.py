@@ -16,10 +16,19 @@ NAMES = tuple(_PARTS)
 _STRICT = re.compile(r"""(?:\s++|//[^\n]*+|/\*.*?\*/)*+(["'])use strict\1""", re.S)
 
 
+def _part(name: str) -> str:
+    return files("archiver.server.origins").joinpath(f"static/{name}.js").read_text("utf-8")
+
+
 @cache
 def _source(name: str) -> str:
-    folder = files("archiver.server.origins").joinpath("static")
-    return "\n".join(folder.joinpath(f"{part}.js").read_text("utf-8") for part in _PARTS[name])
+    return "\n".join(map(_part, _PARTS[name]))
+
+
+@cache
+def of_frame_page() -> str:
+    """The script of the page around the frame. It stands in that page, which saves a round trip."""
+    return _part("frame")
 
 
 @cache

@@ -114,7 +114,13 @@ addEventListener("hashchange", () => {
 
 frame.contentWindow.location.replace(frame.dataset.load + location.hash);
 
-// Some browsers cannot find the origins' names, and get the page without its scripts.
+// A frame that says nothing may be in a browser that cannot find the origins' names. The reader
+// then gets the page without its scripts.
 let closing = false; // which also ends a request
 addEventListener("beforeunload", () => (closing = true));
-fetch(probe, { mode: "no-cors" }).catch(() => closing || location.replace(plain + location.hash));
+function checkOrigin() {
+  if (shown.page) return;
+  fetch(probe, { mode: "no-cors" }).catch(() => closing || location.replace(plain + location.hash));
+}
+frame.addEventListener("load", checkOrigin);
+setTimeout(checkOrigin, 2000);
