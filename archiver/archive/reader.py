@@ -181,7 +181,7 @@ class ArchiveReader:
         if capture.status != 206:
             return False
         try:
-            head = self._payloads.records.main(capture).split()[0]
+            head = self.own_head(capture)
         except (ColdError, DamageError, MissingError):
             return None
         return None if head is None else head.is_partial

@@ -3,7 +3,7 @@ from archiver.catalog.filters import build_query
 from archiver.cli import filters
 from archiver.cli.options import Context
 from archiver.cli.output import note, say, say_json
-from archiver.display import human_size
+from archiver.display import human_size, plural
 from archiver.transfer.dataset.filters import build_filters
 
 
@@ -63,5 +63,7 @@ def command(
             )
     if not found:
         note("No capture matches.")
+    if listing and listing.opt_outs_unknown:
+        note(f"Left out {plural(listing.opt_outs_unknown, 'capture')} with unknown opt-outs.")
     if listing and since:
         note(f"Next cursor: {listing.cursor}")

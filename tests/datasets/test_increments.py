@@ -9,10 +9,12 @@ from pathlib import Path
 import pytest
 from warcio import ArchiveIterator
 
+import archiver
+from tests.release.fixture import unpack
 from tests.support import cli
 from tests.support.archives import Page, add_segment
 from tests.support.crawls import setting, start_crawl, tree
-from tests.support.exports import TEXT_ENDINGS, exported, text_rows
+from tests.support.exports import TEXT_ENDINGS, exported, listed, text_rows
 from tests.support.foreign import response, write
 from tests.support.in_process import call, call_json
 
@@ -59,10 +61,17 @@ def test_increments_during_a_crawl_an_import_and_a_rearrange(archive, site):
         for process in processes:
             cli.finish(process)
 
-    tree(site, 40, delay=0.1)
+    def slow_until_one_is_taken(hit):
+        reply = page_of(hit)
+        if reply and int(hit.target[1:]) >= 10 and not followers[0].increments:
+            reply.delay = 2
+        return reply
+
+    tree(site, 40, delay=0.05)
+    page_of, site.default = site.default, slow_until_one_is_taken
     crawl = (site.url("/0"), "--per-domain", 1, *setting(segment_size="4kB"))
     follow(start_crawl(*crawl))
-    assert len(followers[0].increments) > 1
+    assert len(followers[0].increments[0]) < 40
     # Their capture times are long past, and half of them repeat a text.
     old = [response(f"http://old.test/{n}", b"<p>old %d" % (n % 10)) for n in range(20)]
     files = [write(f"{n}.warc.gz", gzip.compress(b"".join(old[n::4]))) for n in range(4)]
@@ -89,6 +98,16 @@ def test_the_copy_that_is_kept_is_the_first_committed_whatever_its_time(archive,
             shutil.rmtree("archive/catalog")
             call("reindex")
     assert follower.assert_adds_up() == len(texts)
+
+
+def test_an_archive_of_the_first_release_has_increments_too():
+    unpack("finished")
+    follower = Follower("out.jsonl", "--unique", "near", "--status", "200", "--skip-opt-outs")
+    follower.take()
+    call("import", write("new.warc", response("http://new.test/", b"<p>Brand new")))
+    assert follower.assert_adds_up() > 5 and len(follower.increments[1]) == 1
+    count = "SELECT count(*) AS n FROM versions WHERE status = 200"
+    assert archiver.open_archive().sql(count)["n"][0].as_py() == len(listed("--status", 200))
 
 
 def test_an_increment_of_the_latest_has_only_what_became_the_latest(archive):

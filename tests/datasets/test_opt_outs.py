@@ -49,6 +49,7 @@ def test_what_cannot_be_checked_is_left_out_and_counted(s3):
     archive = Archive.open(s3.location, create=True)
     add_segment(archive, [Page("http://a.test/cold", b"<p>Cold")])
     s3.freeze("web/raw/")
+    assert "1 capture with unknown opt-outs" in call("ls", SKIP).stderr
     fill(archive)
     assert call_json("export", "-o", "out.cdxj")["opt_outs_unknown"] == 4
     plan = call_json("export", SKIP, "-o", "out.cdxj", "--dry-run")

@@ -18,9 +18,11 @@ class Listing:
 
     def __init__(self, reader: ArchiveReader, query: Query, filters: Filters) -> None:
         # Only an export has a budget for reading from S3.
-        reading = PricedReading(reader, lambda unread: not reader.archive.store.billed)
+        is_billed = reader.archive.store.billed
+        reading = PricedReading(reader, lambda unread: not (is_billed and unread.objects))
         self._dataset = Dataset(reader, query, filters, reading)
         self.cursor = self._dataset.cursor
+        self.opt_outs_unknown = 0  # captures that `skip_opt_outs` left out unread
 
     def __iter__(self) -> Iterator[Capture]:
         with (
@@ -32,4 +34,5 @@ class Listing:
                     f"The filters would read {plural(dataset.unjudged, 'capture')} from S3: "
                     "run `archiver extract` first"
                 )
+            self.opt_outs_unknown = dataset.opt_outs_unknown
             yield from (version.capture for version in versions)
