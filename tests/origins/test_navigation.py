@@ -48,6 +48,41 @@ def test_the_banner_covers_nothing(reader):
     assert frame["y"] >= banner["y"] + banner["height"] or banner["y"] >= frame["height"]
 
 
+def test_a_closed_banner_comes_back_only_to_warn(reader):
+    site = "https://closed.example"
+    reader.add(file(f"{site}/b", "<a href=b?q=1>second</a>"), file(f"{site}/", "<a href=b>b</a>"))
+    page = reader.open(f"{site}/")
+    reader.tab.get_by_label("Close the banner").click()
+    page.click("a")
+    reader.is_at(f"{site}/b")
+    assert reader.tab.locator("#page").bounding_box()["height"] == 700
+    reader.page.click("a")
+    reader.is_at(f"{site}/b?q=1")
+    assert reader.banner.get_by_text("Not an exact match").is_visible()
+
+
+def test_back_leads_from_the_timeline_through_the_frames_pages(reader):
+    site = "https://back.example"
+    reader.add(file(f"{site}/b", "second"), file(f"{site}/", "<a href=b>first</a>"))
+    reader.open(f"{site}/").click("a")
+    reader.is_at(f"{site}/b")
+    reader.tab.get_by_title("All captures of this address").click()
+    reader.tab.wait_for_url("**/url?*")
+    for path, text in (("/b", "second"), ("/", "first")):
+        reader.tab.evaluate("history.back()")
+        reader.shows(text)
+        reader.is_at(site + path)
+
+
+def test_a_page_that_objects_to_frames_is_shown(reader):
+    html = """<style id=antiClickjack>body { display: none !important }</style>
+        <script>if (self === top) antiClickjack.remove(); else top.location = location</script>
+        <p id=p></p><script>p.append(parent === window ? "Alone" : "Framed")</script>"""
+    reader.add(file("https://objects.example/", html))
+    reader.open("https://objects.example/").get_by_text("Alone").wait_for()
+    assert reader.banner.is_visible()
+
+
 @pytest.mark.parametrize("captured", [True, False])
 def test_a_history_route_can_be_reloaded_and_copied(reader, captured):
     site = f"https://router-{captured}.example".lower()

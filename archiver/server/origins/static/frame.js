@@ -26,7 +26,16 @@ async function follow(url, page) {
   const { address, banner } = await answer.json();
   if (at !== shown.at || page !== shown.page || !answer.ok) return;
   setAddress(address + shown.hash);
-  document.getElementById("banner").setHTMLUnsafe(banner);
+  showBanner(banner);
+}
+
+// A banner that the reader has closed stays so, unless it has something to warn of.
+function showBanner(html) {
+  const header = document.getElementById("banner");
+  const part = (selector) => header.firstElementChild.shadowRoot.querySelector(selector);
+  const closed = part(".close input").checked;
+  header.setHTMLUnsafe(html);
+  part(".close input").checked = closed && !part(".note");
 }
 
 function arrived(message, origin) {

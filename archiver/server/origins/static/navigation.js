@@ -1,11 +1,11 @@
 // Keeps navigation in the archive, and tells the page around the frame (frame.js) about it.
 
-const isMain = parent === top; // the frame under the banner, and no frame inside that
+const isMain = window === top[0]; // the frame under the banner, and no frame inside that
 const tell = (message) => top.postMessage({ archiver: message }, "*");
 
 // The numbers that lead from the tab down to a frame.
 function pathTo(frame) {
-  if (frame === top) return [];
+  if (frame === top[0]) return [0];
   const above = frame.parent;
   let index = 0;
   while (index < above.length && above[index] !== frame) index += 1;
@@ -76,7 +76,7 @@ function sendForm(form, button) {
   const given = (name) => button?.getAttribute(`form${name}`) ?? form.getAttribute(name);
   const target = given("target") ?? baseTarget();
   const frame = frameFor(target);
-  if (frame === window ? !meansTheTab(target) : frame?.parent === window) return false;
+  if (frame === window ? !meansTheTab(target) : frame !== top[0] && frame?.parent === window) return false;
   if (frame === window || /post|dialog/i.test(given("method"))) {
     form.setAttribute("target", "_self"); // a body cannot be handed on, so the answer shows here
     button?.removeAttribute("formtarget");
@@ -116,6 +116,13 @@ function keepNavigationInside() {
       setTimeout(() => location[event.navigationType === "replace" ? "replace" : "assign"](url));
     }
   });
+}
+
+// The page was not in a frame then. No script can change `top`, but `parent` can be hidden.
+function seemUnframed() {
+  window.parent = window;
+  // OWASP's widely copied guard against framing hides the page with this style, unless it is `top`.
+  addEventListener("DOMContentLoaded", () => document.querySelector("style#antiClickjack")?.remove());
 }
 
 // `page` is the address at which the document was captured, whatever a router makes of it.

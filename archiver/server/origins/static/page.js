@@ -56,5 +56,6 @@ prepare(window);
 keepNavigationInside();
 placePdfs(given.pdf);
 if (!isMain) return;
+seemUnframed();
 reportAddress(page, "refused" in given);
 if (!hasStorage()) tell({ storageDenied: true });

@@ -33,7 +33,7 @@ function placePdfs(own) {
     return { ...pdf, box: shifted(pdf.box), visible: covered ? [0, 0, 0, 0] : visible };
   }
 
-  const pass = (pdf) => parent.postMessage({ archiverPdf: pdf }, "*");
+  const pass = (pdf) => (isMain ? top : parent).postMessage({ archiverPdf: pdf }, "*");
 
   function follow(id) {
     const place = places.get(id);
