@@ -95,8 +95,13 @@ class Increment:
         """
         if self._held is None:
             return iter(())
+        catalog, among = self.selection()
+        return catalog.find(query, ordered=ordered, among=among)
+
+    def selection(self) -> tuple[Catalog, str]:
+        """For queries in `catalog/`: the catalog as it was, and what holds for just these rows."""
         among = "true" if self._brought is None else commits.rows_of(self._arrivals)
-        return self._held.find(query, ordered=ordered, among=among)
+        return self._held or self._archive.catalog, among
 
     def captures(self, query: Query | None = None) -> Iterator[Capture]:
         """Its captures, or those that match, in the order of their commits and then of time.

@@ -1,25 +1,16 @@
 """The text table: a row for each distinct text. It stays hot when the payloads go cold."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, fields
 from datetime import datetime
 from typing import NamedTuple
 
 from arro3.core import DataType
 
-from archiver.capture import COLUMNS, HTML, Capture
-from archiver.catalog.captures import IS_WHOLE, Catalog
+from archiver.capture import Capture
 from archiver.catalog.table import TEXT, TIME, Table, literal, one_of
 from archiver.store.base import Store
 from archiver.web.urls import normalize
-
-_KEY = "coalesce(t.rendered_digest, t.digest, t.record_id)"
-# The catalog is `t`, and the text table is `x`.
-_UNEXTRACTED = (
-    f"FROM t LEFT ANTI JOIN x ON {_KEY} = x.digest "
-    f"WHERE (t.rendered OR t.size > 0 AND {IS_WHOLE} AND {one_of('mime', HTML)})"
-)
-_FILES_A_DAY = 16
 
 
 class PageText(NamedTuple):
@@ -82,8 +73,8 @@ class TextRow:
         return PageText(*(getattr(self, name) for name in PageText._fields))
 
 
-_STORED = tuple(field.name for field in fields(TextRow) if field.name != "links")
-_ADDED = (*_STORED[_STORED.index("source") :], "canonical")
+STORED = tuple(field.name for field in fields(TextRow) if field.name != "links")
+_ADDED = (*STORED[STORED.index("source") :], "canonical")
 _TYPES = {"time": TIME, "language_confidence": DataType.float64(), "fingerprint": DataType.binary()}
 
 
@@ -99,13 +90,17 @@ def text_key(capture: Capture) -> str:
 
 class TextTable(Table):
     def __init__(self, store: Store) -> None:
-        columns = {name: _TYPES.get(name, TEXT) for name in (*_STORED, "canonical")}
+        columns = {name: _TYPES.get(name, TEXT) for name in (*STORED, "canonical")}
         super().__init__(store, "text", columns, _ADDED)
 
     def get(self, key: str) -> PageText | None:
         """The text with this key, if it was extracted."""
         found = self.select(PageText._fields, f"digest = {literal(key)} LIMIT 1")
         return next((PageText(*values) for values in found), None)
+
+    def among(self, keys: Collection[str]) -> set[str]:
+        """Those of these keys that have a text. Give some thousands at a time."""
+        return {key for (key,) in self.select("digest", one_of("digest", keys))} if keys else set()
 
     def meta_opt_outs(self, keys: Collection[str]) -> dict[str, str]:
         """That column of those of these texts that have it. Give some thousands at a time."""
@@ -115,27 +110,3 @@ class TextTable(Table):
     def all_keys(self) -> Iterator[str]:
         """The key of every text."""
         return (key for (key,) in self.select("digest", "true"))
-
-    def unextracted_days(self, catalog: Catalog) -> dict[str, int]:
-        """How many pages with no text here each day has, if any. It creates this table."""
-        sql = f"SELECT t.day, count(*) {_UNEXTRACTED} GROUP BY 1"
-        return dict(catalog.query(sql, x=self.create()))
-
-    def unextracted_on(self, catalog: Catalog, days: list[str]) -> Iterator[Capture]:
-        """These days' pages with no text here. The copies of a payload come together, oldest first.
-
-        Payloads come as their oldest copies are stored, so that a dense frame is decoded once.
-        """
-        columns = ", ".join(f't."{column}"' for column in COLUMNS)
-        oldest = f'OVER (PARTITION BY {_KEY} ORDER BY t."time")'
-        place = f'first_value(t."object") {oldest} AS a, first_value(t."offset") {oldest} AS b'
-        where = f"{_UNEXTRACTED} AND t.{one_of('day', days)}"
-        sql = f'SELECT {columns}, {place} {where} ORDER BY a, b, {_KEY}, t."time"'
-        return (Capture(*values[:-2]) for values in catalog.query(sql, x=self.create()))
-
-    def compact_days(self, days: Iterable[str]) -> None:
-        """Joins a day's files if there are many, as `tick` leaves a small one for each segment."""
-        from archiver.catalog.compact import join_small_files  # it loads pyarrow
-
-        if join_small_files(self, days, _FILES_A_DAY):
-            self.call(lambda: self.create().vacuum(dry_run=False))

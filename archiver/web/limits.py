@@ -16,6 +16,9 @@ MAX_NESTING = 4  # srcdoc inside srcdoc; elements may nest to any depth: nesting
 MAX_CODINGS = 4  # content codings stacked on one body: undecodable
 MAX_ZSTD_WINDOW = 16 * MIB  # twice what RFC 9659 allows: undecodable
 MAX_SITEMAP_SIZE = 128 * MIB  # sitemaps.org allows 50: decoded-size
+MAX_PDF_SIZE = 256 * MIB  # with no content coding: decoded-size
+MAX_PDF_SECONDS = 60.0  # of CPU time for one file: time-limit
+MAX_PDF_MEMORY = 1024 * MIB  # of the process that reads it: memory-limit
 
 # What lies past these is ignored, as their standards say.
 MAX_ROBOTS_SIZE = MIB // 2  # RFC 9309 asks for at least 500 KiB

@@ -54,30 +54,43 @@ class LinkResolver:
 
     def resolve(self, document: Document) -> Resolved:
         """Each URL once, in document order. One that is both a link and an embed is an embed."""
-        if self._used > self._cache_size:
-            self._folders.clear()
-            self._used = 0
         page = _Page(document)
-        key = (page.folder or document.base, document.encoding)
-        known = self._folders.get(key)
-        if known is None:
-            known = self._folders[key] = {}
-            self._used += len(key[0]) + 2 * _ENTRY_COST
+        known = self._known_at(page)
         kinds: dict[str | None, Kind] = {}
         for hrefs, kind in (
             (document.links, Kind.PAGE),
             (document.embeds, Kind.EMBED),
             (document.sitemaps, Kind.SITEMAP),
         ):
-            urls = list(map(known.get, hrefs))
-            if None in urls:
-                urls = [
-                    self._learn(href, page, known) if url is None else url
-                    for href, url in zip(hrefs, urls, strict=True)
-                ]
-            kinds.update(zip(urls, repeat(kind)))
+            kinds.update(zip(self._urls(hrefs, page, known), repeat(kind)))
         links = [(url, kind) for url, kind in kinds.items() if url]
         return Resolved(links, list(page.rejected.items()))
+
+    def targets(self, document: Document) -> tuple[list[str | None], bool]:
+        """The URL of each of `document.links` that has one, and False if a limit cut them short."""
+        page = _Page(document)
+        urls = self._urls(document.links, page, self._known_at(page))
+        return urls, Reason.TOO_MANY_LINKS not in page.rejected.values()
+
+    def _known_at(self, page: "_Page") -> dict[str, str]:
+        if self._used > self._cache_size:
+            self._folders.clear()
+            self._used = 0
+        key = (page.folder or page.base, page.encoding)
+        known = self._folders.get(key)
+        if known is None:
+            known = self._folders[key] = {}
+            self._used += len(key[0]) + 2 * _ENTRY_COST
+        return known
+
+    def _urls(self, hrefs: list[str], page: "_Page", known: dict[str, str]) -> list[str | None]:
+        urls = list(map(known.get, hrefs))
+        if None not in urls:
+            return urls
+        return [
+            self._learn(href, page, known) if url is None else url
+            for href, url in zip(hrefs, urls, strict=True)
+        ]
 
     def _learn(self, href: str, page: "_Page", known: dict[str, str]) -> str | None:
         """The URL, "" for what is no link, or None for what is refused."""

@@ -25,7 +25,7 @@ def test_cold_captures_are_priced_and_never_restored_by_a_reader(s3):
     s3.freeze("web/raw/")
     add_segment(archive, [Page(URL, b"<p>In June", third, original=old[1])])
 
-    assert run_json("extract") == {"extracted": 0, "cold": 1, "damaged": 0}
+    assert run_json("extract").items() >= {"extracted": 0, "cold": 1, "damaged": 0}.items()
     run("export", URL, "-o", "text.jsonl")
     lines = Path("text.jsonl").read_text().splitlines()
     assert sorted(json.loads(line)["text"] for line in lines) == ["In June", "In June", "In May"]

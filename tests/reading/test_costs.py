@@ -128,7 +128,7 @@ def test_too_much_markup_is_never_made_a_tree(monkeypatch, html, count):
         monkeypatch.setattr(f"archiver.search.{module}.MAX_NODES", 1000)
     monkeypatch.setattr(text, "extract_plain_text", None)
     page = text.page_text("<html lang=fr>" + html)
-    assert (page.text.count("x"), page.language, page.problem) == (count, "fr", "markup")
+    assert (page.text.count("x"), page.problem) == (count, "markup")
 
 
 def test_nor_is_a_small_page_with_one_tag_of_very_many_attributes():

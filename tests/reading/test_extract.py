@@ -22,6 +22,7 @@ ARTICLE = (
     '<meta name="description" content="Über die Brücke"><nav><a href="/">Startseite</a></nav>'
     f"<main><p>{STORY}</p></main><script>hidden()</script><footer>Impressum</footer>"
 ).encode("latin-1")
+NOTHING = dict.fromkeys(["extracted", "cold", "damaged", "updated", "outdated", "incomplete"], 0)
 
 
 def day(number):
@@ -50,7 +51,7 @@ def test_each_distinct_payload_is_extracted_once(archive):
             Page("http://a.test/moved", b"", day(1), status=301),
         ],
     )
-    assert run_json("extract") == {"extracted": 1, "cold": 0, "damaged": 0}
+    assert run_json("extract") == NOTHING | {"extracted": 1}
     assert texts(archive, ("url", "digest", "title", "description", "language", "text")) == [
         (first.url, first.digest, "Brücke", "Über die Brücke", "de", STORY.strip())
     ]
@@ -80,7 +81,7 @@ def test_a_lost_object_is_named_and_another_copy_is_used(archive):
     add_segment(archive, [Page("http://a.test/again", b"<p>0 1", day(2))])
     Path("archive", lost).unlink()
     done = run("extract", "--json", code=1)
-    assert json.loads(done.stdout) == {"extracted": 1, "cold": 0, "damaged": 2}
+    assert json.loads(done.stdout) == NOTHING | {"extracted": 1, "damaged": 2, "incomplete": 3}
     assert lost in done.stderr and texts(archive) == [("http://a.test/again", "0 1")]
 
 
@@ -107,18 +108,18 @@ def test_processes_and_dask_give_the_same_rows(archive):
 
 
 @pytest.mark.parametrize(
-    ("html", "text", "language", "problem"),
+    ("html", "text", "problem"),
     [
-        ('<html lang="fr-CA"><nav><a href="/">Ok</a></nav>', "Ok", "fr", None),
-        ("<title/><script/><p>1", "1", None, None),
-        ("<div>" * 50_000 + "1", "1", None, "nesting"),
-        ("".join(f"<p><b id={n}>" for n in range(20_000)) + "1", "1", None, None),
-        ("", "", None, None),
+        ('<html lang="fr-CA"><nav><a href="/">Ok</a></nav>', "Ok", None),
+        ("<title/><script/><p>1", "1", None),
+        ("<div>" * 50_000 + "1", "1", "nesting"),
+        ("".join(f"<p><b id={n}>" for n in range(20_000)) + "1", "1", None),
+        ("", "", None),
     ],
     ids=["only navigation", "xhtml", "deep", "misnested", "empty"],
 )
-def test_odd_pages(html, text, language, problem):
-    assert page_text(html) == (text, language, problem)
+def test_odd_pages(html, text, problem):
+    assert page_text(html) == (text, problem)
 
 
 def test_text_exports_have_a_row_for_each_matching_capture(archive):

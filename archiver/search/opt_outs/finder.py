@@ -10,12 +10,12 @@ from operator import attrgetter
 
 from archiver.archive.core import Archive
 from archiver.archive.reader import ArchiveReader
-from archiver.capture import HTML, Capture
+from archiver.capture import Capture
 from archiver.catalog.opt_outs import OptOutRow, full_answers, joined, names_in
-from archiver.catalog.references import reference_of
+from archiver.catalog.references import names_no_original, reference_of
 from archiver.catalog.text import payload_key
 from archiver.errors import ColdError, DamageError, MissingError
-from archiver.search.documents import meta_opt_outs
+from archiver.search.documents import meta_opt_outs, source_of
 from archiver.search.opt_outs.sites import SiteOptOuts
 from archiver.web.head import Head
 from archiver.web.opt_outs import FIELDS, declared
@@ -34,9 +34,13 @@ def opt_out_fields(head: Head | None) -> Fields:
 
 
 def content_of(reader: ArchiveReader, captures: Sequence[Capture]) -> dict[str, Capture]:
-    """By record id, the row that holds each capture's payload. It is its own, if no other does."""
+    """By record id, the row that tells of each capture's text: mostly itself, else its original."""
     contents = {row.record_id: row for row in captures}
-    revisits = [row for row in captures if reference_of(row)]
+    with_text = [row for row in captures if row.type == "revisit" and source_of(row)]
+    known = reader.archive.text.among({*map(payload_key, with_text)})
+    revisits = [row for row in with_text if payload_key(row) not in known]
+    # Other tools' records may not say what they stand for.
+    revisits += [r for r in captures if names_no_original(r) or (reference_of(r) and not r.mime)]
     for row, found in zip(revisits, reader.originals(revisits, known=captures), strict=True):
         contents[row.record_id] = found.original or row
     return contents
@@ -49,11 +53,21 @@ class OptOutFinder:
         self._reader = ArchiveReader(archive, include_hidden=True)
         self.sites = SiteOptOuts(self._reader)
         self._stat = cache(archive.store.stat)
+        self._cold: dict[str, Capture] = {}
 
-    def is_hot(self, row: Capture) -> bool:
+    def _is_hot(self, row: Capture) -> bool:
         """Asks once for an object, not once for each capture in it."""
         info = self._stat(row.object)
-        return info is None or info.readable
+        if info is None or info.readable:
+            return True
+        self._cold[row.record_id] = row
+        return False
+
+    def cold_captures(self) -> list[Capture]:
+        """The captures that the last call of `rows` needed and found cold."""
+        found = [*self._cold.values(), *self.sites.cold]
+        self.sites.cold.clear()
+        return found
 
     def rows(
         self,
@@ -66,6 +80,7 @@ class OptOutFinder:
 
         `heads` and `contents` are by record id, and save work that the caller has done already.
         """
+        self._cold = {}
         rows = {row.record_id: stored.get(row.record_id) or _blank(row) for row in captures}
         lacking = [row for row in captures if not rows[row.record_id].is_complete]
         rows |= {row.record_id: replace(rows[row.record_id]) for row in lacking}
@@ -78,7 +93,7 @@ class OptOutFinder:
             for row in some:
                 rows[row.record_id].in_page = in_pages.get(payload_key(contents[row.record_id]))
         some = [row for row in lacking if rows[row.record_id].in_site is None]
-        at_sites = self.sites.at([(row.url, row.time) for row in some]) if some else []
+        at_sites = self.sites.at([(row.url, row.time) for row in some])
         for row, columns in zip(some, at_sites, strict=True):
             rows[row.record_id].in_site, rows[row.record_id].ai_crawlers = columns
         return [rows[row.record_id] for row in captures]
@@ -88,7 +103,7 @@ class OptOutFinder:
         for row in sorted(rows, key=_PLACE):  # so that a dense frame is decoded once
             if row.record_id in known:
                 found[row.record_id] = known[row.record_id]
-            elif self.is_hot(row):
+            elif self._is_hot(row):
                 with suppress(*UNREADABLE):
                     found[row.record_id] = opt_out_fields(self._reader.own_head(row))
         return found
@@ -128,11 +143,11 @@ class OptOutFinder:
     def _in_pages(self, contents: list[Capture]) -> dict[str, str]:
         """By `payload_key`. Only HTML has `meta` elements."""
         found = {payload_key(row): "" for row in contents}
-        pages = [row for row in contents if row.mime in HTML and row.size > 0]
+        pages = [row for row in contents if source_of(row) == "html"]
         stored = self._archive.text.meta_opt_outs({*map(payload_key, pages)})
         for row in sorted(pages, key=_PLACE):
             key = payload_key(row)
-            if key not in stored and self.is_hot(row):
+            if key not in stored and row.type != "revisit" and self._is_hot(row):
                 with suppress(*UNREADABLE):
                     stored[key] = meta_opt_outs(self._reader.open(row))
             found.pop(key, None)

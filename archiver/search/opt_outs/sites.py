@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from operator import attrgetter
 from typing import Generic, TypeVar
 
+from archiver.archive.payloads import ColdCaptureError
 from archiver.archive.reader import ArchiveReader
 from archiver.capture import Capture
 from archiver.catalog.opt_outs import joined
@@ -26,11 +27,6 @@ FRESH = timedelta(hours=24)  # for how long RFC 9309 lets a copy serve
 _MOST_REDIRECTS = 5
 _CACHED_BYTES = 4 << 20
 _TIME = attrgetter("time")
-
-
-def is_site_file(row: Capture) -> bool:
-    """Whether the capture is of one of the two files, or on the way to one."""
-    return row.kind == "robots" or row.url.endswith((ROBOTS_PATH, TDMREP_PATH))
 
 
 def _in_force(copies: list[Capture], time: datetime) -> Capture | None:
@@ -92,20 +88,24 @@ def _files_at(reader: ArchiveReader, moments: Sequence[Moment]) -> list[Capture 
 class _Parsed(Generic[T]):
     """Reads each distinct file once, however many sites and days have it."""
 
-    def __init__(self, reader: ArchiveReader, parse: Callable[[bytes], T]) -> None:
-        self._reader, self._parse = reader, parse
+    def __init__(
+        self, reader: ArchiveReader, parse: Callable[[bytes], T], cold: list[Capture]
+    ) -> None:
+        self._reader, self._parse, self._cold = reader, parse, cold
         self._known: dict[str, T] = {}
         self._bytes = 0
-        self.unread: dict[str, Capture] = {}
+        self._unread: set[str] = set()
 
     def of(self, row: Capture) -> T | None:
         """None if it is cold or lost."""
         key = payload_key(row)
-        if key not in self._known and row.record_id not in self.unread:
+        if key not in self._known and row.record_id not in self._unread:
             try:
                 payload = self._reader.open(row)
-            except (ColdError, DamageError, MissingError):
-                self.unread[row.record_id] = row
+            except (ColdError, DamageError, MissingError) as error:
+                self._unread.add(row.record_id)
+                if isinstance(error, ColdCaptureError):
+                    self._cold.append(error.holder)
                 return None
             body = decode(payload.raw(), payload.content_encoding, MAX_ROBOTS_SIZE + 1).data
             if self._bytes > _CACHED_BYTES:
@@ -118,15 +118,14 @@ class _Parsed(Generic[T]):
 class SiteOptOuts:
     def __init__(self, reader: ArchiveReader) -> None:
         self._reader = reader
-        self._robots, self._tdm = _Parsed(reader, RobotsOptOuts), _Parsed(reader, TdmRules)
-
-    def unread(self) -> list[Capture]:
-        """The files that the last call of `at` needed, and could not read."""
-        return [*self._robots.unread.values(), *self._tdm.unread.values()]
+        self.cold: list[Capture] = []  # files that were needed, for the caller to take away
+        self._robots = _Parsed(reader, RobotsOptOuts, self.cold)
+        self._tdm = _Parsed(reader, TdmRules, self.cold)
 
     def at(self, moments: Sequence[Moment]) -> list[tuple[str | None, str | None]]:
         """The columns `in_site` and `ai_crawlers` for each URL at its time."""
-        self._robots.unread, self._tdm.unread = {}, {}
+        if not moments:
+            return []
         sites = [(origin_of(url), time) for url, time in moments]
         paths = (ROBOTS_PATH, TDMREP_PATH)
         files = _files_at(self._reader, [(site + p, time) for p in paths for site, time in sites])

@@ -134,6 +134,14 @@ def _early_deletion(prices: Prices, info: ObjectInfo, cold_days: int, today: dat
     return Cost(early_deletion=prices.monthly(info.priced_as, info.size, 1) * days_left / 30)
 
 
+def whole_restore_cost(
+    prices: Prices, settings: StorageSettings, info: ObjectInfo, today: datetime
+) -> Cost:
+    """All that restoring an object leads to, except reading it."""
+    cost = restore_cost(prices, info.priced_as, info.size, settings.tier, settings.restore_days)
+    return cost + _early_deletion(prices, info, settings.cold_days, today)
+
+
 def read_cost(prices: Prices, storage_class: str, size: int, requests: int) -> Cost:
     """The price of downloading `size` bytes in so many requests."""
     rate = prices.of(storage_class)
@@ -172,8 +180,7 @@ def price(archive: Archive, settings: StorageSettings, selection: Selection) -> 
     restores = []
     for info in cold:
         if info.restore is None:
-            cost = restore_cost(prices, info.priced_as, info.size, tier, days)
-            cost += _early_deletion(prices, info, settings.cold_days, selection.made)
+            cost = whole_restore_cost(prices, settings, info, selection.made)
             restores.append(Restore(info.key, info.size, cost))
     dataset = selection.dataset
     return ExportPlan(
