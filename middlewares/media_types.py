@@ -14,6 +14,7 @@ from archiver.policy.rules import Rules
 from archiver.warc.describe import HTML
 from archiver.web.head import Head, media_type
 from archiver.web.links import Kind
+from archiver.web.opt_outs import TDMREP_PATH
 
 
 class MediaTypesMiddleware:
@@ -32,7 +33,8 @@ class MediaTypesMiddleware:
         download.fetch.on_head = partial(self._is_read, download)
 
     def _is_kept(self, download: Download, status: int, mime: str | None) -> bool:
-        guides = download.target.kind in (Kind.ROBOTS, Kind.SITEMAP)
+        target = download.target
+        guides = target.kind in (Kind.ROBOTS, Kind.SITEMAP) or target.url.endswith(TDMREP_PATH)
         return guides or not 200 <= status < 300 or self._rules.keeps(mime)
 
     def _is_read(self, download: Download, head: Head) -> bool:

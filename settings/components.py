@@ -25,6 +25,7 @@ EXTENSIONS_BASE = {
 SPIDER_MIDDLEWARES_BASE: dict[str, int] = {}
 DOWNLOADER_MIDDLEWARES_BASE = {
     "archiver.middlewares.robots.RobotsMiddleware": 100,
+    "archiver.middlewares.tdmrep.TdmrepMiddleware": 150,
     "archiver.middlewares.headers.HeadersMiddleware": 300,
     "archiver.middlewares.conditional.ConditionalMiddleware": 400,
     "archiver.middlewares.media_types.MediaTypesMiddleware": 500,

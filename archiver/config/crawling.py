@@ -131,6 +131,9 @@ class PolitenessSettings:
         2, v.number, "The delay grows to this many times the server's latency, up to 30 s."
     )
     obey_robots: bool = setting(True, v.flag, "Fetch and obey robots.txt.")
+    fetch_tdmrep: bool = setting(
+        False, v.flag, "Fetch each site's `/.well-known/tdmrep.json`, to record its opt-outs."
+    )
     robots_ttl: float = setting("24h", _time, "How long a crawl keeps a robots.txt.")
     max_crawl_delay: float = setting(
         "60s", v.duration, "A site that asks for a longer Crawl-delay is set aside."

@@ -86,7 +86,7 @@ def read_text(payload: Payload, *, main: bool = True) -> TextRow:
 
 def describe(row: TextRow, declared_language: str | None) -> TextRow:
     """Fills in what follows from the row's text."""
-    from archiver.search.language import language_of  # it loads resiliparse
+    from archiver.search.language import language_of  # it loads the detector
 
     row.language, row.language_confidence = language_of(row.text, declared_language)
     row.fingerprint = fingerprint(row.text)

@@ -6,10 +6,10 @@ import re
 from archiver.web.tags import COMMENT, NAME_ENDS, REST_OF_TAG, SPACE, each_attribute, unescape_text
 
 MAX_NODES = 400_000  # a node takes about 300 bytes
-_MOST_ATTRIBUTES = 1000  # of one tag: a parser compares each with all before it
+MOST_ATTRIBUTES = 1000  # of one tag: a parser compares each with all before it
 FORMATTING = "b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u"
 _REOPENED = {"a", *FORMATTING.split("|")}
-_INLINE = {*_REOPENED, "abbr", "cite", "label", "mark", "q", "span", "sub", "sup", "time", "wbr"}
+INLINE = {*_REOPENED, "abbr", "cite", "label", "mark", "q", "span", "sub", "sup", "time", "wbr"}
 _TAG = rf"<(?P<slash>/?)(?P<name>[a-z][^{SPACE}/>]*+)(?P<rest>{REST_OF_TAG})>?"
 _MARKUP = re.compile(rf"{_TAG}|<", re.I)
 _UNSEEN = rf"<(?P<raw>script|style|title){NAME_ENDS}.*?(?:</(?P=raw){NAME_ENDS}[^>]*+>?|\Z)"
@@ -34,7 +34,7 @@ def fits_in_a_tree(html: str) -> bool:
         name, weight = name.lower(), 1
         if rest:
             weight += sum(1 for _ in each_attribute(rest))
-        if weight > _MOST_ATTRIBUTES:
+        if weight > MOST_ATTRIBUTES:
             return False
         if name in _REOPENED:
             same = left_open[name]
@@ -43,7 +43,7 @@ def fits_in_a_tree(html: str) -> bool:
             if not slash and same[-_MOST_COPIES:].count((rest, weight)) < _MOST_COPIES:
                 same.append((rest, weight))
                 copied += weight
-        elif name not in _INLINE:
+        elif name not in INLINE:
             nodes += copied
         nodes += 1 if slash else weight + 1
         if nodes > MAX_NODES:
@@ -55,7 +55,7 @@ def flat_text(html: str) -> str:
     """All the text, with a line for each block. It holds nothing but the result in memory."""
     text, gap = io.StringIO(), ""
     for piece in _PIECE.finditer(html):
-        if piece["name"] and piece["name"].lower() not in _INLINE:
+        if piece["name"] and piece["name"].lower() not in INLINE:
             gap = "\n"
         elif piece["text"]:
             words = _SPACES.sub(" ", unescape_text(piece["text"]))

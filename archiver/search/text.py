@@ -7,12 +7,10 @@ from resiliparse.extract.html2text import extract_plain_text
 from resiliparse.parse.html import HTMLTree
 
 from archiver.search.flat_text import FORMATTING, MAX_NODES, fits_in_a_tree, flat_text
+from archiver.search.plain_markup import NEVER_NESTS, is_ordinary
 
 _FORMATTING = re.compile(rf"<(/?)(?:{FORMATTING})(?:[\s/][^<>]*+)?>", re.I)
-_NEVER_NESTS = (
-    "a|area|base|br|col|dd|dt|embed|hr|img|input|li|link|meta|option|p|param|source|td|th|tr|wbr"
-)
-_NESTING = re.compile(rf"<(/?)(?!(?:{_NEVER_NESTS})[\s/>])[a-z][^<>]*+(?<!/)>", re.I)
+_NESTING = re.compile(rf"<(/?)(?!(?:{NEVER_NESTS})[\s/>])[a-z][^<>]*+(?<!/)>", re.I)
 _BLOCK = re.compile(r"<(?!/?(?:script|style|title)[\s>])/?[a-z][^<>]*+>", re.I)
 _SELF_CLOSED = re.compile(r"<(script|title|style|textarea|iframe)\b([^<>]*+)(?<=/)>", re.I)
 # Browsers stop nesting at this depth too. Parsing and the search for the main content take
@@ -46,12 +44,13 @@ def page_text(html: str, *, main: bool = True) -> PageText:
         return PageText(flat_text(html), "markup")
     problem = None
     html = _SELF_CLOSED.sub(r"<\1\2></\1>", html)  # in HTML, the rest would be their content
-    if _depth(_FORMATTING, html) > _MAX_FORMATTING:
-        html = _FORMATTING.sub("", html)
-    if _depth(_NESTING, html) > _MAX_DEPTH:
-        html, problem = _BLOCK.sub("<br>", html), "nesting"
-    if not fits_in_a_tree(html):
-        return PageText(flat_text(html), "markup")
+    if not is_ordinary(html, MAX_NODES, _MAX_DEPTH, _MAX_FORMATTING):
+        if _depth(_FORMATTING, html) > _MAX_FORMATTING:
+            html = _FORMATTING.sub("", html)
+        if _depth(_NESTING, html) > _MAX_DEPTH:
+            html, problem = _BLOCK.sub("<br>", html), "nesting"
+        if not fits_in_a_tree(html):
+            return PageText(flat_text(html), "markup")
     tree = HTMLTree.parse(html)
     options = {"list_bullets": False, "alt_texts": False}
     text = extract_plain_text(tree, main_content=True, **options).strip() if main else ""

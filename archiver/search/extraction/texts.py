@@ -105,6 +105,4 @@ class TextWriter:
 def _described(row: TextRow) -> TextRow:
     """Its language may have been a wrong guess, so it stays only if some of the text agrees."""
     described = describe(replace(row), row.language)
-    if described.language_confidence == 0:
-        described = describe(described, None)
-    return described
+    return describe(described, None) if described.language_confidence == 0 else described
