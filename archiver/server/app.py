@@ -99,7 +99,10 @@ def make_app(archive: Archive, configuration: Configuration) -> Starlette:
     if has_origins:
         middleware.insert(0, Middleware(Origins, wildcards=wildcards))
     app = Starlette(
-        routes=[Route(path, handler) for path, handler in routes.items()],
+        routes=[
+            *(Route(path, handler) for path, handler in routes.items()),
+            Route("/web/{rest:path}", page.replay_form, methods=["POST"]),
+        ],
         middleware=middleware,
         exception_handlers=dict.fromkeys((ArchiverError, HTTPException, OSError), _failed),
     )

@@ -21,7 +21,8 @@ _ALWAYS = {
     "Cache-Control": "private, no-cache",  # a new block must take effect
 }
 _SANDBOX = (
-    "sandbox allow-forms allow-popups allow-downloads allow-top-navigation-by-user-activation"
+    "sandbox allow-forms allow-popups allow-downloads allow-top-navigation-by-user-activation "
+    "allow-popups-to-escape-sandbox"  # a new tab may hold a PDF file. A page gets its own sandbox
 )
 
 

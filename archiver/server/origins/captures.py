@@ -27,7 +27,7 @@ from archiver.server.replay.rewrite import ARCHIVED
 from archiver.times import micros, now
 from archiver.web.head import Head
 from archiver.web.limits import MAX_DECODED_SIZE
-from archiver.web.urls import domain_of, split_url
+from archiver.web.urls import domain_of, normalize, split_url
 
 PDF = "application/pdf"
 _VARY = "sec-fetch-dest, origin, upgrade-insecure-requests"
@@ -35,6 +35,7 @@ _CHARSET = re.compile(r";\s*charset\s*=\s*\"?([\w.:-]{1,40})", re.I | re.A)
 _NO_DATA = re.compile("image/|font|audio/|video/|text/css|script")
 _SCRIPTS = ("script", "worker", "sharedworker")
 _MOST_COOKIES = 20
+_MOST_FRAMES = 100
 # A page is sent anew after a restart, which forgets the long names in it (see `Labels`).
 _THIS_RUN = secrets.token_hex()
 
@@ -83,6 +84,7 @@ def answer(asked: Asked) -> Response:
             data = body.read()
             rewriter = Rewriter(asked.wildcard, asked.site, headers["Content-Type"], data)
             body = Body.of(as_bytes(rewrite(rewriter, as_text(data))))
+            _note_frames(asked, capture, rewriter.frames)
             if head and asked.for_frame and (refresh := head.get("refresh")):
                 headers["Refresh"] = clean(rewriter.refresh(refresh))
         elif asked.for_frame:
@@ -96,8 +98,11 @@ def _match(asked: Asked) -> Match:
     request, url, stamp = asked.request, asked.url, asked.site.stamp
     owners: Owners = request.app.state.owners
     referrer = asked.wildcard.archived(request.headers.get("referer", ""))
-    # A frame's referrer may be the page around it, or the one before it, and nothing tells which.
-    owner = owners.of(*referrer) if referrer and not asked.for_frame else None
+    owner = None
+    if referrer and not asked.for_frame:
+        owner = owners.of(*referrer)
+    elif referrer and "sec-fetch-user" not in request.headers:  # as it is after a click on a link
+        owner = owners.of_frame(referrer[0], url, stamp)
     wanted = Wanted(
         url,
         at=owner.time if owner else asked.time,
@@ -115,6 +120,14 @@ def _match(asked: Asked) -> Match:
     if owner and (asked.for_frame or asked.destination in (None, "style", *_SCRIPTS)):
         owners.note(asked.site.origin + rest_of(request, ""), stamp, owner, is_page=asked.for_frame)
     return match
+
+
+def _note_frames(asked: Asked, page: Capture, frames: list[str]) -> None:
+    owners: Owners = asked.request.app.state.owners
+    address = asked.site.origin + rest_of(asked.request, "")
+    for frame in frames[:_MOST_FRAMES]:
+        if url := normalize(frame, asked.url):
+            owners.note_frame(address, url, asked.site.stamp, Owner(page.time, crawl_mark(page)))
 
 
 def _rewriting(asked: Asked, capture: Capture, mime: str) -> Callable[[Rewriter, str], str] | None:

@@ -38,6 +38,14 @@ class Owners:
             while len(self._owners) > _MOST_REMEMBERED:
                 self._owners.popitem(last=False)
 
+    def note_frame(self, page: str, frame: str, stamp: str, owner: Owner) -> None:
+        """Notes that a page's markup has a frame with this URL."""
+        self.note(f"{page} {frame}", stamp, owner, is_page=False)
+
+    def of_frame(self, referrer: str, frame: str, stamp: str) -> Owner | None:
+        """The referrer, if it is the page around a frame and not the page before it."""
+        return self._owners.get(hash((f"{referrer} {frame}", stamp)))
+
     def of(self, referrer: str, stamp: str) -> Owner | None:
         """The page that the referrer is or belongs to, or else the last one of its site."""
         found = self._owners.get(hash((referrer, stamp)))

@@ -19,8 +19,8 @@ from archiver.server.origins import policy, scripts
 from archiver.server.origins.names import OWN, Site, Wildcard
 from archiver.server.protocols import memento
 from archiver.server.replay import page as plain_replay
+from archiver.server.replay.address import NO_SCRIPTS
 from archiver.server.replay.banner import Banner, banner_of, render_banner
-from archiver.server.replay.page import NO_SCRIPTS
 from archiver.server.replay.page import _media_type as media_type_of
 from archiver.server.replay.rewrite import ARCHIVED
 from archiver.times import timestamp

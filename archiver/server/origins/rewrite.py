@@ -31,7 +31,7 @@ _LOADED = frozenset(
 )
 _DROPPED = ("integrity", "ping", "referrerpolicy")  # a checksum would fail on a rewritten file
 _CONSULTED = ("rel", "type", "name", "http-equiv", "src", "data")
-_ALWAYS_READ = ("meta", "link", "script", "embed", "object", "iframe")
+_ALWAYS_READ = ("meta", "link", "script", "embed", "object", "iframe", "frame")
 _NOTABLE = re.compile(r"//|[\\&]|referrerpolicy")
 _HINTS = re.compile("preconnect|dns-prefetch|prerender", re.I)
 _REFRESH = re.compile(r"""[\s\d.]*+[;,\s]*+(?:url\s*+=\s*+)?+['"]?+""", re.I)
@@ -69,6 +69,7 @@ class Rewriter:
         self._data = data
         self._encoding: str | None = None
         self._depth = 0
+        self.frames: list[str] = []  # the URLs of a page's frames, as they are written
 
     def url(self, url: str) -> str:
         """Where a URL is served."""
@@ -142,6 +143,8 @@ class Rewriter:
 
     def _attributes(self, tag: str, rest: str) -> str:
         known = attributes_of(rest, _CONSULTED) if tag in _ALWAYS_READ else {}
+        if tag in ("iframe", "frame") and "src" in known:
+            self.frames.append(known["src"])
         equivalent = known.get("http-equiv", "").strip().lower()
         if tag == "meta" and (
             equivalent.startswith(("content-security-policy", "x-dns-prefetch-control"))

@@ -3,16 +3,17 @@
 import hashlib
 import mimetypes
 import re
-from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from urllib.parse import unquote
 
-from starlette.requests import Request
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import RedirectResponse, Response
-from w3lib.encoding import html_to_unicode
 
 from archiver.archive.choice import SelfRedirects, redirect_target
-from archiver.archive.matching import Match
+from archiver.archive.matching import Match, Matcher, RedirectLoopError, Wanted
 from archiver.archive.payloads import ColdCaptureError
 from archiver.capture import HTML, Capture
 from archiver.exchange import Body
@@ -28,18 +29,25 @@ from archiver.server.context import (
 from archiver.server.guard import replay_policy
 from archiver.server.protocols import memento
 from archiver.server.ranges import send_body
-from archiver.server.replay import refusals
-from archiver.server.replay.banner import banner_of, render_banner
+from archiver.server.replay import documents, refusals
+from archiver.server.replay.address import (
+    NO_SCRIPTS,
+    RAW,
+    VARY,
+    Address,
+    address_of,
+    is_browser,
+    is_for_frame,
+    is_for_page,
+    owner_of,
+)
 from archiver.server.replay.content import Content, Contents
-from archiver.server.replay.rewrite import ARCHIVED, FRAMED, SHEET, Rewriter
+from archiver.server.replay.rewrite import ARCHIVED, FRAMED, Rewriter
 from archiver.times import timestamp
-from archiver.web.css import decode_sheet
 from archiver.web.head import Head, media_type
 from archiver.web.limits import MAX_DECODED_SIZE
+from archiver.web.request_key import MAX_BODY
 
-RAW = "id_"
-NO_SCRIPTS = "ns_"  # the reader has turned them off for this page
-_ADDRESS = re.compile(r"(?:(\*|[0-9]{4,20})(cs_[a-z0-9_-]{1,20}|[a-z]{2}_)?/)?(.*)", re.S)
 _TOKEN = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.A)
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 _CHARSET = re.compile(r";\s*charset\s*=\s*\"?([\w.:-]{1,40})", re.I | re.A)
@@ -51,32 +59,79 @@ _PASSED = ("Content-Disposition", "Content-Language", "Last-Modified")
 _MAX_HEADER_TEXT = 32 << 10  # clients refuse much more
 
 
-def replay(request: Request) -> Response:
+def replay(request: Request, body: bytes = b"") -> Response:
     """The capture nearest to the time in the address, or a redirect that leads to it."""
-    address = _ADDRESS.fullmatch(rest_of(request, "/web/"))
-    assert address is not None  # every part of it is optional
-    stamp, mode, url = address[1], address[2] or "", url_asked_for(request, address[3])
-    if mode == SHEET or not mode.startswith((RAW, FRAMED, SHEET, NO_SCRIPTS)):
-        mode = ""  # other tools have more, which mean nothing here
-    if stamp == "*":
+    address = address_of(request)
+    url = address.url
+    if address.is_timeline:
         return RedirectResponse(link("/url", url=url), 302)
-    if stamp is None:
-        return timegate(request, url)
-    redirects = SelfRedirects.OWN if mode == RAW else SelfRedirects.NONE
-    choice = shared(request).reader.choose(url, memento.moment(stamp), redirects)
-    if choice is None:
+    if address.at is None:
+        return _newest(request, address)
+    if address.is_date:
+        return RedirectResponse(address.path_of(url), 307)
+    match = _match(request, address, body)
+    if match is None:
         return refusals.not_captured(request, url)
-    capture, found = choice
-    if (
-        mode != RAW and capture.url != url and _bare(capture.url) != _bare(url)
-    ):  # relative links need the real address
-        return RedirectResponse(replay_path(capture, mode), 302)
+    capture = match.capture
+    if address.mode != RAW and request.method != "POST":  # relative links need the real address
+        if not _for_browser(request, address):
+            if capture.url != url and _bare(capture.url) != _bare(url):
+                return RedirectResponse(replay_path(capture, address.mode), 302)
+        elif (moved := match.moved_from(url)) and _bare(moved) != _bare(url):
+            return RedirectResponse(address.path_of(moved), 302)
     contents: Contents = request.app.state.contents
     try:
-        content = contents.get(capture, decoded=mode != RAW)
+        content = contents.get(capture, decoded=address.mode != RAW)
     except ColdCaptureError as error:
         return refusals.cold(request, error)
-    return _answer(request, capture, content, mode, found)
+    return _answer(request, address, match, content)
+
+
+async def replay_form(request: Request) -> Response:
+    """What the site answered to a form that a reader sends again. It changes nothing here."""
+    if not is_for_page(request):
+        raise HTTPException(405)
+    body = bytearray()
+    try:
+        async for piece in request.stream():
+            body += piece
+            if len(body) > MAX_BODY:  # no more of it tells one request from another
+                break
+    except ClientDisconnect:
+        raise HTTPException(400) from None
+    return await run_in_threadpool(replay, request, bytes(body))
+
+
+def _for_browser(request: Request, address: Address) -> bool:
+    """A program is given no inexact match, and a page whose links have the capture's own time."""
+    return address.mode != RAW and (is_browser(request) or bool(address.owner))
+
+
+def _match(request: Request, address: Address, body: bytes = b"") -> Match | None:
+    reader = shared(request).reader
+    wanted = Wanted(
+        address.url,
+        at=address.owner_time or address.at,
+        method=request.method,
+        body=body,
+        content_type=request.headers.get("content-type", ""),
+        crawl=address.owner_crawl,
+        is_page=is_for_page(request),
+    )
+    if _for_browser(request, address):
+        return Matcher(reader).match(wanted)
+    if address.mode != RAW:
+        with suppress(RedirectLoopError):  # a program may want the redirect itself
+            return Matcher(reader).match(replace(wanted, exact=True))
+    redirects = SelfRedirects.OWN if address.mode == RAW else SelfRedirects.NONE
+    choice = reader.choose(address.url, address.at, redirects)
+    return Match(*choice) if choice else None
+
+
+def _newest(request: Request, address: Address) -> Response:
+    if is_browser(request) and (match := _match(request, address)) and match.inexact:
+        return RedirectResponse(replace(address, at=match.capture.time).path_of(address.url), 302)
+    return timegate(request, address.url)
 
 
 def _bare(url: str) -> str:
@@ -94,33 +149,33 @@ def timegate(request: Request, url: str | None = None) -> Response:
     return memento.timegate(request, choice.capture)
 
 
-def _answer(
-    request: Request, capture: Capture, content: Content, mode: str, found: Sequence[Capture]
-) -> Response:
-    head, body = content.head, content.body
+def _answer(request: Request, address: Address, match: Match, content: Content) -> Response:
+    capture, mode, head, body = match.capture, address.mode, content.head, content.body
     status = head.status if head and 200 <= head.status < 600 else 200
     if head and status == 206 and not head.is_partial:
         status = 200  # browsers refuse a 206 that they did not ask for
     mime = _media_type(capture, content)
-    scripts = shared(request).settings.replay_scripts and mime in HTML
-    scripts = scripts and mode not in (RAW, NO_SCRIPTS)
     sent_type = head.content_type if head else None
+    in_tab = _for_browser(request, address) and is_for_page(request) and not is_for_frame(request)
+    if in_tab and status >= 400 and mime not in HTML and not content.coding:
+        body = Body.of(documents.error_as_page(content, mime))
+        mime, sent_type = HTML[0], "text/html; charset=utf-8"
+    rewriter = _rewriter(request, address, capture, mime)
     charset = _CHARSET.search(sent_type or "")
     headers = _original_headers(head) | {
         "Content-Type": f"{mime}; charset={charset[1]}" if charset else mime,
         "Memento-Datetime": memento.http_date(capture.time),
         "Link": memento.link_header(request, capture),
-        # Browsers show no PDF in a sandbox. They give it a process of its own instead.
-        "Content-Security-Policy": replay_policy(
-            request.url.netloc, sandbox=mime != "application/pdf", scripts=scripts
-        ),
     }
-    rewriter = Rewriter(capture.url, timestamp(capture.time), mode, scripts=scripts)
+    # Browsers show no PDF in a sandbox. They give it a process of its own instead.
+    sandbox = mime != documents.PDF
+    if rewriter.for_browser:
+        headers["Vary"] = VARY
     if head and 300 <= status < 400 and (location := head.get("location")):
         target = redirect_target(capture.url, location)
         if target and target.startswith(ARCHIVED):
             fragment = re.sub(r"[^!-~]", "", "".join(location.partition("#")[1:]))
-            headers["Location"] = rewriter.url(target, mode) + fragment
+            headers["Location"] = rewriter.url(target, mode + address.owner) + fragment
     if head and status == 206:
         headers["Content-Range"] = _clean(head.get("content-range") or "")
     if content.coding:
@@ -138,22 +193,46 @@ def _answer(
     elif content.coding or body.size > MAX_DECODED_SIZE:
         headers["Content-Disposition"] = "attachment"  # its links would still lead outside
     else:
-        if mime == "text/css":
-            of_page = mode.removeprefix(SHEET) if mode.startswith(SHEET) else "utf-8"
-            text, rewriter.sheet_encoding = decode_sheet(body.read(), sent_type, of_page)
-            text = rewriter.css(text)
-        elif mime in HTML:
-            rewriter.encoding, text = html_to_unicode(sent_type, body.read(), url=capture.url)
-            rewriter.sheet_encoding = rewriter.encoding
-            text, mime = rewriter.markup(text, xhtml=is_xml), HTML[0]
-            if mode != FRAMED:
-                text = _with_banner(text, capture, found, rewriter, _switch(request, mode))
-        else:
-            text = html_to_unicode(sent_type, body.read(), url=capture.url)[1]
-            text = rewriter.markup(text, xml=True)
-        headers["Content-Type"] = f"{mime}; charset=utf-8"
-        body = Body.of(text.encode("utf-8", "replace"))
+        document = documents.rewritten(rewriter, body.read(), mime, headers["Content-Type"], mode)
+        if mime in HTML:
+            # Outside a sandbox the page has the dashboard's origin, so no script may run there.
+            may_leave = rewriter.for_browser and not (rewriter.scripts and rewriter.has_scripts)
+            matcher = Matcher(shared(request).reader)
+            if may_leave and documents.breaks_in_sandbox(capture, rewriter, matcher):
+                sandbox, document.text = False, documents.showing_noscript(document.text)
+            document.text = documents.with_banner(
+                document.text, match, rewriter, _switch(request, mode)
+            )
+        if document.codec is None:
+            headers["Content-Type"] = f"{document.mime}; charset=utf-8"
+        body = Body.of(document.encoded())
+    headers["Content-Security-Policy"] = replay_policy(
+        request.url.netloc, sandbox=sandbox, scripts=rewriter.scripts and sandbox
+    )
     return send_body(request, body, status, headers)
+
+
+def _rewriter(request: Request, address: Address, capture: Capture, mime: str) -> Rewriter:
+    scripts = shared(request).settings.replay_scripts and mime in HTML
+    scripts = scripts and address.mode not in (RAW, NO_SCRIPTS)
+    if not _for_browser(request, address):
+        return Rewriter(capture.url, timestamp(capture.time), address.mode, scripts=scripts)
+    assert address.at is not None
+    return Rewriter(
+        capture.url,
+        timestamp(address.at),
+        FRAMED if is_for_frame(request) else address.mode,
+        scripts=scripts,
+        # What a style sheet loads belongs to the page that uses the sheet.
+        owner=address.owner if address.owner and mime not in HTML else owner_of(capture),
+    )
+
+
+def _switch(request: Request, mode: str) -> tuple[str, str] | None:
+    """The banner's way back to the page with its scripts."""
+    if mode != NO_SCRIPTS or not wildcard_for(request):
+        return None
+    return "Turn scripts on", rest_of(request, "").replace(NO_SCRIPTS, "", 1)
 
 
 def _media_type(capture: Capture, content: Content) -> str:
@@ -185,27 +264,3 @@ def _original_headers(head: Head | None) -> dict[str, str]:
             room -= len(key) + len(value)
     own = {name: kept.get(f"x-archive-orig-{name.lower()}") for name in _PASSED}
     return kept | {name: value for name, value in own.items() if value}
-
-
-def _switch(request: Request, mode: str) -> tuple[str, str] | None:
-    """The banner's way back to the page with its scripts."""
-    if mode != NO_SCRIPTS or not wildcard_for(request):
-        return None
-    return "Turn scripts on", rest_of(request, "").replace(NO_SCRIPTS, "", 1)
-
-
-def _with_banner(
-    html: str,
-    capture: Capture,
-    found: Sequence[Capture],
-    seen: Rewriter,
-    switch: tuple[str, str] | None,
-) -> str:
-    banner = replace(banner_of(Match(capture, [*found])), switch=switch)
-    scripts_off = seen.has_scripts and not seen.scripts
-    shown = render_banner(replace(banner, forwards_to=seen.forwards_to, scripts_off=scripts_off))
-    end = html.rfind("</body")
-    # Inside a comment that is never closed, nobody would see it.
-    if end < 0 or html.rfind("<!--", 0, end) > html.rfind("-->", 0, end):
-        end = len(html)
-    return html[:end] + shown + html[end:]

@@ -4,6 +4,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from archiver.archive.payloads import ColdCaptureError
+from archiver.reasons import sentence_for
 from archiver.server.context import notice, page, shared
 from archiver.transfer.export.command import export_command, query_of
 from archiver.web.urls import domain_of
@@ -21,7 +22,8 @@ def not_captured(request: Request, url: str) -> Response:
     for_a_person = "text/html" in request.headers.get("accept", "")
     if for_a_person and (last := own.archive.log.last_of(url)):
         reason = next(own.reader.visible_entries([last]), None)
-    return page(request, "missing.html", 404, url=url, domain=domain_of(url), entry=reason)
+    why = reason and sentence_for(reason.reason)
+    return page(request, "missing.html", 404, url=url, domain=domain_of(url), entry=reason, why=why)
 
 
 def cold(request: Request, error: ColdCaptureError) -> Response:

@@ -7,7 +7,7 @@ escaped. So even where a browser reads the page otherwise, it meets only tags th
 
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from html import escape
 
 from archiver.web.css import css_urls
@@ -34,11 +34,13 @@ _SILENCING = ("http-equiv", "charset", "attributename")
 _NOTABLE = re.compile(
     any_of([*URL_ATTRIBUTES, *_DROPPED, *_SILENCING, r"url\(|image-set|\\|&|<"]), re.I
 )
-_CONSULTED = frozenset({"rel", "href", "content", "target", *_SILENCING}).union(
+_CONSULTED = frozenset({"rel", "href", "content", "target", "class", *_SILENCING}).union(
     *LAZY_ATTRIBUTES.values()
 )
 _HINTS = re.compile("preconnect|prefetch|prerender|manifest|modulepreload|dictionary", re.I)
+_UNLOADED = re.compile(r"(?<!\S)lazyload(?!\S)")  # sites keep this class invisible until it loads
 _FRAMES = ("iframe", "frame", "object", "embed")
+_LINKS = ("a", "area", "form", "button")
 _UNSAFE_IN_CSS = re.compile(r"""["'()\\\s<>]""")
 
 
@@ -55,6 +57,14 @@ class Rewriter:
     depth: int = 0
     has_scripts: bool = False
     forwards_to: str | None = None  # where a meta refresh would lead
+    owner: str = ""  # what follows the mode in an embed's address. It is empty for a program
+    frames: list[str] = field(default_factory=list)  # the URLs of its frames and plug-ins
+    steers_frames: bool = False  # whether it has a frame that links can aim at, or such a link
+    base_target: str = ""
+
+    @property
+    def for_browser(self) -> bool:
+        return bool(self.owner)
 
     def url(self, url: str, mode: str = "") -> str:
         """Where the archive serves a URL. One that leads to no server is left as it is."""
@@ -73,6 +83,7 @@ class Rewriter:
         """A style sheet, or the value of a `style` attribute, with its URLs rewritten."""
 
         mode = self._mode_of_sheets() if "@import" in text.lower() else ""
+        mode += self.owner
 
         def rewritten(url: str) -> str:
             return _UNSAFE_IN_CSS.sub(lambda match: f"\\{ord(match[0]):06x}", self.url(url, mode))
@@ -100,6 +111,7 @@ class Rewriter:
             local, closed = name.rpartition(":")[2].lower(), rest.endswith("/")
             if local == "script":
                 self.has_scripts = True
+            self._note_frames(local, rest)
             pieces.append(f"<{name}{self._attributes(local, rest)}>")
             if closed and xhtml and not _VOID.fullmatch(local):
                 pieces[-1] = f"{pieces[-1].removesuffix('/>')}></{name}>"
@@ -111,6 +123,20 @@ class Rewriter:
         else:
             pieces.append(text[at:])
         return "".join(pieces)
+
+    def _note_frames(self, tag: str, rest: str) -> None:
+        if tag in _FRAMES:
+            known = attributes_of(rest, ("name", "data", "src", *LAZY_ATTRIBUTES["src"]))
+            if known.pop("name", None) or tag == "frame":
+                self.steers_frames = True
+            urls = (normalize(url, self.base, self.encoding) for url in known.values())
+            self.frames += (url for url in urls if url and url.startswith(ARCHIVED))
+        elif self.mode == FRAMED and tag in (*_LINKS, "base"):
+            target = attributes_of(rest, ("target",)).get("target", "").lower()
+            if tag == "base":
+                self.base_target = self.base_target or target
+            if target not in ("", "_self", "_blank", "_top"):
+                self.steers_frames = True
 
     def _raw_text(self, tag: str, content: str) -> str:
         if tag == "script" and self.scripts:
@@ -160,20 +186,26 @@ class Rewriter:
         return "" if self.sheet_encoding == "utf-8" else SHEET + self.sheet_encoding
 
     def _mode_of_target(self, tag: str, known: dict[str, str]) -> str:
-        """FRAMED if what the tag points at will show inside a frame, or a style sheet's mode."""
+        """FRAMED if it points into a frame, or a style sheet's mode. An embed adds the owner."""
         if tag == "link" and "stylesheet" in known.get("rel", "").lower():
-            return self._mode_of_sheets()
+            return self._mode_of_sheets() + self.owner
         if tag in _FRAMES:
-            return FRAMED
-        if tag in ("a", "area", "form") and self.mode == FRAMED:
-            leaves_frame = known.get("target", "").lower() in ("_top", "_blank")
-            return "" if leaves_frame else FRAMED
-        return ""
+            return FRAMED + self.owner
+        if tag not in _LINKS:
+            return self.owner
+        target = known.get("target", self.base_target).lower()
+        if self.mode != FRAMED or tag == "button" or target in ("_top", "_blank"):
+            return ""
+        # The parent may be the tab. If it is a frame, the browser's request says so.
+        return "" if target == "_parent" and self.for_browser else FRAMED
 
     def _silenced(self, tag: str, known: dict[str, str]) -> bool:
         """Whether all that a tag does is open connections, leave the page or restrict it."""
         if tag == "meta":
-            if known.get("http-equiv", "").strip().lower() == "refresh":
+            equivalent = known.get("http-equiv", "").strip().lower()
+            if self.for_browser and equivalent in ("", "content-type"):
+                return False  # it keeps its encoding, and so the tag that names it
+            if equivalent == "refresh":
                 target = refresh_target(known.get("content", ""))
                 self.forwards_to = self.forwards_to or (target and self.url(target, self.mode))
             return "http-equiv" in known or "charset" in known
@@ -196,6 +228,8 @@ class Rewriter:
                     if value and not is_css(name, value) and any(urls_in(name, value)):
                         added[real] = self._value(real, value, mode)
                         break
+        if added and not self.scripts and _UNLOADED.search(known.get("class", "")):
+            added["class"] = _UNLOADED.sub("lazyloaded", known["class"])
         return added
 
     def _value(self, name: str, value: str, mode: str) -> str:
