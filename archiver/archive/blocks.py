@@ -57,6 +57,13 @@ def compile_pattern(pattern: str) -> tuple[re.Pattern[str] | Pattern, str]:
     return expression, f"URLs that match the regular expression {pattern}"
 
 
+def host_of_pattern(pattern: str) -> str:
+    """A text in every URL that the pattern matches: its host, or else the empty text."""
+    site = None if _REGEX_SIGNS.search(pattern) else _SITE.fullmatch(pattern)
+    host = site[1].lower() if site else ""
+    return host if host.isascii() and "xn--" not in host else ""  # those have two spellings
+
+
 def check_pattern(pattern: str) -> None:
     """Raises UsageError if this cannot be the pattern of a new block."""
     if compile_pattern(pattern)[0].search(""):
@@ -120,8 +127,34 @@ def add_block(store: Store, pattern: str, *, hide: bool, note: str | None = None
     _change(store, add)
 
 
-def lift_block(store: Store, pattern: str) -> None:
+def _note_of_copies(pattern: str) -> str:
+    return f"A copy of {pattern}"
+
+
+def hide_copies(store: Store, pattern: str, urls: list[str]) -> None:
+    """Blocks and hides exactly these URLs, and none under them, as copies of the pattern's."""
+    since, note = iso(now()), _note_of_copies(pattern)
+    new = dict.fromkeys(f"^{re.escape(url)}$" for url in urls)
+    _change(
+        store,
+        lambda blocks: [
+            *(block for block in blocks if block.pattern not in new),
+            *(Block(exact, True, since, note) for exact in new),
+        ],
+    )
+
+
+def copies_of(blocks: list[Block], pattern: str) -> list[Block]:
+    """Those of the blocks that `hide_copies` made for the pattern."""
+    return [block for block in blocks if block.note == _note_of_copies(pattern)]
+
+
+def lift_block(store: Store, pattern: str, *, with_copies: bool = False) -> None:
     """Removes the block with exactly this pattern. Raises UsageError if there is none."""
-    if all(block.pattern != pattern for block in Blocks.load(store).entries):
+    entries = Blocks.load(store).entries
+    lifted = {block.pattern for block in entries if block.pattern == pattern}
+    if with_copies:
+        lifted |= {block.pattern for block in copies_of(entries, pattern)}
+    if not lifted:
         raise UsageError(f"There is no block {pattern!r}: `archiver block --list` shows them")
-    _change(store, lambda blocks: [block for block in blocks if block.pattern != pattern])
+    _change(store, lambda blocks: [block for block in blocks if block.pattern not in lifted])

@@ -18,6 +18,11 @@ from archiver.patterns import Pattern, search_any
 from archiver.store.base import Store
 
 IS_WHOLE = one_of("type", WHOLE_TYPES)
+# Errors, redirects and empty files are alike at many addresses, and say nothing of a page.
+_HAS_CONTENT = (
+    f"{IS_CAPTURE} AND digest IS NOT NULL AND (size > 0 OR type = 'revisit') "
+    "AND coalesce(status, 200) IN (200, 203, 206, 304)"
+)
 _BY_URL = ' ORDER BY surt, "time"'
 _VALUES_IN_A_QUERY = 20_000
 _PARTIAL = "Started after the catalog was lost. Run archiver reindex."
@@ -163,6 +168,15 @@ class Catalog(Table):
     def with_digests(self, digests: Collection[str]) -> Iterator[Capture]:
         """The rows whose own records hold a complete payload with one of these digests."""
         return self._rows_with("digest", digests, f"{IS_WHOLE} AND truncated IS NULL")
+
+    def contents(self, text: str) -> Iterator[tuple[str, str]]:
+        """Each URL that holds this lower-case text, with each digest of its content."""
+        where = f"{_HAS_CONTENT} AND strpos(lower(url), {literal(text)}) > 0"
+        return self.select("DISTINCT url, digest", where)
+
+    def with_contents(self, digests: Collection[str]) -> Iterator[Capture]:
+        """The captures, revisits too, whose content has one of these digests."""
+        return self._rows_with("digest", digests, _HAS_CONTENT)
 
     def points_at(self, key: str) -> bool:
         """Whether any row lies in this object."""
