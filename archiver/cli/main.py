@@ -26,6 +26,7 @@ COMMANDS = {
         "search": "Find pages by their words.",
         "get": "Print a captured payload.",
         "serve": "Replay captures in a browser, with a dashboard and a CDX API.",
+        "open": "Browse the archive in Chromium, with the sites' real addresses.",
         "export": "Write captures or their text to a file, within a budget.",
         "report": "Show sizes, savings and costs.",
     },
