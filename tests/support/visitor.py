@@ -42,8 +42,7 @@ class Visitor:
     def add(self, *pages, crawl="c1"):
         """Commits the pages, and waits until the server has them."""
         last = add_segment(self.archive, pages, crawl=crawl)[-1]
-        stamp = f"{last.time:%Y%m%d%H%M%S}"
-        wait_for(lambda: stamp in self.server.get("/cdx", url=f"{last.url}*").text)
+        wait_for(lambda: last.object in self.server.get("/cdx", url=f"{self.site}/*").text)
 
     def address(self, path, stamp="20260115120000"):
         return f"{self.server.url}/web/{stamp}{'/' if stamp else ''}{self.site}{path}"

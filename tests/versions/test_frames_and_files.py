@@ -89,19 +89,20 @@ def test_a_menu_in_one_frame_changes_another(visitor, outer):
     ],
     ids=["undeclared", "two bytes", "meta", "http-equiv", "header"],
 )
-def test_a_page_keeps_its_encoding_and_its_style_sheet_inherits_it(
-    visitor, text, codec, label, mime
-):
+def test_a_page_keeps_its_encoding_and_its_files_inherit_it(visitor, text, codec, label, mime):
     v = visitor
     word = text[:2]
     html = f"{label}<link rel=stylesheet href=s.css><p>{text}</p><img src={word}.svg>"
+    html += "<script src=s.js></script>"
     v.add(
         v.file("/s.css", f'p::after {{ content: "{word}" }}'.encode(codec)),
+        v.file("/s.js", f'var word = "{word}"'.encode(codec)),
         v.file(f"/{quote(word)}.svg", svg(11)),
         v.file("/", html.encode(codec), mime=mime),
     )
     v.open("/")
     v.reads(text)
+    v.sees("window.word", word if v.kind == "origins" else None)
     v.sees(AFTER, f'"{word}"')
     v.sees("document.images[0].naturalWidth", 11)
     assert codecs.lookup(v.page.evaluate("document.characterSet")).name == codecs.lookup(codec).name
@@ -114,7 +115,8 @@ def test_an_encoding_that_hides_tags_is_still_read(visitor, codec):
     v.add(v.file("/", html, mime=f"text/html; charset={codec}"))
     v.open("/")
     v.reads(JAPANESE)
-    assert not v.page.evaluate("document.links[0].href").startswith("https://live.example")
+    v.click("a")
+    v.wait(lambda: v.tab.url == f"{v.server.url}/web/20260115120000/https://live.example/")
 
 
 @pytest.mark.parametrize("visitor", ["plain"], indirect=True)
