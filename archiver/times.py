@@ -28,7 +28,7 @@ def from_iso(text: str) -> datetime:
 
 def timestamp(time: datetime) -> str:
     """The 14 digits of CDX files and replay URLs."""
-    return time.strftime("%Y%m%d%H%M%S")
+    return time.strftime("%Y%m%d%H%M%S").zfill(14)
 
 
 def micros(time: datetime) -> int:

@@ -3,7 +3,9 @@ from xml.etree import ElementTree
 
 import pytest
 from selectolax.lexbor import LexborHTMLParser
+from w3lib.encoding import html_to_unicode
 
+from archiver.server.replay.documents import rewritten
 from archiver.server.replay.rewrite import Rewriter
 from archiver.web.document import parse
 from archiver.web.elements import STYLE_ATTRIBUTES, URL_ATTRIBUTES
@@ -110,3 +112,26 @@ def test_no_jumble_of_markup_keeps_a_live_link():
             links += 1
             assert node.tag == "a" and not (node.attrs["href"] or "").startswith("//"), text
     assert links > 500
+
+
+def test_no_live_link_appears_when_a_browser_chooses_another_encoding():
+    pieces = [b"<a href=//live.test>", b"<a ", b"href=//live.test", b'<p title="', b"<!--", b"-->"]
+    pieces += [b"<style>", b"</style>", b'"', b"<", b">", b" ", b"=", b"\\", b"a", b"0", b"\0"]
+    pieces += [b"\x81", b"\x83", b"\xa1", b"\xfe", b"\xff", b"\x1b$B", b"\x1b(B", b"\xef\xbb\xbf"]
+    labels = ["shift_jis", "gb18030", "big5", "euc-kr", "euc-jp", "cp1252", "utf-8", "iso-2022-jp"]
+    chance, kept = random.Random(2), 0
+    for _ in range(3000):
+        data, ours = (
+            b"".join(chance.choices(pieces, k=chance.randint(2, 12))),
+            chance.choice(labels),
+        )
+        rewriter = Rewriter("http://a.test/", "1", owner="~")
+        document = rewritten(rewriter, data, "text/html", f"text/html; charset={ours}", "")
+        sent, kept = document.encoded(), kept + bool(document.codec)
+        if document.codec and b"<" not in data:
+            assert sent == data
+        for theirs in labels if document.codec else ["utf-8"]:
+            text = html_to_unicode(f"text/html; charset={theirs}", sent)[1]
+            for node in LexborHTMLParser(text).css("a[href]"):
+                assert not (node.attrs["href"] or "").startswith("//"), (data, ours, theirs)
+    assert 1000 < kept < 3000

@@ -45,6 +45,7 @@ def test_the_banner_can_be_read_on_a_phone(browser, visitor, head):
         ("2026-01-02 09:30", "First"),
         ("2026-01-02T18:30:00+09:00", "First"),
         ("2026-01", "Third"),
+        ("0001-01-01", "First"),
     ],
 )
 def test_a_date_may_be_written_with_dashes(visitor, stamp, text):
