@@ -21,6 +21,7 @@ from archiver.recording.item import Fetched
 from archiver.recording.recording import Recording
 from archiver.recording.recovery import recover
 from archiver.state.locate import connect_state
+from archiver.state.patience import patiently
 from archiver.times import iso, now
 from archiver.warc.describe import HTML
 from archiver.web.document import parse
@@ -41,9 +42,10 @@ class Tap:
         self.counts = {"responses": 0, "bytes": 0}
         self._lock = threading.Lock()
         archive = self._archive = Archive.open(settings.archive, create=True)
-        state = self._state = connect_state(settings, archive.id)
+        patience = settings.state_patience
+        state = self._state = patiently(lambda: connect_state(settings, archive.id), patience)
         history = history_for(state, settings)
-        recover(settings.work_folder, archive, state, history)
+        patiently(lambda: recover(settings.work_folder, archive, state, history), patience)
         self._record = new_record(archive, settings, None, clean=False)
         note_one_off(archive.store, self._record)
         save_crawl(archive.store, self._record)

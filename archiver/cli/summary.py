@@ -3,6 +3,7 @@
 import shlex
 from typing import Any
 
+from archiver.archive.crawls import read_crawl
 from archiver.cli.output import say, say_json
 from archiver.config.settings import Settings
 from archiver.control.status import split_counts
@@ -10,6 +11,7 @@ from archiver.display import human_size, human_time, plural
 from archiver.frontier.admission import Admission, outcome_of
 from archiver.frontier.start import Start
 from archiver.policy.gaps import Gaps
+from archiver.state.patience import patiently
 
 
 def say_reasons(counts: dict[str, Any], indent: str = "  ") -> None:
@@ -27,7 +29,10 @@ def say_reasons(counts: dict[str, Any], indent: str = "  ") -> None:
 
 def summarise(start: Start, admission: Admission, seconds: float) -> None:
     plan, settings = admission.plan, admission.settings
-    info = start.state.crawls()[plan.record.collection]
+    record = read_crawl(start.archive.store, plan.record.collection, plan.record.id)
+    # Someone who has stopped the crawl is not kept waiting for its figures.
+    patience = settings.state_patience if record and record.ended else 0
+    info = patiently(start.state.crawls, patience)[plan.record.collection]
     over = info.over or info.key != plan.key
     outcome = outcome_of(info.counts, plan.feed) if over else "interrupted"
     counts = split_counts(info.counts)

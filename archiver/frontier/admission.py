@@ -181,8 +181,9 @@ def admit(archive: Archive, state: State, order: Order, seeds: list[str]) -> Adm
     if info and info.over:
         record_end(archive, info)  # its last worker may have died just before doing so
     unfinished = info if info and not info.over else None
-    if unfinished and _was_abandoned(archive, unfinished):
-        state.finish(unfinished.key, force=True)  # whoever abandoned it did not get this far
+    if unfinished and _has_ended(archive, unfinished):
+        # Whoever abandoned it did not get this far, or the state has forgotten its end in a crash.
+        state.finish(unfinished.key, force=True)
         unfinished = None
     known = read_crawl(archive.store, name, order.crawl_id) if order.crawl_id else None
     if known and known.ended:
@@ -219,10 +220,10 @@ def admit(archive: Archive, state: State, order: Order, seeds: list[str]) -> Adm
     return admission
 
 
-def _was_abandoned(archive: Archive, info: CrawlInfo) -> bool:
+def _has_ended(archive: Archive, info: CrawlInfo) -> bool:
     collection, _, crawl = info.key.partition("/")
     record = read_crawl(archive.store, collection, crawl)
-    return record is not None and record.outcome == "abandoned"
+    return record is not None and record.ended is not None
 
 
 def _lacks_its_seeds(info: CrawlInfo, seeds: list[str]) -> bool:

@@ -9,6 +9,7 @@ import pytest
 from tests.support.cli import ROOT, finish, run, run_json, wait_for
 from tests.support.crawls import (
     QUICK,
+    captures,
     crawl,
     seed_file,
     setting,
@@ -50,18 +51,17 @@ def test_a_crawl_waits_for_a_redis_that_is_down_when_it_starts(site, redis_serve
     assert urls() == tree_urls(site, 1, 5)
 
 
-# Runs the command, and makes the first call of one script fail as in a restart.
+# Runs the command, and makes a call fail as in a restart: the last of these, once they have come.
 _DROP_A_CALL = """
 import sys
 from archiver.cli.main import main
 from archiver.state.base import UnreachableError
 from archiver.state.redis import RedisState
 
-real, doomed = RedisState._run, [sys.argv.pop(1)]
+real, doomed = RedisState._run, sys.argv.pop(1).split()
 
 def call(self, name, *arguments):
-    if name in doomed:
-        doomed.clear()
+    if doomed[:1] == [name] and doomed.pop(0) and not doomed:
         raise UnreachableError("Redis went away")
     return real(self, name, *arguments)
 
@@ -70,7 +70,7 @@ main()
 """
 
 
-@pytest.mark.parametrize("call", ["seed", "join", "finish"])
+@pytest.mark.parametrize("call", ["seed", "join", "finish", "finish crawls crawls"])
 def test_a_crawl_outlasts_a_restart_at_either_end(site, redis_server, call):
     tree(site, 5)
     arguments = "crawl", *QUICK, *seed_file(site, 1), "--redis", redis_server.url
@@ -79,6 +79,19 @@ def test_a_crawl_outlasts_a_restart_at_either_end(site, redis_server, call):
     assert "Redis went away. Trying again" in done.stderr
     assert (done.returncode, done.stdout.split()[0]) == (0, "Finished")
     assert urls() == tree_urls(site, 1, 5)
+
+
+def test_a_crawl_whose_end_redis_has_forgotten_does_not_block_the_next(site, redis_server):
+    tree(site, 12, delay=0.1)
+    arguments = *seed_file(site, 1), "--redis", redis_server.url
+    process = start_crawl(*arguments, "--crawl-id", "first")
+    wait_for(lambda: site.hits)
+    redis_server.client.save()
+    assert "Finished" in finish(process).stdout
+    redis_server.kill()
+    redis_server.start()
+    assert "Finished" in crawl(*arguments, "--crawl-id", "second").stdout
+    assert len(captures()) == 2 * len(tree_urls(site, 1, 12))
 
 
 def evict(server):
