@@ -1,13 +1,15 @@
 """What a search index reads from the archive's tables."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from archiver.capture import Capture
 from archiver.catalog.captures import Catalog
 from archiver.catalog.table import Table, one_of
+from archiver.errors import DamageError
 
-_TEXT_COLUMNS = ["digest", "url", "title", "language", "text"]
+_TEXT_COLUMNS = ["digest", "url", "title", "language", "text", "other_text"]
 _TEXTS_AT_ONCE = 256
 
 
@@ -19,15 +21,29 @@ def text_files(table: Table) -> list[str]:
 
 
 def texts_in(table: Table, key: str) -> tuple[int, Iterator[list[tuple[Any, ...]]]]:
-    """How many rows a file has, and batches of their key, URL, title, language and text."""
+    """How many rows a file has, and batches of their key, URL, title, language and texts.
+
+    A file of release 0.1.0 lacks the last of those.
+    """
     import pyarrow
     import pyarrow.parquet
 
-    file = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(table.store.read(key)))
+    @contextmanager
+    def reading() -> Iterator[None]:
+        try:
+            yield
+        except (pyarrow.ArrowException, OSError) as error:
+            raise DamageError(key, 0, f"it is not a whole Parquet file ({error})") from None
+
+    data = table.store.read(key)
+    with reading():
+        file = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(data))
+    columns = [name for name in _TEXT_COLUMNS if name in file.schema_arrow.names]
 
     def batches() -> Iterator[list[tuple[Any, ...]]]:
-        for batch in file.iter_batches(_TEXTS_AT_ONCE, columns=_TEXT_COLUMNS, use_threads=False):
-            yield [*zip(*(batch.column(name).to_pylist() for name in _TEXT_COLUMNS), strict=True)]
+        with reading():
+            for batch in file.iter_batches(_TEXTS_AT_ONCE, columns=columns, use_threads=False):
+                yield [*zip(*(batch.column(name).to_pylist() for name in columns), strict=True)]
 
     return file.metadata.num_rows, batches()
 

@@ -56,6 +56,7 @@ class TextRow:
     fingerprint: bytes | None = None
     canonical_href: str | None = None  # as the page has it, so perhaps relative
     meta_opt_outs: str | None = None
+    other_text: str | None = None  # a page's lines that are not main text, for search
     links: Sequence[Link] = ()  # they go to the links table
 
     @property

@@ -121,7 +121,7 @@ def _read_html(row: TextRow, payload: Payload, main: bool) -> str | None:
     from archiver.search.text import page_text  # it loads resiliparse
 
     html, undecoded, encoding = _decoded(payload)
-    row.text, too_large = page_text(html, main=main)
+    row.text, too_large, row.other_text = page_text(html, main=main)
     row.problem = undecoded or too_large
     markup = read_markup(html)
     row.title, row.description = markup.title, markup.description

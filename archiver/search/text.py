@@ -24,6 +24,7 @@ class PageText(NamedTuple):
 
     text: str
     problem: str | None
+    other_text: str | None = None  # the lines that `text` leaves out
 
 
 def _depth(tags: re.Pattern[str], html: str) -> int:
@@ -53,6 +54,11 @@ def page_text(html: str, *, main: bool = True) -> PageText:
             return PageText(flat_text(html), "markup")
     tree = HTMLTree.parse(html)
     options = {"list_bullets": False, "alt_texts": False}
+    whole = extract_plain_text(tree, **options).strip()
     text = extract_plain_text(tree, main_content=True, **options).strip() if main else ""
-    text = text or extract_plain_text(tree, **options).strip()
-    return PageText(text, problem)
+    if not text:
+        return PageText(whole, problem)
+    # Search needs these too: besides menus, they are sidebars, notes and lists of links.
+    kept = {"", *map(str.strip, text.split("\n"))}
+    others = [line for line in map(str.strip, whole.split("\n")) if line not in kept]
+    return PageText(text, problem, "\n".join(others) or None)

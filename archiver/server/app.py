@@ -28,6 +28,7 @@ from archiver.server.context import Shared, notice
 from archiver.server.dashboard import overview, search, timeline
 from archiver.server.dashboard.activity import read_activity
 from archiver.server.dashboard.figures import count_totals
+from archiver.server.dashboard.live_search import LiveSearch
 from archiver.server.guard import Guard
 from archiver.server.origins import frame
 from archiver.server.origins.app import Origins
@@ -112,7 +113,10 @@ def make_app(archive: Archive, configuration: Configuration) -> Starlette:
     # Objects change their storage class without a commit, so totals also grow old.
     totals = Refreshed(lambda: count_totals(lookup, settings), life=300)
     activity = Refreshed(lambda: read_activity(archive, configuration), life=1)
-    app.state.shared = Shared(archive, configuration, settings, reader, lookup, totals, activity)
+    text_search = LiveSearch(archive, settings)
+    app.state.shared = Shared(
+        archive, configuration, settings, reader, lookup, totals, activity, text_search
+    )
     app.state.contents = Contents(reader)
     app.state.wildcards = wildcards if has_origins else None
     app.state.owners = Owners()

@@ -22,6 +22,7 @@ from archiver.errors import UsageError
 from archiver.server.background import Refreshed
 from archiver.server.dashboard.activity import Activity
 from archiver.server.dashboard.figures import Totals
+from archiver.server.dashboard.live_search import LiveSearch
 from archiver.server.origins.names import Wildcard, Wildcards
 from archiver.server.replay.rewrite import ARCHIVED
 from archiver.store.prices import dollars
@@ -41,6 +42,7 @@ class Shared:
     lookup: Lookup  # the reader's, for the state of the index
     totals: Refreshed[Totals]
     activity: Refreshed[Activity]
+    text_search: LiveSearch
 
 
 def shared(request: Request) -> Shared:

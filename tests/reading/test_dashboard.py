@@ -38,7 +38,7 @@ def test_a_timeline_marks_the_versions_that_changed(server):
 
 def test_search(server):
     assert server.get("/search", q="example.org/news").headers["Location"].startswith("/url?")
-    found = words(server.get("/search", q="BRIDGE"))
+    found = words(server.get("/search", q="BRIDGE", kind="all"))
     assert "Bridge blog" in found and NEWS not in found
     assert "example.organic" not in words(server.get("/search", domain="example.org"))
     assert "Nothing matches" in words(server.get("/search", q="n%s"))

@@ -119,7 +119,7 @@ def test_processes_and_dask_give_the_same_rows(archive):
     ids=["only navigation", "xhtml", "deep", "misnested", "empty"],
 )
 def test_odd_pages(html, text, problem):
-    assert page_text(html) == (text, problem)
+    assert page_text(html) == (text, problem, None)
 
 
 def test_text_exports_have_a_row_for_each_matching_capture(archive):

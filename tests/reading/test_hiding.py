@@ -108,6 +108,10 @@ def by_api(read):
         return False
 
 
+def searched(api, row):
+    return [hit.url for hit in api.search(word_of(row), start=row.time, end=row.time)]
+
+
 def exported(ending):
     """The captures in an export of everything."""
     path = Path(f"out{ending}")
@@ -196,6 +200,7 @@ def answers(rows, server):
         "capture()": lambda row: by_api(lambda: api.capture(row.url, row.time) == row),
         "read()": lambda row: by_api(lambda: word_of(row).encode() in api.read(row)),
         "stream()": lambda row: by_api(lambda: b"".join(api.stream(row, raw=True))),
+        "search()": lambda row: row.url in searched(api, row),
         "headers()": lambda row: by_api(lambda: api.headers(row)),
     }
     if rows[0].object.endswith(".zst"):  # dense packs have no records that stand alone

@@ -116,6 +116,14 @@ def test_a_harmed_index_is_built_again(filled, pattern, harm):
     assert len(lines("tide")) == 4
 
 
+def test_a_damaged_text_table_is_named_and_not_blamed_on_the_index(filled):
+    extract(filled, Settings())
+    (file,) = Path("archive/text").glob("day=*/*.parquet")
+    file.write_bytes(file.read_bytes()[:-20])
+    said = call("search", "tide", code=1).stderr
+    assert file.name in said and "search index" not in said
+
+
 def test_the_index_can_be_deleted_under_a_reader(filled):
     search = archiver.open_archive().search
     search("tide")

@@ -19,7 +19,7 @@ from archiver.config.settings import Settings
 from archiver.search.extract import extract
 from archiver.search.fulltext.searcher import Searcher, matching_captures
 from tests.search.pages import SITE, day, marked, page, paths
-from tests.support.archives import add_segment
+from tests.support.archives import Page, add_segment
 from tests.support.in_process import call
 from tests.support.killing_at import killed_at
 
@@ -244,6 +244,22 @@ def test_a_rendered_page_is_found_by_what_the_browser_showed(search, archive):
     (first,) = add_segment(archive, [page("/app", "Loading", rendering=shown[0])])
     add_segment(archive, [page("/app", "Loading", 2, original=first, rendering=shown[1])])
     assert [search(word)[0].time for word in ("spring", "neap", "tide")] == [day(1), day(2), day(2)]
+
+
+@pytest.mark.parametrize("extracted", [False, True])
+def test_words_outside_the_main_text_are_found_and_count_for_less(search, archive, extracted):
+    aside = "Boats at anchor</p><div class=sidebar><p>The ferry leaves at noon</div><footer>Quay"
+    add_segment(archive, [page("/aside", aside, 2), page("/main", "We took the ferry home again")])
+    if extracted:
+        extract(archive, Settings())
+    assert paths(search("ferry")) == ["/main", "/aside"]
+    assert marked(search('"leaves at noon" boats quay')[0]) == ["Boats", "leaves at noon", "Quay"]
+
+
+def test_plain_text_is_searched_but_not_robots_txt(search, archive):
+    urls = [f"{SITE}/notes.txt", f"{SITE}/robots.txt"]
+    add_segment(archive, [Page(url, f"# tide {url}".encode(), mime="text/plain") for url in urls])
+    assert paths(search("tide type:text")) == paths(search("tide")) == ["/notes.txt"]
 
 
 def test_hidden_pages_are_in_no_result_count_or_facet(search, archive):

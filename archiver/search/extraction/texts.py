@@ -38,7 +38,7 @@ class TextWriter:
         """They are in the table after the next `commit` at the latest."""
         for text in texts:
             self._texts.append(text)
-            self._characters += len(text.text) + _weight(text)
+            self._characters += len(text.text) + len(text.other_text or "") + _weight(text)
         if self._characters >= _COMMIT_CHARACTERS:
             self.commit()
 

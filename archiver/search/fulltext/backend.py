@@ -17,11 +17,11 @@ from archiver.errors import ArchiverError
 from archiver.search.fulltext.query import Search
 from archiver.times import micros
 
-LAYOUT = 1  # an index that was built with another is deleted, and built again
+LAYOUT = 2  # an index that was built with another is deleted, and built again
 FACETS = ("site", "collection", "crawl", "year", "language", "type")
 FACET_VALUES = 20
 MOST_RESULTS = 10_000  # that paging reaches
-TITLE_WEIGHT, URL_WEIGHT, PHRASE_WEIGHT = 3.0, 1.5, 2.0
+TITLE_WEIGHT, URL_WEIGHT, PHRASE_WEIGHT, OTHER_WEIGHT = 3.0, 1.5, 2.0, 0.2
 
 
 class BrokenIndexError(ArchiverError):
@@ -40,11 +40,17 @@ class Text(NamedTuple):
     title: str | None
     language: str | None
     text: str
+    other_text: str | None = None  # what is not main text, such as menus and sidebars
+
+    @property
+    def whole(self) -> str:
+        """What snippets are cut from. A match gives it back as its `text`."""
+        return f"{self.text}\n{self.other_text}" if self.other_text else self.text
 
     @property
     def stamp(self) -> int:
         """Changes if the same payload is read anew with another result. It is never 0."""
-        content = f"{self.title}\0{self.language}\0{self.text}"
+        content = f"{self.title}\0{self.language}\0{self.whole}"
         return mmh3.hash64(content.encode(errors="replace"))[0] | 1
 
 

@@ -151,7 +151,8 @@ class Cluster:
                     "stamp": text.stamp,
                     "title": fold(text.title or ""),
                     "body": fold(text.text),
-                    "shown": {"title": text.title, "language": text.language, "text": text.text},
+                    "other_text": fold(text.other_text or ""),
+                    "shown": {"title": text.title, "language": text.language, "text": text.whole},
                 },
             }
             for text in texts

@@ -11,6 +11,7 @@ import mmh3
 from archiver.search.fulltext.backend import (
     FACET_VALUES,
     FACETS,
+    OTHER_WEIGHT,
     PHRASE_WEIGHT,
     TITLE_WEIGHT,
     URL_WEIGHT,
@@ -20,15 +21,16 @@ from archiver.times import micros
 
 Json = dict[str, Any]
 
+_TEXT_WEIGHTS = {"title": TITLE_WEIGHT, "body": 1.0, "other_text": OTHER_WEIGHT}
 _WORDS = {"type": "text", "analyzer": "whitespace"}
 _KEYWORDS = ("text", "url_hash", "sites", "status", *FACETS)
 INDEX: Json = {
     "mappings": {
         "dynamic": False,  # other fields are stored, and not indexed
-        "_source": {"excludes": ["title", "body"]},  # `shown` has them as they were written
+        "_source": {"excludes": [*_TEXT_WEIGHTS]},  # `shown` has them as they were written
         "properties": {
             "role": {"type": "join", "relations": {"text": "entry"}},
-            **dict.fromkeys(("title", "body", "url_words"), _WORDS),
+            **dict.fromkeys((*_TEXT_WEIGHTS, "url_words"), _WORDS),
             **{name: {"type": "keyword", "ignore_above": 1000} for name in _KEYWORDS},
             "time": {"type": "long"},
             "hidden": {"type": "boolean"},
@@ -62,7 +64,7 @@ def _phrase(field: str, words: Sequence[str], weight: float = 1) -> Json:
 
 
 def _in_text(words: Sequence[str], weight: float = 1) -> Json:
-    places = [_phrase("body", words, weight), _phrase("title", words, weight * TITLE_WEIGHT)]
+    places = [_phrase(field, words, weight * own) for field, own in _TEXT_WEIGHTS.items()]
     return _of_text(_any(places))
 
 

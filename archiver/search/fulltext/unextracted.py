@@ -29,7 +29,8 @@ def read_texts(reader: ArchiveReader, rows: Sequence[Capture]) -> Iterator[list[
             continue
         with suppress(ColdError, DamageError, MissingError):
             found = read_capture(reader, row)
-            texts.append(Text(key, row.url, found.title, found.language, found.text))
+            about = key, row.url, found.title, found.language
+            texts.append(Text(*about, found.text, found.other_text))
             done.add(key)
         if len(texts) == _AT_ONCE:
             yield texts

@@ -177,7 +177,7 @@ class _Update:
                 continue  # it was joined to others meanwhile, and the next update reads those
             read = 0
             for batch in batches:
-                texts = [Text._make(values) for values in batch]
+                texts = [Text(*values) for values in batch]
                 stamps = self._writer.stamps([text.key for text in texts])
                 if changed := [text for text in texts if stamps.get(text.key) != text.stamp]:
                     self._writer.put_texts(changed)

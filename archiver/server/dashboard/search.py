@@ -9,6 +9,7 @@ from archiver.catalog.addresses import KINDS, AddressSearch
 from archiver.catalog.captures import Query
 from archiver.errors import HiddenError, UsageError
 from archiver.server.context import link, page, page_number, shared, url_named
+from archiver.server.dashboard.results import text_results
 
 _PAGE = 50
 _MOST_WORDS = 20
@@ -20,7 +21,10 @@ def _words(text: str) -> tuple[str, ...]:
 
 
 def search(request: Request) -> Response:
-    """A page of addresses. A URL that has captures leads straight to its timeline."""
+    """A page of addresses, or with words and no `kind`, of the texts that have them.
+
+    A URL that has captures leads straight to its timeline.
+    """
     own, given = shared(request), request.query_params
     text = " ".join(given.get("q", "").replace("\0", "").split())
     if text and " " not in text and "kind" not in given and not text.endswith("*"):
@@ -35,6 +39,9 @@ def search(request: Request) -> Response:
     get = filters.get
     query = Query(domain=get("domain"), collection=get("collection"), crawl=get("crawl"))
     wanted = AddressSearch(query, kind, _words(text))
+    is_prefix = text.endswith("*") and " " not in text
+    if text and not given.get("kind") and not is_prefix:
+        return text_results(request, text, wanted)
     found, more = own.reader.addresses(wanted, (number - 1) * _PAGE, _PAGE)
     return page(
         request,

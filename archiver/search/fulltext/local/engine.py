@@ -12,7 +12,13 @@ import numpy
 import tantivy
 from tantivy import Document, FieldType, Occur, Query
 
-from archiver.search.fulltext.backend import PHRASE_WEIGHT, TITLE_WEIGHT, URL_WEIGHT, Text
+from archiver.search.fulltext.backend import (
+    OTHER_WEIGHT,
+    PHRASE_WEIGHT,
+    TITLE_WEIGHT,
+    URL_WEIGHT,
+    Text,
+)
 from archiver.search.fulltext.local.columns import Array
 from archiver.search.fulltext.query import Search, Term
 from archiver.search.fulltext.words import fold, fold_url
@@ -23,7 +29,7 @@ _HITS_AT_ONCE = 200_000  # each is a Python object until its number is known
 
 def _schema() -> tantivy.Schema:
     builder = tantivy.SchemaBuilder()
-    for name in ("title", "body", "first_url", "other_url"):
+    for name in ("title", "body", "other_text", "first_url", "other_url"):
         builder.add_text_field(name, tokenizer_name="whitespace")
     for name in ("text", "url"):  # a document has one of these numbers
         builder.add_unsigned_field(name, indexed=True, fast=True)
@@ -48,6 +54,7 @@ def text_document(number: int, site: int, text: Text) -> Document:
     document.add_unsigned("site", site)
     document.add_text("title", fold(text.title or ""))
     document.add_text("body", fold(text.text))
+    document.add_text("other_text", fold(text.other_text or ""))
     document.add_text("first_url", fold_url(text.url))
     # Sample n has one URL in 2**n, with all of that URL's versions.
     chance = mmh3.hash(text.url, signed=False)
@@ -101,6 +108,7 @@ def in_other_url(term: Term) -> Query:
 def in_text(term: Term, *, or_first_url: bool = False) -> Query:
     places = [_phrase("body", term.words)]
     places.append(Query.boost_query(_phrase("title", term.words), TITLE_WEIGHT))
+    places.append(Query.boost_query(_phrase("other_text", term.words), OTHER_WEIGHT))
     if or_first_url:
         places.append(Query.boost_query(_phrase("first_url", term.in_url), URL_WEIGHT))
     return Query.boolean_query([(Occur.Should, place) for place in places])

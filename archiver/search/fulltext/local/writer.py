@@ -83,7 +83,7 @@ class LocalWriter:
                 self._writer.delete_documents_by_term("text", number)
             self._writer.add_document(engine.text_document(number, site, text))
             body = self._packer.compress(
-                text.text.encode(errors="replace"), self._packer.FLUSH_FRAME
+                text.whole.encode(errors="replace"), self._packer.FLUSH_FRAME
             )
             self._store.put_text(number, text.title, body)
         self._texts.put(
