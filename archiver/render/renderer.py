@@ -23,7 +23,7 @@ __all__ = ["Limits", "RenderError", "RenderedPage", "Renderer"]
 
 T = TypeVar("T")
 
-_SPARE_TABS = 3  # idle ones, kept while memory allows, since their sites may come back
+_SPARE_TABS = 2  # idle ones, kept while memory allows, since their sites may come back
 
 
 class Renderer:
@@ -127,9 +127,11 @@ class Renderer:
         return self._browser
 
     async def _wait_for_memory(self) -> None:
-        """Makes room by closing idle tabs, then by waiting for pages, and last by starting anew."""
+        """Makes room in the cheapest way that is left."""
         while (browser := self._browser) and browser.is_alive and browser.is_full:
-            if self._idle:
+            if untidy := [tab for tab in self._idle if tab.has_garbage]:
+                await untidy[-1].collect_garbage()
+            elif self._idle:
                 await _close(browser, self._idle.pop(0))
             elif self._busy:
                 self._tab_freed.clear()

@@ -21,7 +21,7 @@ from archiver.render.proxy import USER_NAME, Proxy
 from archiver.render.screen import draw_little
 
 MAX_PAGES = 200  # a tab's process and its cache grow slowly
-_LEAVING_SECONDS = 5.0
+_CHORE_SECONDS = 5.0
 
 
 class Tab:
@@ -29,6 +29,7 @@ class Tab:
         self.site = site
         self.is_reusable = False
         self.is_still = False  # whether the last page has nothing left to do
+        self.has_garbage = False
         self._shown: str | None = None  # its URL, until it is left
         self._devtools = devtools
         self._password = secrets.token_urlsafe(16)
@@ -80,6 +81,7 @@ class Tab:
             if not self.is_reusable:
                 raise RenderError("The last page would not leave its tab.", innocent=True)
         self.is_reusable = False
+        self.has_garbage = True
         self._pages += 1
         load = PageLoad(self._devtools, self._session, self._frames, network, limits)
         self._listen(load.handlers)
@@ -111,13 +113,20 @@ class Tab:
             with suppress(DevToolsError):
                 await self._devtools.call("", dispose, browserContextId=self._context)
 
+    async def collect_garbage(self) -> None:
+        """The browser is slow to free what earlier pages held, which is half of a tab's memory."""
+        self.has_garbage = False
+        with suppress(TimeoutError, DevToolsError):
+            async with asyncio.timeout(_CHORE_SECONDS):
+                await self._devtools.call(self._session, "HeapProfiler.collectGarbage")
+
     async def leave(self) -> None:
         """The page itself goes to about:blank. Sent by the browser, it would cost a process."""
         assert self._frames is not None
         self._is_blank.clear()
         self.is_reusable, self._shown = False, None
         with suppress(TimeoutError):
-            async with asyncio.timeout(_LEAVING_SECONDS):
+            async with asyncio.timeout(_CHORE_SECONDS):
                 with suppress(DevToolsError):  # the page may be gone before it answers
                     await self._frames.call_main("leave")
                 await self._is_blank.wait()

@@ -1,20 +1,21 @@
 """Which waiting page is rendered next.
 
-A tab for another site costs as much as a page or two, so a turn is passed on within its site for
-some seconds. After that it goes to the page that has waited longest.
+A tab for another site costs as much as a page or two, so a turn is passed on within its site for a
+while. Then it goes to the page that has waited longest, if possible of a site that has no turn.
 """
 
 import asyncio
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
-SAME_SITE_SECONDS = 10.0
+SAME_SITE_SECONDS = 30.0
 
 
 class Turns:
     def __init__(self, count: int) -> None:
         self._free = count
+        self._sites: list[str] = []  # those that have a turn, once for each
         # Each waiter's site. It is told since when its turn has been with that site.
         self._waiting: dict[asyncio.Future[float], str] = {}
 
@@ -32,6 +33,7 @@ class Turns:
     async def _wait(self, site: str) -> float:
         if self._free:
             self._free -= 1
+            self._sites.append(site)
             return time.monotonic()
         turn: asyncio.Future[float] = asyncio.get_running_loop().create_future()
         self._waiting[turn] = site
@@ -44,19 +46,20 @@ class Turns:
             raise
 
     def _pass_on(self, site: str, since: float) -> None:
+        self._sites.remove(site)
         now, turn = time.monotonic(), None
         if now < since + SAME_SITE_SECONDS:
-            turn = self._longest_waiting(site)
+            turn = self._first(lambda other: other == site)
         if turn is None:
-            turn, since = self._longest_waiting(None), now
+            since = now
+            turn = self._first(lambda other: other not in self._sites)
+            turn = turn or self._first(lambda _: True)
         if turn is None:
             self._free += 1
         else:
-            del self._waiting[turn]
+            self._sites.append(self._waiting.pop(turn))
             turn.set_result(since)
 
-    def _longest_waiting(self, site: str | None) -> asyncio.Future[float] | None:
-        for turn, its_site in self._waiting.items():
-            if site in (None, its_site) and not turn.cancelled():
-                return turn
-        return None
+    def _first(self, suits: Callable[[str], bool]) -> asyncio.Future[float] | None:
+        waiting = self._waiting.items()
+        return next((turn for turn, site in waiting if suits(site) and not turn.cancelled()), None)

@@ -26,6 +26,22 @@ def test_a_turn_stays_with_its_site_only_for_a_while(monkeypatch, seconds, order
     assert "".join(served) == order
 
 
+def test_a_site_whose_pages_are_slow_does_not_get_every_turn():
+    two, served = Turns(2), []
+
+    async def page(site):
+        async with two.take(site):
+            served.append(site)
+            for _ in range(100 if site == "a" else 1):
+                await asyncio.sleep(0)
+
+    async def run():
+        await asyncio.gather(*map(page, "abaacd"))
+
+    asyncio.run(run())
+    assert "".join(served) == "abcdaa"
+
+
 def test_no_turn_is_lost_or_doubled_whenever_pages_are_cancelled():
     rng, two, inside, most = random.Random(1), Turns(2), set(), []
 
