@@ -64,6 +64,12 @@ class Frames:
         except DevToolsError:
             return None
 
+    async def move_mouse(self) -> None:
+        """A little, in a corner, and with no button pressed. Some pages ignore the first move."""
+        move = "Input.dispatchMouseEvent"
+        for step in (1, 2, 3):
+            await self._devtools.call(self._session, move, type="mouseMoved", x=step, y=step)
+
     @property
     def inner(self) -> list[str]:
         return [frame for frame in self._contexts if frame != self.main]

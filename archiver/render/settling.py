@@ -28,6 +28,7 @@ class Look:
     is_working: bool = False
     is_still: bool = True  # no timer, loop of drawing or worker is left
     has_workers: bool = False
+    watches_mouse: bool = False
     watches_scroll: bool = False
     scroll_poll: float = 0.0  # seconds between a timer's looks at the position, if one looks
     timers: list[Timer] = field(default_factory=list)
@@ -37,13 +38,15 @@ class Look:
         self.elements += probe["elements"]
         self.is_working |= not probe["isIdle"]
         self.watches_scroll |= probe["watchesScroll"]
-        with suppress(TypeError, ValueError, KeyError, OverflowError):  # this comes from its world
+        # This part comes from the page's own world, so it can be anything.
+        with suppress(TypeError, ValueError, KeyError, OverflowError, RecursionError):
             watched = json.loads(probe["watched"])
             self.frames_asked += int(watched["framesAsked"])
             self.is_working |= int(watched["jobs"]) > 0 or bool(watched["isAnimated"])
             self.is_still &= bool(watched["isStill"])
             self.has_workers |= bool(watched["hasWorkers"])
             self.watches_scroll |= bool(watched["watchesScroll"])
+            self.watches_mouse |= bool(watched["watchesMouse"])
             self.scroll_poll = max(self.scroll_poll, min(1.0, float(watched["scrollPoll"])))
             for left, delay, runs, number in watched["timers"]:
                 self.timers.append(Timer(float(left), float(delay), int(runs), int(number)))
@@ -64,6 +67,10 @@ class Settler:
     async def load(self) -> Look:
         """Returns when the page is quiet, and has been scrolled to its end."""
         look = await self.until_quiet()
+        if look.watches_mouse:  # many sites put their scripts off until there is a sign of a reader
+            await self._frames.move_mouse()
+            self._activity.note_progress()
+            look = await self.until_quiet()
         while look.watches_scroll:
             await self._frames.call_all("findScrollers")
             if not await self._scroll(look):

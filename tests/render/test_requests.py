@@ -7,7 +7,7 @@ import pytest
 
 from archiver.reasons import Reason
 from archiver.render.renderer import RenderError
-from tests.support.rendering import HOME, answer
+from tests.support.rendering import HOME, Rig, answer
 
 
 def test_a_page_that_a_script_builds_gives_its_title_text_and_links(rig):
@@ -109,3 +109,10 @@ def test_a_slow_answer_is_waited_for(rig):
     script = "document.body.append(Object.assign(document.createElement('script'), {src: 's.js'}))"
     page, _ = rig.render({"/": f"<body><script>{script}</script>", "/s.js": slowly})
     assert page.rendering.text == "Slow"
+
+
+def test_the_user_agent_is_ours_in_requests_and_in_scripts():
+    with Rig(user_agent="Ours/1.0 (+https://us.test)") as rig:
+        page, network = rig.render("<script>document.write(navigator.userAgent)</script>")
+    assert page.rendering.text == network.requests[0].header("user-agent")
+    assert page.rendering.text == "Ours/1.0 (+https://us.test)"

@@ -39,9 +39,9 @@ def test_no_form_is_sent_from_a_frame(rig, source):
 
 def test_nothing_is_clicked_or_typed(rig):
     _, network = rig.render("""<button style="height: 3000px">Delete</button><script>
-        for (const name of ['click', 'pointerdown', 'keydown', 'submit', 'change', 'scroll'])
+        for (const name of ['click', 'pointerdown', 'keydown', 'submit', 'scroll', 'mousemove'])
             addEventListener(name, () => fetch(name), {capture: true, once: true})</script>""")
-    assert network.paths == ["/", "/scroll"]
+    assert network.paths == ["/", "/mousemove", "/scroll"]
 
 
 @pytest.mark.parametrize(
@@ -74,6 +74,9 @@ def test_a_place_that_the_page_goes_to_becomes_a_link(rig, markup):
         "location = 'mailto:a@site.test'",
         "onbeforeunload = (event) => event.preventDefault()",
         "debugger",
+        "setTimeout(() => {}, 9000); Map.prototype.get = () => '['.repeat(9000)",
+        "setTimeout(() => {}, 9000); Map.prototype.get = () => 'NaN'",
+        "Map.prototype.forEach = null; Object.prototype.then = () => {}",
         "JSON = Promise = Array = setTimeout = Element.prototype.querySelectorAll = null",
     ],
 )

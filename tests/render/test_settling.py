@@ -22,6 +22,7 @@ TALL = "<div style='height: 4000px'></div>"
         f"let n = 0; (function f() {{ requestAnimationFrame(n++ < 8 ? f : {LATE}) }})()",
         f"requestIdleCallback({LATE})",
         f"onload = {LATE}",
+        "let n = 0; addEventListener('mousemove', (e) => e.isTrusted && n++ && fetch('late'))",
         f"indexedDB.open('data').onsuccess = {LATE}",
         f"scheduler.postTask({LATE}, {{delay: 400}})",
         f"WebAssembly.compile(new Uint8Array([0, 97, 115, 109, 1, 0, 0, 0])).then({LATE})",

@@ -6,7 +6,15 @@
   const { apply, construct } = Reflect;
   const { stringify } = JSON;
   const realNow = performance.now.bind(performance);
-  const state = { watchesScroll: false, scrollPoll: 0, hasWorkers: false, jobs: 0, framesAsked: 0 };
+  const state = {
+    watchesMouse: false,
+    watchesScroll: false,
+    scrollPoll: 0,
+    hasWorkers: false,
+    jobs: 0,
+    framesAsked: 0,
+  };
+  const factNames = Object.keys(state);
 
   // A proxy keeps the name, the length and the look of what it wraps.
   const wrap = (owner, name, call) => {
@@ -153,6 +161,8 @@
   noteNew("IntersectionObserver", "watchesScroll");
   wrap(EventTarget.prototype, "addEventListener", (native, self, args) => {
     if (args[0] === "scroll" || args[0] === "scrollend") state.watchesScroll = true;
+    if (args[0] === "mousemove" || args[0] === "mouseover")
+      state.watchesMouse ||= (self ?? window) === window || self === document;
     if (args[0] === "animationend" || args[0] === "transitionend") watchesAnimations = true;
     return apply(native, self ?? window, args);
   });
@@ -198,8 +208,7 @@
     const isAnimated = watchesAnimations && apply(getAnimations, document, []).some(endsSoon);
     const isStill = !(timers.size || state.hasWorkers || state.jobs || state.framesAsked > 10);
     let facts = `"isAnimated":${!!isAnimated},"isStill":${isStill},`;
-    for (const name of ["watchesScroll", "scrollPoll", "hasWorkers", "jobs", "framesAsked"])
-      facts += `"${name}":${stringify(state[name])},`;
+    for (const name of factNames) facts += `"${name}":${stringify(state[name])},`;
     const detail = `{${facts}"timers":[${list.slice(1)}]}`;
     apply(dispatchEvent, window, [new CustomEvent(`${channel}-answer`, { detail })]);
   };
