@@ -30,6 +30,13 @@ _COSTLY_FEATURES = (
     "RenderDocument",
     "SpareRendererForSitePerProcess",
 )
+_PAGE_SETTINGS = (
+    "lazyLoadEnabled=false",
+    "forceMainWorldInitialization=true",  # or our scripts would not run in a page that has none
+    # There is a mouse, so a page loads what it would on a desktop.
+    *("primaryHoverType=2", "availableHoverTypes=2"),
+    *("primaryPointerType=4", "availablePointerTypes=4"),
+)
 
 LOOPBACK_TOO = "<-loopback>"  # as a bypass list: without it, loopback addresses skip the proxy
 
@@ -83,8 +90,7 @@ def rendering_flags(certificate: Certificate, user_agent: str | None) -> list[st
         # A context holds one site's pages and has its own process, which their frames may share.
         "--disable-site-isolation-trials",
         "--enable-features=NetworkServiceInProcess2",
-        # The second has our scripts run in a page that has none of its own.
-        "--blink-settings=lazyLoadEnabled=false,forceMainWorldInitialization=true",
+        f"--blink-settings={','.join(_PAGE_SETTINGS)}",
         # With these a page could go on sending after it has been left.
         "--disable-blink-features=FetchLaterAPI,SharedWorkerExtendedLifetime",
         "--js-flags=--max-old-space-size=512",

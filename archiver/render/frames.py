@@ -19,6 +19,7 @@ class Frames:
         self._session = session
         self.main = main
         self.has_new_page = asyncio.Event()
+        self.has_too_many = False
         self.documents = 0  # how many the frames have had
         self._contexts: dict[str, int | None] = {main: None}
 
@@ -36,8 +37,11 @@ class Frames:
         if frame == self.main:
             self._contexts.clear()
             self.has_new_page.set()
-        if frame in self._contexts or len(self._contexts) < MAX_FRAMES:
+            self.has_too_many = False
+        if frame in self._contexts or len(self._contexts) <= MAX_FRAMES:
             self._contexts[frame] = None
+        else:
+            self.has_too_many = True
 
     def note_removed(self, frame: str) -> None:
         if frame != self.main:

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Coroutine
+from contextlib import suppress
 from typing import Any
 
 from archiver.reasons import Reason
@@ -14,7 +15,7 @@ from archiver.render.page import Limits, RenderedPage, RenderError
 from archiver.render.page_network import PageNetwork
 from archiver.render.reading import Reading
 from archiver.render.screen import take_screenshot
-from archiver.render.settling import Settler
+from archiver.render.settling import Look, Settler
 from archiver.rendering import Rendering
 from archiver.web.limits import MAX_URL_LENGTH
 
@@ -82,16 +83,21 @@ class PageLoad:
         opened = await self._devtools.call(self._session, "Page.navigate", url=url)
         if opened.get("errorText"):
             raise RenderError(f"The browser could not open the page: {opened['errorText']}")
+        look = await self._settle()
+        if look.wants_reload:  # once, since a page may need the cookie that it has just set
+            self._document_request = None
+            self._frames.has_new_page.clear()
+            self._activity.note_progress()
+            await self._devtools.call(self._session, "Page.reload")
+            look = await self._settle()
+        self.is_still = look.is_still and not (self._frames.inner or self._activity.fetches)
+
+    async def _settle(self) -> Look:
         await self._frames.has_new_page.wait()
-        # A `javascript:` URL can replace the document.
-        for tries_left in (2, 1, 0):
-            try:
-                look = await self._settler.load()
-                self.is_still = look.is_still and not (self._frames.inner or self._activity.fetches)
-                return
-            except DevToolsError:
-                if not tries_left:
-                    raise
+        for _ in range(2):
+            with suppress(DevToolsError):  # a `javascript:` URL can replace the document
+                return await self._settler.load()
+        return await self._settler.load()
 
     async def _within_limits(self, work: Coroutine[Any, Any, None]) -> None:
         """Runs the work until it ends or the page reaches a limit, and keeps the page's clock."""

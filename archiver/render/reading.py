@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass, field
 
 from archiver.render.devtools import Message
-from archiver.render.frames import Frames
+from archiver.render.frames import MAX_FRAMES, Frames
 from archiver.web.limits import MAX_LINKS, MAX_URL_LENGTH, MIB
 from archiver.web.srcset import srcset_urls
 from archiver.web.urls import normalize
@@ -33,6 +33,8 @@ class Reading:
                 page = json.loads(answer)
                 if not page["url"].startswith("chrome-error:"):
                     self._add(page)
+        if frames.has_too_many:
+            self.cut = f"The page has more than {MAX_FRAMES} frames, and the rest were not read."
 
     def add_link(self, url: str, text: str = "") -> None:
         # One character too many is left, so that the crawl refuses the URL with its reason.

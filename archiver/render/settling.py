@@ -28,6 +28,7 @@ class Look:
     is_working: bool = False
     is_still: bool = True  # no timer, loop of drawing or worker is left
     has_workers: bool = False
+    wants_reload: bool = False
     watches_mouse: bool = False
     watches_scroll: bool = False
     scroll_poll: float = 0.0  # seconds between a timer's looks at the position, if one looks
@@ -36,6 +37,7 @@ class Look:
     def add(self, probe: Message) -> None:
         self.changes += probe["changes"]
         self.elements += probe["elements"]
+        self.wants_reload |= probe["wantsReload"]
         self.is_working |= not probe["isIdle"]
         self.watches_scroll |= probe["watchesScroll"]
         # This part comes from the page's own world, so it can be anything.

@@ -4,7 +4,7 @@ import struct
 
 import pytest
 
-from archiver.render import reading
+from archiver.render import frames, reading
 from tests.support.rendering import HOME, answer
 
 
@@ -18,10 +18,12 @@ def test_the_text_is_what_a_reader_sees(rig):
     assert page.rendering.links == ((f"{HOME}/in", "Two"),)
 
 
-def test_text_that_a_script_hides_until_it_is_scrolled_to_is_read(rig):
+def test_text_that_is_folded_or_out_of_view_is_read(rig):
     section = "<section style='content-visibility: auto; margin-top: 5000px'>{}</section>"
-    page, _ = rig.render("".join(map(section.format, ["One", "Two"])))
-    assert page.rendering.text.split() == ["One", "Two"]
+    page, _ = rig.render(
+        "".join(map(section.format, ["One", "<details><summary>Two</summary>Three</details>"]))
+    )
+    assert page.rendering.text.split() == ["One", "Two", "Three"]
 
 
 @pytest.mark.parametrize(
@@ -52,9 +54,19 @@ def test_a_strict_policy_does_not_keep_us_out(rig, policy):
 def test_files_that_the_browser_passed_over_are_named(rig):
     page, _ = rig.render("""<base href=/files/><img srcset="1.png 1x, 2.png 2x" src=0.png>
         <video preload=none poster=p.png><source src=a.webm><source src=b.mp4>
-        <track src=t.vtt></video>""")
+        <track src=t.vtt></video><embed src=e.pdf><link rel="shortcut icon" href=i.ico>""")
     names = {url.removeprefix(f"{HOME}/files/") for url in page.embeds}
-    assert names == {"0.png", "1.png", "2.png", "p.png", "a.webm", "b.mp4", "t.vtt"}
+    assert names == {
+        "0.png",
+        "1.png",
+        "2.png",
+        "p.png",
+        "a.webm",
+        "b.mp4",
+        "t.vtt",
+        "e.pdf",
+        "i.ico",
+    }
 
 
 def test_names_in_the_markup_and_broken_text_do_no_harm(rig):
@@ -84,7 +96,7 @@ def test_a_shell_that_is_served_as_not_found_is_rendered(rig):
     assert page.rendering.text == "App"
 
 
-def test_too_much_text_or_too_many_links_is_said(rig, monkeypatch):
+def test_too_much_text_and_too_many_links_or_frames_are_said(rig, monkeypatch):
     monkeypatch.setattr(reading, "MAX_TEXT", 10)
     monkeypatch.setattr(reading, "MAX_LINKS", 2)
     page, _ = rig.render("x" * 11)
@@ -95,6 +107,9 @@ def test_too_much_text_or_too_many_links_is_said(rig, monkeypatch):
     page, _ = rig.render("<a href=1></a><a href=2></a><a href=3></a>")
     assert len(page.rendering.links) == 2
     assert "more links" in page.cut
+    monkeypatch.setattr(frames, "MAX_FRAMES", 1)
+    assert "frames" in rig.render("<iframe></iframe>" * 2)[0].cut
+    assert rig.render("<iframe></iframe>")[0].cut is None
 
 
 def test_a_screenshot_is_taken_only_if_asked_for(rig):
@@ -107,3 +122,9 @@ def test_a_screenshot_is_taken_only_if_asked_for(rig):
     assert pictures[0] == pictures[2] != pictures[1]
     height_and_width = pictures[0].partition(b"\xff\xc0")[2][3:7]
     assert struct.unpack(">HH", height_and_width) == (1024, 1280)
+
+
+def test_a_page_takes_the_browser_for_a_desktops(rig):
+    facts = "innerWidth, innerHeight, matchMedia('(hover) and (pointer: fine)').matches"
+    page, _ = rig.render(f"<script>document.write([{facts}, document.visibilityState])</script>")
+    assert page.rendering.text == "1280,1024,true,visible"

@@ -67,7 +67,6 @@ def test_a_place_that_the_page_goes_to_becomes_a_link(rig, markup):
     "script",
     [
         "alert(1); confirm(1); prompt(1); print()",
-        "location.reload()",
         "history.back()",
         "close()",
         "location = 'about:blank'",
@@ -84,6 +83,14 @@ def test_a_page_is_read_whatever_it_tries(rig, script):
     page, network = rig.render(f"<script>{script}</script>Stayed")
     assert page.rendering.text == "Stayed"
     assert network.paths == ["/"]
+
+
+@pytest.mark.parametrize("route", ["", "#/route"])
+def test_a_page_may_reload_itself_once(rig, route):
+    script = "document.write(sessionStorage.n = +(sessionStorage.n ?? 0) + 1); location.reload()"
+    page, network = rig.render(f"<script>{script}</script>", f"{HOME}/{route}", site=route)
+    assert (page.rendering.text, page.rendering.links, page.routes) == ("2", (), ())
+    assert network.paths == ["/", "/"]
 
 
 def test_a_page_served_as_a_download_is_shown(rig):

@@ -7,6 +7,7 @@
     refused.length < MAX_NOTES && refused.push([what, method, url.slice(0, 8193)]);
   globalThis.refused = refused;
   let isLeaving = false;
+  let wantsReload = false;
   if (window === top) window.name = ""; // it would outlive the tab's last page
 
   // Once a navigation starts, the browser stops reading the page, so it is cancelled before that.
@@ -16,6 +17,7 @@
     const source = event.sourceElement;
     if (event.formData || source instanceof HTMLFormElement || source?.form)
       refuse("form", event.formData ? "POST" : "GET", url);
+    else if (window === top && url === location.href) wantsReload = true;
     else if (event.downloadRequest !== null || window === top) refuse("navigation", "GET", url);
     else return;
     event.preventDefault();
@@ -105,6 +107,7 @@
       changes,
       elements: document.getElementsByTagName("*").length,
       isIdle,
+      wantsReload,
       isParsed: document.readyState !== "loading",
       watchesScroll: skipsParts || document.querySelector("[onscroll]") !== null,
     };

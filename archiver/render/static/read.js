@@ -48,6 +48,21 @@
     return walked.size ? text.replace(/^ +$/gm, "").replace(/\n{3,}/g, "\n\n") : text;
   };
 
+  // A closed <details> has no text, nor has `content-visibility: auto` unless it is selected.
+  const unfolded = (top, read) => {
+    const hasDetails = document.querySelector("details") !== null;
+    if (hasDetails) {
+      const sheet = new CSSStyleSheet();
+      sheet.replaceSync("::details-content { content-visibility: visible }");
+      document.adoptedStyleSheets.push(sheet);
+    }
+    getSelection()?.selectAllChildren(top);
+    const text = read();
+    getSelection()?.removeAllRanges();
+    if (hasDetails) document.adoptedStyleSheets.pop();
+    return text;
+  };
+
   const anchorText = (link) =>
     tidy(textContent(link), 300) ||
     tidy(link.getAttribute("aria-label") ?? link.querySelector("img")?.alt ?? "", 300);
@@ -72,6 +87,10 @@
       for (const media of select(root, "video, audio, source, track"))
         for (const url of [media.src, media.poster])
           if (/^https?:/.test(url)) keep(page.files, url);
+      for (const file of select(root, "embed, object, link[rel*=icon i], link[rel=manifest i]")) {
+        const url = file.src ?? file.data ?? file.href;
+        if (/^https?:/.test(url)) keep(page.files, url);
+      }
       for (const image of select(root, "img[srcset], source[srcset]")) {
         const srcset = image.getAttribute("srcset");
         if (srcset.length < 20000) keep(page.srcsets, srcset);
@@ -80,10 +99,7 @@
     }
     const top = document.body ?? document.documentElement;
     const isShown = top && innerWidth > 1 && innerHeight > 1;
-    // Parts with `content-visibility: auto` have no text while out of view, unless selected.
-    if (isShown) getSelection()?.selectAllChildren(top);
-    const text = isShown ? textOf(top, roots, maxText) : "";
-    getSelection()?.removeAllRanges();
+    const text = isShown ? unfolded(top, () => textOf(top, roots, maxText)) : "";
     const facts = { url: location.href, base: document.baseURI, title: tidy(document.title, 1000) };
     for (const name in facts) facts[name] = facts[name].slice(0, 10000);
     // As one string it crosses to Python several times as fast.
