@@ -17,7 +17,7 @@ from pathlib import Path
 import psutil
 
 _TICK = 0.1
-_TICKS_FOR_MEMORY = 10
+_MEMORY_TICK = 1.0
 
 
 @dataclass
@@ -34,13 +34,13 @@ class Watched:
 
 
 def watch(command: Sequence[object], cwd: Path, *, memory: bool = False) -> Watched:
-    watched, start, ticks = Watched(), time.monotonic(), 0
+    watched, start, memory_due = Watched(), time.monotonic(), 0.0
     cpu: dict[psutil.Process, float] = {}
     with tempfile.TemporaryFile() as said:
         with subprocess.Popen([*map(str, command)], cwd=cwd, stdout=said, stderr=said) as process:
             first = psutil.Process(process.pid)
             while process.poll() is None:
-                held, reads_memory = 0, memory and ticks % _TICKS_FOR_MEMORY == 0
+                held, reads_memory = 0, memory and time.monotonic() >= memory_due
                 for member in (first, *first.children(recursive=True)):
                     with suppress(psutil.NoSuchProcess):
                         times = member.cpu_times()
@@ -48,7 +48,7 @@ def watch(command: Sequence[object], cwd: Path, *, memory: bool = False) -> Watc
                         held += member.memory_full_info().pss if reads_memory else 0
                 if reads_memory:
                     watched.memory.append((datetime.now(UTC), held))
-                ticks += 1
+                    memory_due = time.monotonic() + _MEMORY_TICK
                 time.sleep(_TICK)
         if process.returncode:
             said.seek(0)
