@@ -14,6 +14,7 @@ from tests.support.browser import chromium
 WIDTH, HEIGHT = 1366, 768  # not the size of the crawler's window
 PATIENCE = 60  # seconds for a step to show its words
 _STILL = 1.5  # seconds for which a view has to stay the same
+_BUSY = "Initializing search"  # MkDocs shows it until its worker has started
 _RULES = f"MAP *localhost 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE {ADDRESS}"
 _LOOK = """() => {
   const name = (url) => url.startsWith("http") ? url.split("/").pop() : url.slice(0, 5);
@@ -49,6 +50,11 @@ def new_tab(browser: Browser) -> Iterator[Page]:
 class Reader:
     def __init__(self, tab: Page, *, in_archive: bool) -> None:
         self._tab, self._in_archive = tab, in_archive
+        self._changed = 0.0  # when the view last did, or an answer came
+        tab.on("requestfinished", self._note_change)
+
+    def _note_change(self, _: object = None) -> None:
+        self._changed = time.monotonic()
 
     @property
     def _frame(self) -> Frame:
@@ -75,12 +81,12 @@ class Reader:
                 action(self._frame)
         except Error as error:
             return View(problem=" ".join(error.message.split())[:200])
-        view, since = View(), time.monotonic()
-        deadline = since + PATIENCE
+        view, deadline = View(), time.monotonic() + PATIENCE
         while (now := time.monotonic()) < deadline:
-            if (seen := self._look()) != view:
-                view, since = seen, now
-            elif step.shows in view.text and now - since > _STILL:
+            if (seen := self._look()) != view or _BUSY in seen.text:
+                view = seen
+                self._note_change()
+            elif step.shows in view.text and now - self._changed > _STILL:
                 return view
             self._tab.wait_for_timeout(250)
         problem = (
