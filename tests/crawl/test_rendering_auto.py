@@ -1,5 +1,12 @@
 """Which pages `--render auto` gives to the browser."""
 
+import asyncio
+from types import SimpleNamespace
+
+from archiver.crawl.rendering.sampling import Sample, Sampling
+from archiver.frontier.target import Target
+from archiver.policy.page_kinds import Choice, PageKind
+from archiver.web.links import Kind
 from tests.support.apps import AUTO, data, script
 from tests.support.crawls import FILLER, captures, crawl, links, urls
 
@@ -59,3 +66,16 @@ def test_text_that_only_a_script_adds_counts_as_a_find(site):
         site[f"/{n}"] = f"{FILLER}<script>document.body.append('{own}')</script>"
     crawl(site.url(), *AUTO)
     assert len(rendered("/")) == 10
+
+
+def test_a_page_does_not_wait_for_a_rendering_that_has_ended():
+    async def choices():
+        rules = SimpleNamespace(settings=SimpleNamespace(collection="default"))
+        sampling = Sampling(SimpleNamespace(rules=rules), None, None)
+        sample = Sample(1, PageKind(False, earlier_finds=0), stored=0)
+        visit = SimpleNamespace(target=Target("http://a.test/", Kind.PAGE))
+        made = [sampling.choose(sample, visit), sampling.choose(sample, visit)]
+        await sampling.finish(sample, visit, False)  # while the second follows its links
+        return [*made, await asyncio.wait_for(sampling.await_choice(sample, visit), 10)]
+
+    assert asyncio.run(choices()) == [Choice.RENDER, Choice.WAIT, Choice.PLAIN]

@@ -143,9 +143,8 @@ class Pages:
 
     async def _render(self, page: Page) -> Outcome:
         visit, frontier = page.download.visit, self._frontier
-        while page.sample is not None and page.choice is Choice.WAIT:
-            await page.sample.judged.wait()
-            page.choice = self._sampling.choose(page.sample, visit)
+        if page.sample is not None and page.choice is Choice.WAIT:
+            page.choice = await self._sampling.await_choice(page.sample, visit)
         if page.choice is Choice.PLAIN:
             return CAPTURED
         if not page.reply.status:

@@ -70,6 +70,13 @@ class Sampling:
             self._passed += 1
         return choice
 
+    async def await_choice(self, sample: Sample, visit: Visit) -> Choice:
+        """RENDER or PLAIN, for a page that was told to WAIT."""
+        # It asks before it waits, since the last rendering of the kind may have ended meanwhile.
+        while (choice := self.choose(sample, visit)) is Choice.WAIT:
+            await sample.judged.wait()
+        return choice
+
     def has_new_urls(self, plain: set[str], files: Mapping[str, str], links: Iterable[str]) -> bool:
         """Whether the browser came to a file or a link that nothing else had led the crawl to.
 
