@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from statistics import median
+from urllib.parse import urljoin
 
 import psutil
 from playwright.sync_api import Frame, Page
@@ -83,12 +84,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--release", metavar="PROGRAM", required=True, help="its archiver command")
     parser.add_argument("--runs", type=int, default=15)
+    parser.add_argument("--sites", nargs="+", choices=[*PAGES], default=[*PAGES])
     options = parser.parse_args()
     with scratch() as folder, ExitStack() as stack:
-        with harness.documentation([*PAGES]) as (_, seeds):
-            sites = dict(zip(PAGES, (seed.rpartition("/")[0] for seed in seeds), strict=True))
-            urls = {page: f"{sites[site]}/{page}" for site in PAGES for page in PAGES[site]}
-            indexes = {f"{url.rpartition('/')[0]}/index.html" for url in urls.values()}
+        with harness.documentation(options.sites) as (_, seeds):
+            sites = zip(options.sites, seeds, strict=True)
+            urls = {page: urljoin(seed, page) for site, seed in sites for page in PAGES[site]}
+            indexes = {urljoin(url, "index.html") for url in urls.values()}
             crawl = fast_crawl([*urls.values(), *indexes], "--max-depth", 0)
             measure([options.release, *crawl[1:]], folder)
         programs = {"release": options.release, "now": ARCHIVER}

@@ -7,7 +7,6 @@ from collections.abc import Callable
 
 from starlette.responses import Response
 
-from archiver.archive.choice import redirect_target
 from archiver.archive.matching import Match, Matcher, Wanted, crawl_mark
 from archiver.capture import HTML, Capture
 from archiver.errors import MissingError
@@ -20,18 +19,21 @@ from archiver.server.origins.rewrite import Rewriter, as_bytes, as_text
 from archiver.server.protocols.memento import http_date
 from archiver.server.ranges import send_body
 from archiver.server.replay.content import Content, Contents
-from archiver.server.replay.page import _clean as clean
-from archiver.server.replay.page import _media_type as media_type_of
-from archiver.server.replay.page import _original_headers as original_headers
-from archiver.server.replay.rewrite import ARCHIVED
+from archiver.server.replay.documents import PDF
+from archiver.server.replay.headers import (
+    clean,
+    content_type_of,
+    media_type_of,
+    original_headers,
+    redirect_of,
+    status_of,
+)
 from archiver.times import micros, now
 from archiver.web.head import Head
 from archiver.web.limits import MAX_DECODED_SIZE
 from archiver.web.urls import domain_of, normalize, split_url
 
-PDF = "application/pdf"
 _VARY = "sec-fetch-dest, origin, upgrade-insecure-requests"
-_CHARSET = re.compile(r";\s*charset\s*=\s*\"?([\w.:-]{1,40})", re.I | re.A)
 _NO_DATA = re.compile("image/|font|audio/|video/|text/css|script")
 _SCRIPTS = ("script", "worker", "sharedworker")
 _MOST_COOKIES = 20
@@ -60,9 +62,7 @@ def answer(asked: Asked) -> Response:
     contents: Contents = request.app.state.contents
     content = contents.get(capture, decoded=True)
     head, body, mime = content.head, content.body, media_type_of(capture, content)
-    status = head.status if head and 200 <= head.status < 600 else 200
-    if head and status == 206 and not head.is_partial:
-        status = 200  # browsers refuse a 206 that they did not ask for
+    status = status_of(head)
     headers = _headers(asked, capture, content, mime)
     if asked.pdf:
         if mime != PDF or status != 200:
@@ -70,7 +70,8 @@ def answer(asked: Asked) -> Response:
         headers |= {"Content-Security-Policy": policy.of_pdf(asked.wildcard)}
         headers |= {"X-Content-Type-Options": "nosniff", "Content-Disposition": "inline"}
         return send_body(request, body, status, headers)
-    if head and 300 <= status < 400 and (location := _location(asked, capture, head)):
+    if target := redirect_of(capture, head):
+        location = asked.wildcard.served(target[0], asked.site) + target[1]
         redirect = Response(b"", status, _without_content(headers) | {"Location": location})
         return _with_cookies(redirect, asked, capture, head)
     is_download = headers.get("Content-Disposition", "").lower().startswith("attachment")
@@ -151,11 +152,10 @@ def _rewriting(asked: Asked, capture: Capture, mime: str) -> Callable[[Rewriter,
 
 def _headers(asked: Asked, capture: Capture, content: Content, mime: str) -> dict[str, str]:
     head = content.head
-    charset = _CHARSET.search((head and head.content_type) or "")
     headers = original_headers(head)
     if asked.for_frame or asked.destination not in (None, "empty"):  # no script can read them
         headers = {name: value for name, value in headers.items() if not name.startswith("x-")}
-    headers["Content-Type"] = f"{mime}; charset={charset[1]}" if charset else mime
+    headers["Content-Type"] = content_type_of(head.content_type if head else None, mime)
     headers["Memento-Datetime"] = http_date(capture.time)
     if content.coding:
         headers["Content-Encoding"] = clean(content.coding)
@@ -179,15 +179,6 @@ def _may_read(asked: Asked, head: Head | None, mime: str) -> bool:
     if caller and domain_of(caller.origin) == domain_of(asked.site.origin):
         return True
     return asked.destination not in (None, "empty") or _NO_DATA.search(mime) is not None
-
-
-def _location(asked: Asked, capture: Capture, head: Head) -> str | None:
-    location = head.get("location")
-    target = location and redirect_target(capture.url, location)
-    if not location or not target or not target.startswith(ARCHIVED):
-        return None
-    fragment = re.sub(r"[^!-~]", "", "".join(location.partition("#")[1:]))
-    return asked.wildcard.served(target, asked.site) + fragment
 
 
 def _with_cookies(

@@ -19,9 +19,9 @@ from archiver.server.origins import policy, scripts
 from archiver.server.origins.names import OWN, Site, Wildcard
 from archiver.server.protocols import memento
 from archiver.server.replay import page as plain_replay
-from archiver.server.replay.address import NO_SCRIPTS
+from archiver.server.replay.address import NO_SCRIPTS, VARY
 from archiver.server.replay.banner import Banner, banner_of, render_banner
-from archiver.server.replay.page import _media_type as media_type_of
+from archiver.server.replay.headers import media_type_of
 from archiver.server.replay.rewrite import ARCHIVED
 from archiver.times import timestamp
 from archiver.web.urls import origin_of, split_url
@@ -29,7 +29,6 @@ from archiver.web.urls import origin_of, split_url
 ROUTE = "pg_"  # the address is a router's. The path of the page that has the router follows
 
 _ADDRESS = re.compile(rf"([0-9]{{4,20}})(?:{ROUTE}([\w-]+))?/(.*)", re.S | re.A)
-_VARY = "sec-fetch-dest, upgrade-insecure-requests"
 
 
 def replay(request: Request) -> Response:
@@ -43,7 +42,7 @@ def replay(request: Request) -> Response:
             return framed
     if address and address[2]:  # with no scripts there is no router, but there is its page
         document = _page_of(url_asked_for(request, address[3]), address[2])
-        return RedirectResponse(web_path(address[1], document), 302, {"Vary": _VARY})
+        return RedirectResponse(web_path(address[1], document), 302, {"Vary": VARY})
     return plain_replay.replay(request)
 
 
@@ -111,7 +110,7 @@ def _framed(
             "Cross-Origin-Opener-Policy": "same-origin",
             "Memento-Datetime": memento.http_date(capture.time),
             "Link": memento.link_header(request, capture),
-            "Vary": _VARY,
+            "Vary": VARY,
         }
     )
     return response

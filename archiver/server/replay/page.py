@@ -1,8 +1,6 @@
 """`/web/<timestamp>/<url>`: a capture, as a browser can show it or exactly as it was sent."""
 
 import hashlib
-import mimetypes
-import re
 from contextlib import suppress
 from dataclasses import replace
 from urllib.parse import unquote
@@ -12,7 +10,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import RedirectResponse, Response
 
-from archiver.archive.choice import SelfRedirects, redirect_target
+from archiver.archive.choice import SelfRedirects
 from archiver.archive.matching import Match, Matcher, RedirectLoopError, Wanted
 from archiver.archive.payloads import ColdCaptureError
 from archiver.capture import HTML, Capture
@@ -42,21 +40,20 @@ from archiver.server.replay.address import (
     owner_of,
 )
 from archiver.server.replay.content import Content, Contents
-from archiver.server.replay.rewrite import ARCHIVED, FRAMED, Rewriter
+from archiver.server.replay.headers import (
+    clean,
+    content_type_of,
+    media_type_of,
+    original_headers,
+    redirect_of,
+    status_of,
+)
+from archiver.server.replay.rewrite import FRAMED, Rewriter
 from archiver.times import timestamp
-from archiver.web.head import Head, media_type
 from archiver.web.limits import MAX_DECODED_SIZE
 from archiver.web.request_key import MAX_BODY
 
-_TOKEN = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.A)
-_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
-_CHARSET = re.compile(r";\s*charset\s*=\s*\"?([\w.:-]{1,40})", re.I | re.A)
-_LOOKS_LIKE_HTML = re.compile(rb"(?:\xef\xbb\xbf)?\s*<(?:!|[a-z][a-z0-9]*[\s>])", re.I)
-_UNKNOWN = (None, "unknown/unknown", "application/unknown")
 _FONTS = (b"wOFF", b"wOF2", b"OTTO", b"\0\1\0\0")
-# Any other header could set a cookie, open a connection or steer a proxy in front of this server.
-_PASSED = ("Content-Disposition", "Content-Language", "Last-Modified")
-_MAX_HEADER_TEXT = 32 << 10  # clients refuse much more
 
 
 def replay(request: Request, body: bytes = b"") -> Response:
@@ -151,19 +148,16 @@ def timegate(request: Request, url: str | None = None) -> Response:
 
 def _answer(request: Request, address: Address, match: Match, content: Content) -> Response:
     capture, mode, head, body = match.capture, address.mode, content.head, content.body
-    status = head.status if head and 200 <= head.status < 600 else 200
-    if head and status == 206 and not head.is_partial:
-        status = 200  # browsers refuse a 206 that they did not ask for
-    mime = _media_type(capture, content)
+    status = status_of(head)
+    mime = media_type_of(capture, content)
     sent_type = head.content_type if head else None
     in_tab = _for_browser(request, address) and is_for_page(request) and not is_for_frame(request)
     if in_tab and status >= 400 and mime not in HTML and not content.coding:
         body = Body.of(documents.error_as_page(content, mime))
         mime, sent_type = HTML[0], "text/html; charset=utf-8"
     rewriter = _rewriter(request, address, capture, mime)
-    charset = _CHARSET.search(sent_type or "")
-    headers = _original_headers(head) | {
-        "Content-Type": f"{mime}; charset={charset[1]}" if charset else mime,
+    headers = original_headers(head) | {
+        "Content-Type": content_type_of(sent_type, mime),
         "Memento-Datetime": memento.http_date(capture.time),
         "Link": memento.link_header(request, capture),
     }
@@ -171,15 +165,13 @@ def _answer(request: Request, address: Address, match: Match, content: Content) 
     sandbox = mime != documents.PDF
     if rewriter.for_browser:
         headers["Vary"] = VARY
-    if head and 300 <= status < 400 and (location := head.get("location")):
-        target = redirect_target(capture.url, location)
-        if target and target.startswith(ARCHIVED):
-            fragment = re.sub(r"[^!-~]", "", "".join(location.partition("#")[1:]))
-            headers["Location"] = rewriter.url(target, mode + address.owner) + fragment
+    if redirect := redirect_of(capture, head):
+        target, fragment = redirect
+        headers["Location"] = rewriter.url(target, mode + address.owner) + fragment
     if head and status == 206:
-        headers["Content-Range"] = _clean(head.get("content-range") or "")
+        headers["Content-Range"] = clean(head.get("content-range") or "")
     if content.coding:
-        headers["Content-Encoding"] = _clean(content.coding)
+        headers["Content-Encoding"] = clean(content.coding)
     if body.part(0, 4) in _FONTS:  # the page is in another origin, and fonts need leave for that
         headers["Access-Control-Allow-Origin"] = "*"
     is_xml = mime.endswith(("/xml", "+xml", "/xsl"))
@@ -233,34 +225,3 @@ def _switch(request: Request, mode: str) -> tuple[str, str] | None:
     if mode != NO_SCRIPTS or not wildcard_for(request):
         return None
     return "Turn scripts on", rest_of(request, "").replace(NO_SCRIPTS, "", 1)
-
-
-def _media_type(capture: Capture, content: Content) -> str:
-    """Settled here, so that the browser never takes for a page what was not rewritten as one."""
-    mime = media_type(content.head.content_type) if content.head else capture.mime
-    if mime in _UNKNOWN and _LOOKS_LIKE_HTML.match(content.body.part(0, 512)):
-        return HTML[0]
-    if mime is None or mime in _UNKNOWN:
-        mime = mimetypes.guess_type(capture.url.partition("?")[0])[0]
-        mime = mime or ("application/octet-stream" if b"\0" in content.body.part(0, 512) else None)
-    mime = mime or "text/plain"
-    return "application/octet-stream" if mime.startswith(("multipart/", "message/")) else mime
-
-
-def _clean(value: str) -> str:
-    return _CONTROL.sub(" ", value).strip(" \t")
-
-
-def _original_headers(head: Head | None) -> dict[str, str]:
-    """Each header under a harmless name, as other archives do, and a few under their own too."""
-    if head is None:
-        return {}
-    kept: dict[str, str] = {}
-    room = _MAX_HEADER_TEXT
-    for name, value in head.fields:
-        key, value = f"x-archive-orig-{name.lower()}", _clean(value)
-        if _TOKEN.fullmatch(name) and len(key) + len(value) < room and len(kept) < 64:
-            kept[key] = _clean(f"{kept[key]}, {value}") if key in kept else value
-            room -= len(key) + len(value)
-    own = {name: kept.get(f"x-archive-orig-{name.lower()}") for name in _PASSED}
-    return kept | {name: value for name, value in own.items() if value}
