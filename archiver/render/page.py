@@ -21,7 +21,7 @@ class RenderedPage:
     final_url: str
     routes: tuple[str, ...] = ()  # the history routes that the page pushed
     cut: str | None = None  # a sentence that names the limit which ended loading
-    embeds: tuple[str, ...] = ()  # those of the links that are files of the page, loaded or not
+    embeds: tuple[str, ...] = ()  # media, icons and srcset alternatives, loaded or not
 
 
 class RenderError(ArchiverError):

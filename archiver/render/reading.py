@@ -43,7 +43,7 @@ class Reading:
             self._link_text += len(url) + len(text)
 
     def _room(self) -> tuple[int, int, int]:
-        links = MAX_LINKS - len(self.links)
+        links = MAX_LINKS - len(self.links) - len(self.embeds)
         return MAX_TEXT + 1 - len(self.text), links, _MAX_LINK_TEXT - self._link_text
 
     def _add(self, page: Message) -> None:
@@ -61,7 +61,7 @@ class Reading:
         for url in files:
             if url and url.startswith("http") and len(self.embeds) < MAX_LINKS:
                 self.embeds[url[: MAX_URL_LENGTH + 1]] = None
-                self.add_link(url)
+                self._link_text += len(url)
         for what, method, url in page["refused"]:
             if what == "form":
                 self.forms.append((method, url))

@@ -53,6 +53,14 @@ def test_an_app_is_captured_whole_and_each_file_is_fetched_once(site, mode):
     assert "The story of 7" in cli.run("get", "--text", site.url("/7")).stdout
 
 
+def test_a_video_that_waits_to_be_played_is_a_part_of_its_page(site):
+    video = "Object.assign(document.createElement('video'), {preload: 'none', src: '/fi' + 'lm'})"
+    site["/"] = shell(f"document.body.append({video})")
+    site["/film"] = Reply(b"frames", mime="video/webm")
+    crawl(site.url(), *ALWAYS, "--depth", "0")
+    assert site.url("/film") in urls()
+
+
 def test_all_that_a_page_loads_is_recorded_with_the_bytes_of_the_wire(site):
     site["/"] = """<!doctype html><script type="module" src="/main.js"></script>
         <div style="height: 9000px"></div><img id="late" loading="lazy">"""

@@ -68,6 +68,8 @@ def test_files_that_the_browser_passed_over_are_named(rig):
         "i.ico",
     }
 
+    assert page.rendering.links == ()
+
 
 def test_names_in_the_markup_and_broken_text_do_no_harm(rig):
     page, _ = rig.render("""<title>Title</title><img name=title><img name=body>

@@ -19,6 +19,7 @@ _ROUTES = ("/", "!")  # how a fragment begins that a script shows as a page of i
 class Loaded:
     rendering: Rendering
     links: list[str]  # with the routes that its scripts went to
+    embeds: list[str]  # files that the finished page names, which the browser may have passed over
     cut: str | None  # the sentence for a limit that ended it
 
 
@@ -85,4 +86,5 @@ def _joined(views: list[RenderedPage], cut: str | None) -> Loaded:
         links = dict.fromkeys(link for view in views for link in view.rendering.links)
         rendering = replace(rendering, text=text[:_MOST_TEXT], links=tuple(links)[:MAX_LINKS])
     routes = [route for view in views for route in view.routes]
-    return Loaded(rendering, [url for url, _ in rendering.links] + routes, cut)
+    embeds = dict.fromkeys(url for view in views for url in view.embeds)
+    return Loaded(rendering, [url for url, _ in rendering.links] + routes, [*embeds], cut)

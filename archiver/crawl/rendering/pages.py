@@ -172,6 +172,7 @@ class Pages:
         scripted = page.scripted = Document(page.download.visit.url, nofollow=plain.nofollow)
         scripted.nofollow_links = plain.nofollow_links
         scripted.add_each(scripted.links, loaded.links)
+        scripted.add_each(scripted.embeds, loaded.embeds)
         self._frontier.outbox.counts[RENDERED] += 1
 
     def _has_found(self, page: Page, sample: Sample, loaded: Loaded, network: PageNetwork) -> bool:
