@@ -57,7 +57,7 @@ def test_a_video_that_waits_to_be_played_is_a_part_of_its_page(site):
     video = "Object.assign(document.createElement('video'), {preload: 'none', src: '/fi' + 'lm'})"
     site["/"] = shell(f"document.body.append({video})")
     site["/film"] = Reply(b"frames", mime="video/webm")
-    crawl(site.url(), *ALWAYS, "--depth", "0")
+    crawl(site.url(), *ALWAYS, "--max-depth", "0")
     assert site.url("/film") in urls()
 
 
