@@ -15,15 +15,21 @@ from archiver.web.tags import REST_OF_TAG, SPACE, each_attribute
 NEVER_NESTS = (
     "a|area|base|br|col|dd|dt|embed|hr|img|input|li|link|meta|option|p|param|source|td|th|tr|wbr"
 )
+RAW_TEXT = "script|title|style|textarea|iframe"
 _FEW = 5  # attributes
+_USUAL = rf'(?: [a-z-]++="[^"<]*+"){{0,{_FEW}}}+>'
+# Half of a page's tags are of elements like these, which hold only text and so change nothing.
+_LEAF = "|".join(rf"{name}{_USUAL}[^<]*+</{name}>" for name in ("span", "a", "code"))
 # Gives the name of an end tag or of a usual start tag, all of any other tag, and "" for a comment.
 _TAG = re.compile(
-    rf"""<(/?[a-z][a-z0-9]*+(?=(?: [a-z-]++="[^"<]*+"){{0,{_FEW}}}+>)"""
-    rf"|/?[a-zA-Z][^{SPACE}/>]*+{REST_OF_TAG}|)"
+    rf"(?>[^<]*+<(?:{_LEAF}))*+[^<]*+"
+    rf"(?:<(/?[a-z][a-z0-9]*+(?={_USUAL})|/?[a-zA-Z][^{SPACE}/>]*+{REST_OF_TAG}|)|\Z)"
 )
 _NAME = re.compile(rf"(/?)([^{SPACE}/>]*+)(.*)", re.S)
+_RAW_TEXT = frozenset(RAW_TEXT.split("|"))
 _FLAT = frozenset(NEVER_NESTS.split("|"))
-# A formatting element opens as a small letter and closes as its capital. A block is a bar.
+# A formatting element opens as a small letter and closes as its capital. A block is a bar, and
+# `<script/>` or the like, which must be mended, is an exclamation mark.
 _LETTERS = dict(zip(("a", *FORMATTING.split("|")), ascii_lowercase, strict=False))
 _CLOSED_AT_ONCE = re.compile("|".join(letter + letter.upper() for letter in _LETTERS.values()))
 _PASSES = 3  # how deep formatting elements nest in an ordinary page
@@ -38,6 +44,8 @@ def _judge(tag: str) -> tuple[str, int, int]:
     sign = "" if name in INLINE else "|"
     if name in _LETTERS:
         sign = _LETTERS[name].upper() if is_end else _LETTERS[name]
+    elif name in _RAW_TEXT and rest.endswith("/"):
+        sign = "!"
     step = 0 if not name or name in _FLAT or rest.endswith("/") else -1 if is_end else 1
     return sign, step, max(_FEW, sum(1 for _ in each_attribute(rest)))
 
@@ -64,8 +72,9 @@ def is_ordinary(html: str, max_nodes: int, max_depth: int, max_formatting: int) 
     left_open = sum(map(left.count, _LETTERS.values())) - left.count("a")
     copied = (left_open + ("a" in left)) * (heaviest_copied + 1)
     return (
-        heaviest <= MOST_ATTRIBUTES
-        and max(depths) - min(depths) <= max_depth
-        and left_open + _PASSES <= max_formatting
-        and len(tags) * (heaviest + 2) + left.count("|") * copied <= max_nodes
+        "!" not in left
+        and heaviest <= MOST_ATTRIBUTES
+        and max(depths) - min(depths) < max_depth
+        and left_open + _PASSES < max_formatting
+        and html.count("<") * (heaviest + 2) + left.count("|") * copied <= max_nodes
     )

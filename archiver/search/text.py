@@ -7,12 +7,12 @@ from resiliparse.extract.html2text import extract_plain_text
 from resiliparse.parse.html import HTMLTree
 
 from archiver.search.flat_text import FORMATTING, MAX_NODES, fits_in_a_tree, flat_text
-from archiver.search.plain_markup import NEVER_NESTS, is_ordinary
+from archiver.search.plain_markup import NEVER_NESTS, RAW_TEXT, is_ordinary
 
 _FORMATTING = re.compile(rf"<(/?)(?:{FORMATTING})(?:[\s/][^<>]*+)?>", re.I)
 _NESTING = re.compile(rf"<(/?)(?!(?:{NEVER_NESTS})[\s/>])[a-z][^<>]*+(?<!/)>", re.I)
 _BLOCK = re.compile(r"<(?!/?(?:script|style|title)[\s>])/?[a-z][^<>]*+>", re.I)
-_SELF_CLOSED = re.compile(r"<(script|title|style|textarea|iframe)\b([^<>]*+)(?<=/)>", re.I)
+_SELF_CLOSED = re.compile(rf"<({RAW_TEXT})\b([^<>]*+)(?<=/)>", re.I)
 # Browsers stop nesting at this depth too. Parsing and the search for the main content take
 # quadratic time in it, and the parser copies each open formatting element into each new block.
 _MAX_DEPTH = 512
@@ -44,8 +44,8 @@ def page_text(html: str, *, main: bool = True) -> PageText:
     if html.count("<") > MAX_NODES:  # before the passes below, which hold something for each tag
         return PageText(flat_text(html), "markup")
     problem = None
-    html = _SELF_CLOSED.sub(r"<\1\2></\1>", html)  # in HTML, the rest would be their content
     if not is_ordinary(html, MAX_NODES, _MAX_DEPTH, _MAX_FORMATTING):
+        html = _SELF_CLOSED.sub(r"<\1\2></\1>", html)  # in HTML, the rest would be their content
         if _depth(_FORMATTING, html) > _MAX_FORMATTING:
             html = _FORMATTING.sub("", html)
         if _depth(_NESTING, html) > _MAX_DEPTH:

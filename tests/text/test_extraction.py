@@ -1,6 +1,7 @@
 """What `extract` writes besides the text, and how it keeps up with the archive."""
 
 import json
+import re
 import shutil
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -19,7 +20,7 @@ from archiver.search.extract import extract, upkeep
 from archiver.search.fingerprint import fingerprint
 from tests.release.fixture import unpack
 from tests.support.archives import Page, add_segment
-from tests.support.cli import run, run_json
+from tests.support.cli import ROOT, run, run_json
 from tests.support.crawls import crawl, links, setting
 from tests.support.site import Reply
 
@@ -199,3 +200,39 @@ def test_a_setting_has_a_crawl_fetch_tdmrep_json(site):
     extract(archive, Settings())
     opted_out = archive.opt_outs.select(("url", "opt_outs"), "opt_outs <> ''")
     assert [*opted_out] == [(site.url("/news/1"), "tdm-reservation")]
+
+
+def test_the_manual_s_queries_run(archive):
+    add_segment(archive, [Page(SITE + "/", LINKING)])
+    extract(archive, Settings())
+    queries = re.findall(r"```sql\n(.*?)```", (ROOT / "docs/text.md").read_text(), re.S)
+    found = [archiver.open_archive("archive").sql(query).to_pylist() for query in queries]
+    assert [[*row.values()] for [row] in found] == [
+        [SITE + "/", "html", "de"],
+        [SITE + "/plan", 1, "Plan"],
+        ["a.test", "noai", 1],
+    ]
+
+
+def test_other_tools_records_are_read_by_what_they_stand_for(archive):
+    def record(kind, url, number, block, more=""):
+        head = (
+            f"WARC/1.0\r\nWARC-Type: {kind}\r\nWARC-Target-URI: {url}\r\n{more}"
+            f"WARC-Record-ID: <urn:x:{number}>\r\nWARC-Date: 2020-01-0{number}T00:00:00Z\r\n"
+        )
+        return f"{head}Content-Length: {len(block)}\r\n\r\n".encode() + block + b"\r\n\r\n"
+
+    page = b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\nX-Robots-Tag: noindex\r\n\r\n" + LINKING
+    records = [
+        record("response", SITE + "/", 1, page),
+        record("response", SITE + "/", 2, b"HTTP/1.1 304 Not Modified\r\n\r\n"),
+        record("revisit", SITE + "/twin", 3, b"", "WARC-Refers-To: <urn:x:1>\r\n"),
+        record("revisit", SITE + "/orphan", 4, b"", "WARC-Refers-To: <urn:x:0>\r\n"),
+        record("response", "dns:a.test", 5, b"a.test. 60 IN A 192.0.2.1"),
+        record("resource", "urn:note", 6, b"A note", "Content-Type: text/plain\r\n"),
+    ]
+    Path("other.warc").write_bytes(b"".join(records))
+    run("import", "other.warc")
+    assert extract(archive, Settings()).extracted == 2
+    found = [names for _, names in rows(archive.opt_outs, "record_id", "opt_outs")]
+    assert found == ["noai,noindex", "noai,noindex", "noai,noindex", None, "", ""]

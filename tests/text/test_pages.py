@@ -100,6 +100,7 @@ def test_the_quick_check_passes_no_page_that_the_exact_ones_would_stop(monkeypat
     heavy = " ".join(f"a{number}" for number in range(12))
     pieces = ["<p>", "<div>", "</div>", "<b>x</b>", "<b>", "</b>", "</i>", "<i><u>x</u></i>", "x"]
     pieces += [f"<b {heavy}>", f"<A {heavy}>", '<a href="x">', "</a>", "<span>", "<!---->", "<br/>"]
+    pieces += ['<span class="x">x</span>', '<a href="x">x</a>', "<code>x</code>"]
     chance, passed = random.Random(1), 0
     for _ in range(3000):
         some = chance.sample(pieces, 4)

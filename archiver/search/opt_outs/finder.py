@@ -111,7 +111,7 @@ class OptOutFinder:
     def _in_headers(self, rows: list[Capture], known: Mapping[str, Fields]) -> dict[str, str]:
         """A 304 keeps what the last full answer said, except in the fields that it has itself."""
         fields = self._fields(rows, known)
-        unchanged = [row for row in rows if row.status == 304 and row.record_id in fields]
+        unchanged = [row for row in rows if _has_no_full_head(row) and row.record_id in fields]
         before = self._answers_before(unchanged)
         stored = self._archive.opt_outs.of([*before.values()]) if before else {}
         earlier = {key: row.in_header for key, row in stored.items() if row.in_header is not None}
@@ -129,7 +129,7 @@ class OptOutFinder:
         return found
 
     def _answers_before(self, unchanged: list[Capture]) -> dict[str, Capture]:
-        """Not its original, which may be at another URL with other headers."""
+        """The original comes second, since it may be at another URL with other headers."""
         by_url = defaultdict(list)
         for row in unchanged:
             by_url[row.url].append(row)
@@ -138,11 +138,16 @@ class OptOutFinder:
             for row in by_url.get(full.url, ()):
                 if before.get(row.record_id, full).time <= full.time <= row.time:
                     before[row.record_id] = full
+        rest = [row for row in unchanged if row.record_id not in before]
+        for row, found in zip(rest, self._reader.originals(rest), strict=True):
+            if found.original:
+                before[row.record_id] = found.original
         return before
 
     def _in_pages(self, contents: list[Capture]) -> dict[str, str]:
         """By `payload_key`. Only HTML has `meta` elements."""
-        found = {payload_key(row): "" for row in contents}
+        # Nothing is known of a revisit that names no type, and whose original is not held.
+        found = {payload_key(row): "" for row in contents if row.mime or row.type != "revisit"}
         pages = [row for row in contents if source_of(row) == "html"]
         stored = self._archive.text.meta_opt_outs({*map(payload_key, pages)})
         for row in sorted(pages, key=_PLACE):
@@ -152,6 +157,11 @@ class OptOutFinder:
                     stored[key] = meta_opt_outs(self._reader.open(row))
             found.pop(key, None)
         return found | stored
+
+
+def _has_no_full_head(row: Capture) -> bool:
+    """Some tools store a revisit with no head at all."""
+    return row.status == 304 or (row.type == "revisit" and row.status is None)
 
 
 def _blank(row: Capture) -> OptOutRow:
