@@ -142,7 +142,9 @@ def page(request: Request, name: str, status: int = 200, /, **values: Any) -> HT
     """An answer with one of the templates."""
     location = shared(request).archive.store.location
     html = templates().get_template(name).render(location=location, **values)
-    return HTMLResponse(html, status)
+    # A live site that opened the tab must not exchange messages with an archived page in it. All
+    # our pages say so, because a browser starts a new process wherever this header changes.
+    return HTMLResponse(html, status, {"Cross-Origin-Opener-Policy": "same-origin"})
 
 
 def notice(request: Request, status: int, heading: str, text: str, **more: Any) -> HTMLResponse:

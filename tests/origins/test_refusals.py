@@ -107,3 +107,14 @@ def test_a_page_cannot_have_the_tab_open_another_address(reader):
     reader.shows("Second")
     reader.is_at("https://asks.example/b")
     assert not [url for url in asked if "crawls" in url] and len(reader.tab.context.pages) == 1
+
+
+def test_whoever_opened_the_tab_loses_hold_of_it(reader):
+    reader.add(file("https://opened.example/", "Opened"))
+    with reader.tab.context.expect_page() as opened:
+        reader.tab.evaluate(
+            "(url) => void (self.held = open(url))", reader.address("https://opened.example/")
+        )
+    other = Reader(opened.value, reader.archive, reader.server)
+    other.shows("Opened")
+    assert other.page.evaluate("top.opener") is None and reader.tab.evaluate("held.closed")

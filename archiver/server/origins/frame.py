@@ -107,7 +107,6 @@ def _framed(
     response.headers.update(
         {
             "Content-Security-Policy": policy.of_frame_page(wildcard),
-            "Cross-Origin-Opener-Policy": "same-origin",
             "Memento-Datetime": memento.http_date(capture.time),
             "Link": memento.link_header(request, capture),
             "Vary": VARY,
