@@ -6,7 +6,7 @@ Sums over the catalog count hidden captures too, but whatever names a capture pa
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
@@ -268,6 +268,10 @@ class ArchiveReader:
             if record.type == "request" and record.url == capture.url:
                 return record.block.read()
         return None
+
+    def reading_ahead(self, rows: Iterable[Capture]) -> AbstractContextManager[None]:
+        """Within it, reading these rows from S3 takes few requests. See `Records.ahead`."""
+        return self._payloads.records.ahead(rows)
 
     def own_head(self, capture: Capture) -> "Head | None":
         """The head of this very answer, also of a 304. It needs no original. Raises as `open`."""

@@ -3,12 +3,13 @@
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from itertools import groupby
 from typing import TypeVar
 
 from archiver.archive.core import Archive
 from archiver.capture import Capture
-from archiver.errors import DamageError, MissingError
+from archiver.errors import ColdError, DamageError, MissingError
 from archiver.store.ranges import ranges
 from archiver.warc.compress import member, streamed_member
 from archiver.warc.reader import Pieces, is_dense, read_records
@@ -18,6 +19,7 @@ from archiver.warc.spans import checked_span, records_of, skip_to, take
 T = TypeVar("T")
 
 CACHE_BYTES = 32 << 20
+_SMALL = 256 << 10  # bytes of the longest exchange that is fetched ahead
 _RECORD_OVERHEAD = 2048  # about what a record's parsed fields take in memory
 
 
@@ -63,9 +65,31 @@ class Records:
         self._archive = archive
         self._frames = FrameCache()
         self._lost: set[str] = set()  # objects that are gone though the catalog points at them
+        self._thread = threading.local()
+
+    @contextmanager
+    def ahead(self, rows: Iterable[Capture]) -> Iterator[None]:
+        """Fetches these rows' small records in few requests, for this thread to read one by one.
+
+        Give a hundred or so, in stored order. What fails here fails again when it is read.
+        """
+        store, fetched = self._archive.store, []
+        small = (row for row in rows if row.span_length <= _SMALL and not is_dense(row.object))
+        for part in ranges(small, _span) if store.remote else ():
+            with suppress(ColdError, DamageError, MissingError):
+                data = b"".join(store.stream(part.key, part.start, part.end - part.start))
+                fetched.append((part.key, part.start, data))
+        self._thread.fetched = fetched
+        try:
+            yield
+        finally:
+            self._thread.fetched = ()
 
     def in_range(self, key: str, offset: int, length: int) -> Iterator[Record]:
         """The records in a part of an object, which must start where one does."""
+        for held, start, data in getattr(self._thread, "fetched", ()):
+            if held == key and 0 <= offset - start <= len(data) - length:
+                return read_records([data[offset - start : offset - start + length]], key, offset)
         return read_records(self._archive.store.stream(key, offset, length), key, offset)
 
     def exchange(self, row: Capture) -> Iterable[Record]:

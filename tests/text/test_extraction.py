@@ -190,6 +190,17 @@ def test_cold_pages_get_what_needs_no_restore_and_the_rest_when_asked_for(s3):
     assert rows(archive.opt_outs, "opt_outs") == [("noai",)]
 
 
+def test_neighbouring_records_on_s3_are_fetched_together(s3):
+    archive = Archive.open(s3.location, create=True)
+    first = add_segment(archive, [Page(f"{SITE}/{n}", b"<p>%d" % n, day(1)) for n in range(30)])
+    noai = {"X-Robots-Tag": "noai"}
+    again = [Page(r.url, b"", day(2), status=304, headers=noai, original=r) for r in first]
+    add_segment(archive, again)
+    assert extract(archive, Settings()).extracted == 30
+    assert len(s3.requests(r"^GET web/raw/")) == 2
+    assert rows(archive.opt_outs, "opt_outs") == [("",)] * 30 + [("noai",)] * 30
+
+
 def test_a_setting_has_a_crawl_fetch_tdmrep_json(site):
     site["/"], site["/news/1"] = links("/news/1"), "<p>News"
     rules = '[{"location": "/news/", "tdm-reservation": 1}]'

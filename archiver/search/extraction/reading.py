@@ -44,7 +44,13 @@ def _reader_at(location: str) -> ArchiveReader:
 
 
 def _task(location: str, reads: list[_Read]) -> Found:
-    reader, found = _reader_at(location), Found()
+    reader = _reader_at(location)
+    with reader.reading_ahead(read.capture for read in reads):
+        return _read_each(reader, reads)
+
+
+def _read_each(reader: ArchiveReader, reads: list[_Read]) -> Found:
+    found = Found()
     for row, key in reads:
         try:
             if key is None:

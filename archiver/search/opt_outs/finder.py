@@ -1,7 +1,7 @@
 """Puts the opt-outs of captures together. It reads only what the tables do not say."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
@@ -21,7 +21,8 @@ from archiver.web.head import Head
 from archiver.web.opt_outs import FIELDS, declared
 
 BATCH = 20_000
-UNREADABLE = (ColdError, DamageError, MissingError)
+_AT_ONCE = 100
+_UNREADABLE = (ColdError, DamageError, MissingError)
 
 Fields = list[tuple[str, str]]
 
@@ -98,14 +99,18 @@ class OptOutFinder:
             rows[row.record_id].in_site, rows[row.record_id].ai_crawlers = columns
         return [rows[row.record_id] for row in captures]
 
-    def _fields(self, rows: Iterable[Capture], known: Mapping[str, Fields]) -> dict[str, Fields]:
-        found = {}
-        for row in sorted(rows, key=_PLACE):  # so that a dense frame is decoded once
-            if row.record_id in known:
-                found[row.record_id] = known[row.record_id]
-            elif self._is_hot(row):
-                with suppress(*UNREADABLE):
-                    found[row.record_id] = opt_out_fields(self._reader.own_head(row))
+    def _hot(self, rows: Iterable[Capture]) -> Iterator[Capture]:
+        """Those that can be read, in stored order so that each frame or range is fetched once."""
+        rest = filter(self._is_hot, sorted(rows, key=_PLACE))
+        while some := [*islice(rest, _AT_ONCE)]:
+            with self._reader.reading_ahead(some):
+                yield from some
+
+    def _fields(self, rows: Collection[Capture], known: Mapping[str, Fields]) -> dict[str, Fields]:
+        found = {row.record_id: known[row.record_id] for row in rows if row.record_id in known}
+        for row in self._hot(row for row in rows if row.record_id not in known):
+            with suppress(*_UNREADABLE):
+                found[row.record_id] = opt_out_fields(self._reader.own_head(row))
         return found
 
     def _in_headers(self, rows: list[Capture], known: Mapping[str, Fields]) -> dict[str, str]:
@@ -150,12 +155,13 @@ class OptOutFinder:
         found = {payload_key(row): "" for row in contents if row.mime or row.type != "revisit"}
         pages = [row for row in contents if source_of(row) == "html"]
         stored = self._archive.text.meta_opt_outs({*map(payload_key, pages)})
-        for row in sorted(pages, key=_PLACE):
-            key = payload_key(row)
-            if key not in stored and row.type != "revisit" and self._is_hot(row):
-                with suppress(*UNREADABLE):
-                    stored[key] = meta_opt_outs(self._reader.open(row))
-            found.pop(key, None)
+        for row in pages:
+            found.pop(payload_key(row), None)
+        whole = (row for row in pages if row.type != "revisit")
+        for row in self._hot(row for row in whole if payload_key(row) not in stored):
+            if payload_key(row) not in stored:  # another copy may have been read meanwhile
+                with suppress(*_UNREADABLE):
+                    stored[payload_key(row)] = meta_opt_outs(self._reader.open(row))
         return found | stored
 
 
