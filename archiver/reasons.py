@@ -56,6 +56,7 @@ class Reason(StrEnum):
     DOMAIN_MAX_PAGES = "domain-max-pages", "Its domain had reached its limit of pages."
     DOMAIN_MAX_BYTES = "domain-max-bytes", "Its domain had reached its limit of bytes."
     DOMAIN_MAX_TIME = "domain-max-time", "Its domain had reached its limit of time."
+    STOPPED = "stopped", "It was still waiting when `archiver stop` ended the crawl."
 
     # Rendering
     RENDER_LIMIT = "render-limit", "A rendered page went past its limit of time, requests or bytes."

@@ -13,6 +13,7 @@ from scrapy.utils.reactor import set_asyncio_event_loop
 from twisted.python.failure import Failure
 
 from archiver.config.scrapy_names import redis_parameters
+from archiver.control.joining import notices
 from archiver.crawl import internals
 from archiver.crawl.callbacks import SpiderTraits
 from archiver.crawl.download import download_of
@@ -67,7 +68,7 @@ class ArchiveSpider(Spider):
             start_urls=spider.start_urls,
             own_start=cls.start is not ArchiveSpider.start or spider._other_start() is not None,
         )
-        spider._join_crawl(order)
+        spider._join_crawl(order, has_command=stop is not None)
         if stop:
             spider.worker.is_interrupted = stop
         else:  # no command of ours is there to say what went wrong
@@ -90,10 +91,12 @@ class ArchiveSpider(Spider):
             parse_all = inspect.iscoroutinefunction(cls.parse) and not has_rules
         return SpiderTraits(own_parse, own_errback, parse_all, has_rules, own_items=own_parse)
 
-    def _join_crawl(self, order: Order) -> None:
+    def _join_crawl(self, order: Order, *, has_command: bool) -> None:
         start = start_crawl(order, redis_parameters(given_settings(self.settings)))
         if start.admission is None:
             raise CrawlOverError(f"The crawl {order.crawl_id} is over.")
+        for notice in () if has_command else notices(start.state, order, start.admission):
+            self.logger.warning("%s", notice)
         self._seeds, credentials = start.admission.seeds, order.collection.credentials
         feed, reads = self.feed_options(), self.traits.reads
         # CrawlerProcess chooses its loop only after the spider is made, and the worker needs it.

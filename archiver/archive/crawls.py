@@ -1,5 +1,6 @@
 """The record of each crawl, kept in the archive so that schedules outlast the crawl state."""
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from typing import Any
@@ -21,8 +22,14 @@ class CrawlRecord:
     period_start: str  # of the wait for the next clean crawl: the last one, or the first crawl
     since_clean: int  # crawls since then
     ended: str | None = None
-    outcome: str | None = None  # finished, failed, abandoned, or the limit that ended it
+    outcome: str | None = None  # finished, failed, abandoned, stopped, or the limit that ended it
     counts: dict[str, int] = field(default_factory=dict)
+    # Each change while it ran: its `time`, its `action`, and what was changed.
+    steering: list[dict[str, Any]] = field(default_factory=list)
+
+    def dump(self) -> dict[str, Any]:
+        """As it is stored. Release 0.1.0 reads that of a crawl that nobody steered."""
+        return {name: value for name, value in asdict(self).items() if value != []}
 
     @property
     def start_time(self) -> datetime:
@@ -46,9 +53,25 @@ def save_crawl(store: Store, record: CrawlRecord) -> None:
 
     def merge(found: Any) -> Any:
         if found and found["id"] == record.id:
-            return found if found["ended"] else asdict(record)
-        return found if found and found["started"] > record.started else asdict(record)
+            return found if found["ended"] else found | record.dump()
+        return found if found and found["started"] > record.started else record.dump()
 
+    _update(store, record, merge)
+
+
+def save_steering(store: Store, record: CrawlRecord) -> None:
+    """Adds the record's `steering` to the stored one, unless that has as much."""
+
+    def merge(found: Any) -> Any:
+        if found is None:
+            return record.dump()
+        is_new = found["id"] == record.id and len(found.get("steering", ())) < len(record.steering)
+        return found | {"steering": record.steering} if is_new else found
+
+    _update(store, record, merge)
+
+
+def _update(store: Store, record: CrawlRecord, merge: Callable[[Any], Any]) -> None:
     update_document(store, _key(record.collection, record.id), merge)
     update_document(store, _latest_key(record.collection), merge)
 

@@ -68,6 +68,7 @@ def command(
     with Workers(0 if settings.scrapyd else settings.workers, context.scrapy) as local:
         from archiver.cli.progress import Progress
         from archiver.cli.summary import summarise
+        from archiver.control.joining import notices
         from archiver.frontier.outcome import check_seeds
         from archiver.frontier.plan import Order
         from archiver.frontier.seeding import read_seed_file, typed_seed
@@ -89,6 +90,8 @@ def command(
                 say_json({"collection": settings.collection, "crawl": crawl_id, "outcome": "over"})
             return 0
         admission, record = start.admission, start.admission.plan.record
+        for notice in notices(start.state, order, admission):
+            note(notice)
         if settings.scrapyd:
             from archiver.control.scrapyd import send
 

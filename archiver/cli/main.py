@@ -16,6 +16,11 @@ COMMANDS = {
     "Crawl": {
         "crawl": "Archive sites, or resume an interrupted crawl.",
         "status": "Show crawls, workers, queues and what they wait for.",
+        "queue": "Show what waits and what was just fetched, to find a trap.",
+        "pause": "Make a crawl, or one of its domains, wait.",
+        "resume": "End a pause.",
+        "steer": "Change a running crawl's delay, seeds, patterns or limits.",
+        "stop": "End a crawl for good, and log what was left.",
         "why": "Say what became of a URL.",
         "block": "Stop fetching a site or pattern, and optionally hide it.",
         "tick": "Run what is due. The one line for a crontab.",

@@ -26,6 +26,8 @@ def progress_line(crawl: dict[str, Any]) -> str:
 
 
 def _wait_line(crawl: dict[str, Any]) -> str:
+    if crawl["state"] == "paused":
+        return "Paused: waiting for `archiver resume`"
     for worker in crawl["workers"]:
         if worker.get("waits_for"):
             return f"Paused: waiting for {worker['waits_for']}"
@@ -33,6 +35,8 @@ def _wait_line(crawl: dict[str, Any]) -> str:
         return (
             f"{domain['domain']} waits for {domain['waits_for']}: {human_time(domain['seconds'])}"
         )
+    if crawl["paused_domains"]:
+        return f"Paused until `archiver resume`: {' '.join(crawl['paused_domains'])}"
     if crawl["deferred"] and crawl["deferred"] == crawl["queued"]:
         return f"{plural(crawl['deferred'], 'URL')} that failed will be tried once more"
     return ""

@@ -5,6 +5,7 @@ from archiver.cli.output import say, say_json, say_table
 from archiver.cli.progress import progress_line
 from archiver.cli.summary import say_reasons
 from archiver.control.status import snapshot
+from archiver.control.steering import describe_step
 from archiver.display import human_size, human_time, plural
 from archiver.policy.gaps import Gaps
 
@@ -19,7 +20,13 @@ def _say_crawl(crawl: dict[str, Any]) -> None:
     say(f"  {progress_line(crawl)}")
     say(f"  {plural(crawl['domains'], 'domain')} with a queue, {crawl['leased']:,} URLs on lease")
     say_reasons(crawl)
-    if not crawl["workers"]:
+    for step in crawl["steering"]:
+        say(f"  {_minute(step['time'])}  {describe_step(step)}")
+    if crawl["paused_domains"]:
+        say(f"  Paused domains: {' '.join(crawl['paused_domains'])}")
+    if crawl["state"] == "paused":
+        say(f"  It waits for `archiver resume --collection {crawl['collection']}`.")
+    elif not crawl["workers"]:
         say(f"  Resume it with `archiver crawl --collection {crawl['collection']}`.")
     else:
         say()

@@ -9,9 +9,12 @@ from archiver.config.settings import Settings
 from archiver.control.status import split_counts
 from archiver.display import human_size, human_time, plural
 from archiver.frontier.admission import Admission, outcome_of
+from archiver.frontier.plan import STOPPED, Plan
 from archiver.frontier.start import Start
 from archiver.policy.gaps import Gaps
 from archiver.state.patience import patiently
+
+_ENDINGS = {"finished": "Finished", "interrupted": "Stopped", STOPPED: "Stopped for good"}
 
 
 def say_reasons(counts: dict[str, Any], indent: str = "  ") -> None:
@@ -35,12 +38,14 @@ def summarise(start: Start, admission: Admission, seconds: float) -> None:
     info = patiently(start.state.crawls, patience)[plan.record.collection]
     over = info.over or info.key != plan.key
     outcome = outcome_of(info.counts, plan.feed) if over else "interrupted"
+    if (record and record.outcome == STOPPED) if over else Plan.of(info).is_stopped:
+        over, outcome = True, STOPPED
     counts = split_counts(info.counts)
     if settings.json:
         names = {"collection": plan.record.collection, "crawl": plan.record.id}
         say_json(names | {"outcome": outcome, "clean": plan.record.clean} | counts)
         return
-    ending = {"finished": "Finished", "interrupted": "Stopped"}.get(outcome, f"Reached {outcome}")
+    ending = _ENDINGS.get(outcome, f"Reached {outcome}")
     gaps = Gaps.of(info.counts)
     ending += " with gaps" if gaps else ""
     revisits = f" ({counts['revisits']:,} as references)" if counts["revisits"] else ""

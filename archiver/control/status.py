@@ -42,15 +42,21 @@ def _domains(view: Overview, lanes: list[Any]) -> tuple[list[Any], list[Any]]:
 
 
 def describe_crawl(state: State, info: CrawlInfo) -> dict[str, Any]:
-    record, view = Plan.load(info.plan).record, state.overview(info.key, _MOST)
+    plan, view = Plan.of(info), state.overview(info.key, _MOST)
+    record = plan.record
     workers = [{"name": name, **json.loads(about or "{}")} for name, about in view.workers.items()]
     largest, stalled = _domains(view, [lane for w in workers for lane in w.pop("lanes", [])])
+    for worker in workers:  # those are for `queue` and `why`
+        worker.pop("fetched", None)
+        worker.pop("latest", None)
     return {
         "collection": record.collection,
         "crawl": record.id,
         "started": record.started,
         "clean": record.clean,
-        "state": "running" if workers else "interrupted",
+        "state": "paused" if plan.pauses.whole else "running" if workers else "interrupted",
+        "paused_domains": plan.pauses.domains,
+        "steering": [*plan.steering],
         "workers": sorted(workers, key=lambda worker: worker["name"]),
         "rate": round(sum(worker.get("rate", 0) for worker in workers), 2),
         "bytes_rate": sum(worker.get("bytes_rate", 0) for worker in workers),

@@ -18,6 +18,7 @@ from archiver.control.schedule import next_run
 from archiver.display import plural
 from archiver.errors import ArchiverError, sentence
 from archiver.frontier.intervals import history_for
+from archiver.frontier.plan import Plan
 from archiver.policy.gaps import Gaps
 from archiver.recording.recovery import recover
 from archiver.signals import STOP_AT_END_OF_INPUT
@@ -103,6 +104,9 @@ class Tick:
         info = state.crawls().get(name)
         if info and not info.over:
             crawl = info.key.partition("/")[2]
+            plan = Plan.of(info)
+            if plan.pauses.whole and not plan.is_stopped:
+                return None
             sent = read_document(store, _sent_key(name)) if settings.scrapyd else None
             if sent and sent["crawl"] == crawl and not info.counts:  # no node has begun it
                 waited = (now() - from_iso(sent["time"])).total_seconds()

@@ -13,17 +13,22 @@ from archiver.capture import Capture
 from archiver.catalog.captures import Query
 from archiver.catalog.crawl_log import LogEntry
 from archiver.config.settings import Settings
+from archiver.control.queue import leased_urls
 from archiver.frontier.target import Target
 from archiver.reasons import Reason
 from archiver.recording.journal import SUFFIX, read_journal
+from archiver.state.base import State
 from archiver.state.locate import has_state, open_state
 from archiver.web.urls import domain_of, origin_of, seen_key
+
+_LEASED = "A worker has it on lease."
+_FETCHED = "It can be read once its segment is committed, within `segment_age`."
 
 
 @dataclass
 class Answer:
     url: str
-    state: str  # captured, queued, skipped, failed or unknown
+    state: str  # captured, fetched, queued, skipped, failed or unknown
     reason: str | None = None
     detail: str | None = None
     referrer: str | None = None
@@ -34,19 +39,26 @@ class Answer:
     last_capture: dict[str, Any] | None = None
 
 
-def _queued(archive: Archive, settings: Settings, url: str) -> Answer | None:
+def _in_a_crawl(archive: Archive, settings: Settings, url: str) -> Answer | None:
+    """`queued` or `fetched`, if an unfinished crawl has the URL in its queue or on a lease."""
     if not has_state(settings):
         return None
-    domain, key = domain_of(url), seen_key(url)
+    key = seen_key(url)
     with open_state(settings, archive.id, read_only=True) as state:
         for collection, info in state.crawls().items():
-            for data, leased in () if info.over else state.pending(info.key, domain):
-                target = Target.unpack(data, domain)
+            for target, name, detail in () if info.over else _held(state, info.key, domain_of(url)):
                 if seen_key(target.url) == key:
-                    detail = "A worker has it, to fetch or to commit." if leased else None
                     crawl = info.key.partition("/")[2]
-                    return Answer(url, "queued", None, detail, target.referrer, collection, crawl)
+                    return Answer(url, name, None, detail, target.referrer, collection, crawl)
     return None
+
+
+def _held(state: State, crawl: str, domain: str) -> Iterator[tuple[Target, str, str | None]]:
+    """The queue comes first, since a URL goes from there to a lease."""
+    for _, data in state.waiting(crawl, domain):
+        yield Target.unpack(data, domain), "queued", None
+    for _, target, is_fetched in leased_urls(state, crawl, state.overview(crawl, 1), domain):
+        yield (target, "fetched", _FETCHED) if is_fetched else (target, "queued", _LEASED)
 
 
 def _log(archive: Archive, settings: Settings, url: str, typed: str) -> Iterator[LogEntry]:
@@ -65,9 +77,14 @@ def _twin(reader: ArchiveReader, url: str) -> Capture | None:
     )
 
 
+def _is_verdict(entry: LogEntry, queued: Answer) -> bool:
+    """Whether the entry is about the visit of the URL, and not about another link to it."""
+    return (entry.crawl, entry.referrer) == (queued.crawl, queued.referrer)
+
+
 def why(archive: Archive, settings: Settings, url: str, typed: str) -> Answer:
     """`url` is normalised. `typed` is as the user gave it, since the log has bad links too."""
-    answer = _queued(archive, settings, url)
+    answer = _in_a_crawl(archive, settings, url)
     reader = ArchiveReader(archive, include_hidden=True)  # as in `ls`
     captures = [row for row in reader.find(Query(url)) if row.url == url]
     last = captures[-1] if captures else None
@@ -79,6 +96,8 @@ def why(archive: Archive, settings: Settings, url: str, typed: str) -> Answer:
         or (entry.reason == Reason.REDIRECT_LOOP and entry.crawl == last.crawl)
         or (entry.outcome != "skipped" if entry.crawl == last.crawl else entry.time > last.time)
     ]
+    if answer and answer.detail == _LEASED and any(_is_verdict(e, answer) for e in entries):
+        answer = None  # it was left out or given up, and stays on its lease until the commit
     if answer is None and entries:
         facts = asdict(max(entries, key=lambda entry: entry.time))
         state = "captured" if facts["outcome"] == "partial" else facts["outcome"]

@@ -57,6 +57,8 @@ class Activity:
             "waits_for": self._waits_for(),
             "metrics_port": self._port,
             "lanes": heapq.nlargest(10, waits),
+            "fetched": self._frontier.fetched.dump(),
+            "latest": [*self._frontier.latest],
         }
         return json.dumps(about)
 

@@ -26,7 +26,7 @@ class Pacer:
         while (wait := lane.pace.opens - frontier.clock()) > 0:
             # A robots.txt or a witness is in no queue, so postponing it would start it over.
             is_long = wait > LONGEST_HOLD and download.is_main
-            if is_long or frontier.stopping or not lane.lease.held:
+            if is_long or frontier.stopping or lane.is_paused or not lane.lease.held:
                 raise EndVisit(POSTPONED)
             step = min(wait + 0.0005, 1)
             await (asyncio.sleep(step) if connected else self._make_way(step))
@@ -48,7 +48,7 @@ class Pacer:
         frontier, lane = self._frontier, download.visit.lane
         if lane.pace.opens > frontier.clock():
             await self.wait_turn(download, connected=True)
-        if not (frontier.may_send and lane.lease.held):
+        if lane.is_paused or not (frontier.may_send and lane.lease.held):
             raise EndVisit(POSTPONED)
         frontier.note_request(download.visit)
         download.is_sent = True

@@ -30,6 +30,7 @@ from archiver.frontier.domain_queue import LeasedUrl
 from archiver.frontier.feed import Feed, FeedOptions
 from archiver.frontier.frontier import Frontier
 from archiver.frontier.intervals import history_for
+from archiver.frontier.plan import STOPPED
 from archiver.frontier.session import WorkerSession
 from archiver.policy.gaps import Gaps
 from archiver.recording.recording import Recording
@@ -208,6 +209,8 @@ class Worker:
                 except (SessionLostError, UnreachableError) as error:
                     await self._rejoin(error)
                     continue
+                if self.frontier.is_stopped:
+                    self.stop(STOPPED)
                 if not self.frontier.is_drained:
                     busy_at, self._was_idle = monotonic(), False
                 elif not self._was_idle and monotonic() - busy_at >= self._max_idle:
@@ -248,7 +251,7 @@ class Worker:
 
     async def commit(self) -> None:
         """Waits for the sealed segments' commits, and fails if the store takes too long."""
-        patience = _COMMIT_AT_END if self.ended == "finished" else _COMMIT_AT_STOP
+        patience = _COMMIT_AT_END if self.ended in ("finished", STOPPED) else _COMMIT_AT_STOP
         self._committed = await asyncio.to_thread(self.recording.committer.close, patience)
         if not self._committed and self.failure is None:
             where = self.settings.work_folder

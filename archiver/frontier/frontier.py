@@ -7,7 +7,7 @@ Nothing here waits or does I/O, and the time comes from `clock`, so tests can dr
 """
 
 import math
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable
 
 from archiver.archive.blocks import Blocks, UndecidedBlock
@@ -15,6 +15,7 @@ from archiver.config.settings import Settings
 from archiver.frontier.admission import SEEDS_REACHED, Admission
 from archiver.frontier.dispatcher import Dispatcher
 from archiver.frontier.domain_queue import LeasedUrl
+from archiver.frontier.fetched import FetchedTickets
 from archiver.frontier.intervals import Intervals
 from archiver.frontier.leasing import Leasing
 from archiver.frontier.outages import Outages
@@ -34,6 +35,7 @@ from archiver.state.base import Heartbeat, Link
 from archiver.web.links import Kind
 
 _MOST_UNSYNCED = 50_000
+_LATEST = 50
 _LOGGED_AS = {Ending.CAPTURED: "partial", Ending.SKIPPED: "skipped", Ending.FAILED: "failed"}
 _VERDICTS = ("partial ", "skipped ", "failed ", "gap ")  # how the names of those counts begin
 
@@ -50,6 +52,7 @@ class Frontier:
         self._own_settings, self._plan = admission.settings, admission.plan
         self.clock, self._request_sync, self._on_known_url = clock, request_sync, on_known_url
         self.rules = Rules(*self._rules_of_plan())
+        self.rules.pauses = self._plan.pauses
         self.budget = Budget(self.rules)
         self.blocks = Blocks([])
         self.outbox = Outbox()
@@ -60,6 +63,9 @@ class Frontier:
         self.render_backlog = RenderBacklog(self.rules, self.dispatcher)
         self._leasing = Leasing(self.dispatcher, self.rules, self._plan.key, self._look_ahead)
         self.totals: Counter[str] = Counter()  # of this worker
+        self.fetched = FetchedTickets()
+        # The time, status and URL of its last few answers
+        self.latest: deque[tuple[float, int | None, str]] = deque(maxlen=_LATEST)
         self.heartbeat: Heartbeat | None = None
         self.generation = 0  # of the session
         self.stopping = False
@@ -81,6 +87,11 @@ class Frontier:
     def time_left(self) -> float:
         """Seconds until the crawl's max_time."""
         return self.budget.time_left(self.state_time())
+
+    @property
+    def is_stopped(self) -> bool:
+        """The crawl has been told to end for good."""
+        return self._plan.is_stopped
 
     @property
     def may_send(self) -> bool:
@@ -196,6 +207,8 @@ class Frontier:
         counts = self.outbox.counts
         for item in visit.exchanges:
             head, size = item.exchange.head, item.exchange.body.size
+            if not item.is_robots:
+                self.latest.append((self.state_time(), head.status if head else None, visit.url))
             counts["responses"] += 1
             counts["bytes"] += size
             if head and head.status >= 400 and not item.is_robots:
@@ -238,6 +251,8 @@ class Frontier:
         outbox, target, domain = self.outbox, visit.target, visit.lane.domain
         is_seed = target.kind is Kind.SEED
         outbox.finished.append(visit.leased.ticket)
+        if outcome.ending is Ending.CAPTURED:
+            self.fetched.add(visit.leased.ticket)
         if is_seed and visit.reached:
             outbox.counts[SEEDS_REACHED] += 1
         if outcome.ending is Ending.DEFERRED:
@@ -277,9 +292,13 @@ class Frontier:
         now, self._links_under_way = self.clock(), False
         self._offset, self._deadline = beat.now / 1000 - now, report.deadline
         self.totals.update(request.outbox.counts)
+        for settlement in request.committed:
+            if settlement.worker == report.settled.worker:
+                self.fetched.discard(settlement.tickets)
         if report.plan is not None:
             self._plan = report.plan
             self.rules.reset(*self._rules_of_plan())
+            self.rules.pauses = self._plan.pauses
             self.budget.read_limits()
         self.rules.add_roots(beat.roots)
         self.budget.learn(report.sums, self.outbox.amounts)
@@ -303,6 +322,7 @@ class Frontier:
         for lane in lanes:
             self.dispatcher.drop(lane)
         self.generation += 1
+        self.fetched = FetchedTickets()
         self.heartbeat, self._deadline, self._recalling = None, -math.inf, False
         # The URLs that were left out or missed come up again, and are counted then.
         for name, count in self.outbox.take().counts.items():

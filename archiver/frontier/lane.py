@@ -23,6 +23,7 @@ class Lane:
         self.lease = lease
         self.sites = Sites()
         self.cookies = cookies
+        self.is_paused = False  # by `archiver pause`
         self.active = 0  # visits that have one of its connections
         self.unsent = 0  # those of them that have not sent a request yet
         self._cookies_changed = False
@@ -71,6 +72,8 @@ class Lane:
         """When a visit may next start. Infinity if that waits for something other than time."""
         if self.lease.leaving or self.lease.awaits_embeds or self.active >= self.pace.connections:
             return math.inf
+        if self.is_paused:
+            return math.inf
         if self.unsent and self.pace.gap:  # the gap is counted from a start that is yet to come
             return math.inf
         return max(self.pace.opens, self.next_ready()[0])
@@ -100,7 +103,7 @@ class Lane:
         """How long the lane has waited for an answer, or will wait for its turn, and why."""
         if self.active > self.unsent:
             return round(now - self.pace.last_start, 1), "a response"
-        time, why = self._next_turn(now)
+        time, why = (now, "`archiver resume`") if self.is_paused else self._next_turn(now)
         return round(max(0.0, time - now), 1), why
 
     def _next_turn(self, now: float) -> tuple[float, str]:

@@ -39,6 +39,8 @@ class Leasing:
     @property
     def room(self) -> int:
         """How many more domains to claim."""
+        if self._rules.pauses.whole:
+            return 0
         return max(0, min(_CLAIMS - self._dispatcher.backlog, MOST_LANES - len(self._lanes)))
 
     def route(self, links: list[Link]) -> list[Link]:
@@ -85,6 +87,8 @@ class Leasing:
 
     def _should_leave(self, lane: Lane, now: float, *, can_refill: bool) -> bool:
         lease, pace = lane.lease, lane.pace
+        if lane.is_paused and (lease.wanted or self._rules.pauses.whole):
+            return True
         if (lease.wanted and pace.requests) or pace.opens - now > LONGEST_HOLD:
             return True
         if lane.queue.ready or lane.active or (lease.more is not None and can_refill):
@@ -105,6 +109,7 @@ class Leasing:
         if report.plan is not None:
             for lane in self._lanes.values():
                 lane.pace.configure(*self._pace_of(lane.domain))
+                lane.is_paused = self._rules.pauses.holds(lane.domain)
                 dispatcher.consider(lane)
         self._others_due = heartbeat.due and not self.room
         asked = {refill.domain: refill for refill in request.refills}
@@ -138,6 +143,7 @@ class Leasing:
         domain, cookies = lease.domain, report.cookies.get(lease.domain)
         jar = CookieJar.load(cookies) if cookies else None
         lane = self._lanes[domain] = Lane(Pace(*self._pace_of(domain)), lease, jar)
+        lane.is_paused = self._rules.pauses.holds(domain)
         lane.read_note(note, self._crawl, offset)
         self._check_owner(lane)
         return lane

@@ -6,6 +6,7 @@ since then, which win over any worker's own settings. Workers take them at their
 
 import hashlib
 import json
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any
 
@@ -15,7 +16,10 @@ from archiver.config.collection import Collection, Override
 from archiver.config.load import Configuration
 from archiver.config.rendering import RenderSettings
 from archiver.config.settings import DECLARED, Settings, parse_value
+from archiver.policy.pauses import Pause, Pauses
+from archiver.state.base import CrawlInfo
 
+STOPPED = "stopped"  # the outcome of a crawl that `archiver stop` has ended
 SCOPE = ("scope", "include", "exclude", "offsite_embeds")
 _GROUPS = (
     crawling.ScopeSettings,
@@ -38,6 +42,7 @@ REVISABLE = (
     *("domain_max_pages", "domain_max_bytes", "domain_max_time"),
     *("delay", "per_domain", "concurrency", "latency_factor", "max_crawl_delay", "max_pause"),
     *("retries", "retry_delay", "retry_at_end", "outage_patience"),
+    *("screenshots", "render_time", "render_requests", "render_bytes", "render_routes"),
 )
 
 
@@ -75,6 +80,12 @@ def fingerprint(seeds: list[str]) -> str:
     return hashlib.sha256("\n".join(sorted(seeds)).encode()).hexdigest()
 
 
+def dump_overrides(overrides: Iterable[Override]) -> list[dict[str, Any]]:
+    """Only what each sets, so that release 0.1.0 reads those that set nothing new."""
+    found = map(asdict, overrides)
+    return [{name: value for name, value in each.items() if value is not None} for each in found]
+
+
 @dataclass(frozen=True)
 class Plan:
     record: CrawlRecord
@@ -86,6 +97,19 @@ class Plan:
     overrides: tuple[Override, ...]
     version: int = 0
     changes: dict[str, Any] = field(default_factory=dict)  # settings, as of that version
+    has_revised_overrides: bool = False
+    pauses: Pauses = field(default_factory=Pauses)
+    steering: tuple[dict[str, Any], ...] = ()  # as in the crawl's record
+
+    @classmethod
+    def of(cls, info: CrawlInfo) -> "Plan":
+        """The latest version that the state has."""
+        return cls.load(info.plan).with_revision(info.version, info.revision)
+
+    @property
+    def is_stopped(self) -> bool:
+        """It has been told to end for good."""
+        return bool(self.steering) and self.steering[-1]["action"] == "stop"
 
     @property
     def key(self) -> str:
@@ -123,17 +147,21 @@ class Plan:
         overrides = self.overrides
         if "overrides" in found:
             overrides = tuple(Override(**override) for override in found["overrides"])
-        return replace(self, version=version, changes=changes, overrides=overrides)
+        return replace(
+            self,
+            version=version,
+            changes=changes,
+            overrides=overrides,
+            has_revised_overrides="overrides" in found,
+            pauses=Pauses(tuple(Pause(*pause) for pause in found.get("pauses", ()))),
+            steering=tuple(found.get("steering", ())),
+        )
 
     def dump(self) -> str:
         """Version 0, as the state keeps it."""
-        facts = asdict(self)
-        del facts["version"], facts["changes"]
-        facts["overrides"] = [
-            {name: value for name, value in override.items() if value is not None}
-            for override in facts["overrides"]
-        ]
-        return json.dumps(facts)
+        names = ("seeds", "example", "feed", "first", "values")
+        facts = {"record": self.record.dump(), **{name: getattr(self, name) for name in names}}
+        return json.dumps(facts | {"overrides": dump_overrides(self.overrides)})
 
     @classmethod
     def load(cls, text: str) -> "Plan":

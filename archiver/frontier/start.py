@@ -8,7 +8,9 @@ from archiver.archive.core import Archive
 from archiver.errors import NoArchiveError, UsageError
 from archiver.frontier.admission import Admission, admit, gather_seeds, no_seeds
 from archiver.frontier.intervals import history_for
-from archiver.frontier.plan import Order
+from archiver.frontier.plan import Order, Plan
+from archiver.frontier.revision import record_steering
+from archiver.frontier.stopping import end_stopped
 from archiver.recording.recovery import recover
 from archiver.state.base import State
 from archiver.state.locate import connect_state
@@ -40,7 +42,13 @@ def _enter(archive: Archive, order: Order, seeds: list[str], redis: Mapping[str,
     state = connect_state(settings, archive.id, redis)
     try:
         recover(settings.work_folder, archive, state, history_for(state, settings))
-        return Start(archive, state, admit(archive, state, order, seeds))
+        info = state.crawls().get(settings.collection)
+        if info and not info.over and (plan := Plan.of(info)).is_stopped:
+            end_stopped(archive, state, settings, plan)  # `archiver stop` did not get this far
+        admission = admit(archive, state, order, seeds)
+        if admission is not None:
+            record_steering(archive, admission.plan)  # nor may `archiver steer` have
+        return Start(archive, state, admission)
     except BaseException:
         state.close()
         raise

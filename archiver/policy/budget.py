@@ -68,7 +68,12 @@ class Budget:
     def time_left(self, now: float) -> float:
         """Seconds until the crawl's max_time."""
         limit, used = self._rules.settings.max_time, self._used.get(_CRAWL)
-        return limit - (now - used[1] / 1000) if limit and used else math.inf
+        return limit - self._time_run(_CRAWL, used[1], now) if limit and used else math.inf
+
+    def _time_run(self, place: str, since: int, now: float) -> float:
+        return self._rules.pauses.running_time(
+            None if place == _CRAWL else place, since / 1000, now
+        )
 
     def forget(self, domain: str) -> None:
         """Frees what is kept for a domain that this worker has let go."""
@@ -92,7 +97,8 @@ class Budget:
             if needs_page and place in self._out_of_pages:
                 return self._reached("max_pages", place)
             if used := self._used.get(place):
-                for name, amount in (("max_bytes", used[0]), ("max_time", now - used[1] / 1000)):
+                time = self._time_run(place, used[1], now)
+                for name, amount in (("max_bytes", used[0]), ("max_time", time)):
                     if (limit := self._limit(name, place)) and amount >= limit:
                         return self._reached(name, place)
         return None

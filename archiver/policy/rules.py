@@ -10,6 +10,7 @@ from archiver.errors import UsageError
 from archiver.patterns import Pattern
 from archiver.policy.addresses import AllowedAddresses
 from archiver.policy.overrides import Overrides
+from archiver.policy.pauses import Pauses
 from archiver.policy.scope import Scope
 from archiver.policy.traps import TrapDetector, TrapRules
 from archiver.web.head import is_among
@@ -22,6 +23,7 @@ class Rules:
     """A new version of the plan changes it in place, so read its attributes at each use."""
 
     def __init__(self, settings: Settings, overrides: Overrides) -> None:
+        self.pauses = Pauses()
         self.reset(settings, overrides)
 
     def reset(self, settings: Settings, overrides: Overrides) -> None:

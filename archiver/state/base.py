@@ -266,8 +266,15 @@ class State(ABC):
     def overview(self, crawl: str, most: int) -> Overview: ...
 
     @abstractmethod
-    def pending(self, crawl: str, domain: str) -> Iterator[tuple[str, bool]]:
-        """The data of a domain's URLs, and whether each is leased. Not a snapshot."""
+    def waiting(self, crawl: str, domain: str | None = None) -> Iterator[tuple[str, str]]:
+        """The domain and data of each URL that is queued or deferred. Not a snapshot.
+
+        While the crawl stands still, the order stays the same.
+        """
+
+    @abstractmethod
+    def leases(self, crawl: str) -> Iterator[tuple[str, int, str, str]]:
+        """The worker, ticket, domain and data of each URL on a lease. Not a snapshot."""
 
     @abstractmethod
     def get(self, table: str, keys: Sequence[int]) -> list[bytes | None]:

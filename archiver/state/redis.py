@@ -264,30 +264,39 @@ class RedisState(base.State):
             now, workers, queued, leased, domains, largest, latest[:most], deferred
         )
 
-    def pending(self, crawl: str, domain: str) -> Iterator[tuple[str, bool]]:
+    def _entries(self, key: str) -> Iterator[str]:
+        """A list's entries from the tail, since workers take from the head meanwhile."""
+        end = -1
+        while page := self._client.lrange(key, end - _PAGE + 1, end):
+            yield from (entry.decode() for entry in page)
+            end -= _PAGE
+
+    def _domains(self, crawl: str) -> Iterator[str]:
+        start = 0
+        while page := self._client.zrange(f"{_ROOT}crawl:{crawl}:sizes", start, start + _PAGE - 1):
+            yield from (domain.decode() for domain in page)
+            start += _PAGE
+
+    def waiting(self, crawl: str, domain: str | None = None) -> Iterator[tuple[str, str]]:
         at = f"{_ROOT}crawl:{crawl}:"
         with self._errors():
-            for priority in self._run("priorities", crawl, "", "", domain):
-                queue = f"{at}q:{domain}:{priority}"
-                # From the tail, since workers take from the head meanwhile.
-                end = -1
-                while page := self._client.lrange(queue, end - _PAGE + 1, end):
-                    yield from ((data.decode(), False) for data in page)
-                    end -= _PAGE
-            for worker in self._client.smembers(at + "workers"):
-                for _, lease in self._client.hscan_iter(
-                    f"{_ROOT}leases:{worker.decode()}", count=_PAGE
+            for name in self._domains(crawl) if domain is None else [domain]:
+                for priority in self._run("priorities", crawl, "", "", name):
+                    yield from ((name, data) for data in self._entries(f"{at}q:{name}:{priority}"))
+            for entry in self._entries(at + "deferred"):
+                _, name, data = entry.split(" ", 2)
+                if domain in (None, name):
+                    yield name, data
+
+    def leases(self, crawl: str) -> Iterator[tuple[str, int, str, str]]:
+        with self._errors():
+            for member in self._client.smembers(f"{_ROOT}crawl:{crawl}:workers"):
+                worker = member.decode()
+                for ticket, lease in self._client.hscan_iter(
+                    f"{_ROOT}leases:{worker}", count=_PAGE
                 ):
-                    _, its_domain, data = lease.decode().split(" ", 2)
-                    if its_domain == domain:
-                        yield data, True
-            end = -1
-            while page := self._client.lrange(at + "deferred", end - _PAGE + 1, end):
-                for entry in page:
-                    _, its_domain, data = entry.decode().split(" ", 2)
-                    if its_domain == domain:
-                        yield data, False
-                end -= _PAGE
+                    _, domain, data = lease.decode().split(" ", 2)
+                    yield worker, int(ticket), domain, data
 
     def get(self, table: str, keys: Sequence[int]) -> list[bytes | None]:
         with self._errors():

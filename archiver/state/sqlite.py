@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from archiver.state import base
 from archiver.state.base import Batch, Link, Session
@@ -14,6 +15,7 @@ from archiver.state.database import EACH, Database, as_json
 from archiver.state.sqlite_queues import WANTED, Queues
 
 _PAGE = 2000
+_MINE = "crawl = (SELECT n FROM crawls WHERE name = ?)"
 _OF_A_CRAWL = (
     "seen",
     "roots",
@@ -318,26 +320,35 @@ class SqliteState(base.State):
                 self._deferral(number)[0],
             )
 
-    def pending(self, crawl: str, domain: str) -> Iterator[tuple[str, bool]]:
-        mine = "crawl = (SELECT n FROM crawls WHERE name = ?)"
-        after = (-1, 0)
+    def _pages(
+        self, key: str, columns: str, rows: str, values: Sequence[str], after: Sequence[object]
+    ) -> Iterator[Sequence[Any]]:
+        """Rows in the order of `key`, whose columns come first. No transaction stays open."""
+        marks = ", ".join("?" * len(after))
+        page = f"{rows} AND ({key}) > ({marks}) ORDER BY {key} LIMIT {_PAGE}"
         while True:
             with self._db.transaction(write=False):
-                page = f"queue WHERE {mine} AND domain = ? AND (priority, place) > (?, ?)"
-                page += f" ORDER BY 1, 2 LIMIT {_PAGE}"
-                rows = self._db.all("priority, place, data", page, crawl, domain, *after)
-            if not rows:
-                break
-            after = rows[-1][:2]
-            yield from ((data, False) for *_, data in rows)
-        with self._db.transaction(write=False):
-            leased = (
-                f"leases WHERE domain = ? AND worker IN (SELECT name FROM workers WHERE {mine})"
-            )
-            rows = self._db.all("data", leased, domain, crawl)
-            deferred = self._db.all("data", f"deferred WHERE {mine} AND domain = ?", crawl, domain)
-        yield from ((data, True) for (data,) in rows)
-        yield from ((data, False) for (data,) in deferred)
+                found = self._db.all(f"{key}, {columns}", page, *values, *after)
+            if not found:
+                return
+            after = found[-1][: len(after)]
+            yield from found
+
+    def waiting(self, crawl: str, domain: str | None = None) -> Iterator[tuple[str, str]]:
+        mine, values = _MINE, [crawl]
+        key, first = "domain, priority, place", ["", -1, 0]
+        if domain is not None:
+            mine, values = f"{_MINE} AND domain = ?", [crawl, domain]
+            key, first = "priority, place", first[1:]
+        for row in self._pages(key, "domain, data", f"queue WHERE {mine}", values, first):
+            yield row[-2], row[-1]
+        for row in self._pages("place", "domain, data", f"deferred WHERE {mine}", values, [-1]):
+            yield row[-2], row[-1]
+
+    def leases(self, crawl: str) -> Iterator[tuple[str, int, str, str]]:
+        rows = f"leases WHERE worker IN (SELECT name FROM workers WHERE {_MINE})"
+        found = self._pages("worker, ticket", "domain, data", rows, [crawl], ["", 0])
+        return ((worker, ticket, domain, data) for worker, ticket, domain, data in found)
 
     def get(self, table: str, keys: Sequence[int]) -> list[bytes | None]:
         with self._db.transaction(write=False):

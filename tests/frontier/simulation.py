@@ -13,7 +13,7 @@ from archiver.archive.crawls import CrawlRecord
 from archiver.config.settings import Settings
 from archiver.frontier.admission import Admission, ensure_seeded
 from archiver.frontier.plan import Plan, fingerprint
-from archiver.frontier.revision import revise_plan
+from archiver.frontier.revision import Change, change_plan
 from archiver.policy.gaps import Gaps
 from archiver.state.sqlite import SqliteState
 from tests.frontier.web import Web
@@ -77,9 +77,24 @@ class Crawl:
 
     def revise(self, seeds=(), overrides=None, **settings):
         if self.ended is None:
-            plan = revise_plan(self.state, self.name, settings, overrides, seeds)
+            change = Change("steer", {}, settings, overrides, seeds)
+            plan = change_plan(self.state, self.name, lambda _: change)
             self.revisions.append((self.simulation.now, plan))
             self.seeds += seeds
+
+    def pause(self, domain=None):
+        self._change_pauses("pause", lambda pauses, now: pauses.begun(domain, now))
+
+    def resume(self, domain=None):
+        self._change_pauses("resume", lambda pauses, now: pauses.ended(domain, now))
+
+    def _change_pauses(self, action, changed):
+        def decide(plan):
+            now = self.state.overview(plan.key, 1).now / 1000
+            return Change(action, pauses=changed(plan.pauses, now))
+
+        if self.ended is None:
+            change_plan(self.state, self.name, decide)
 
     @property
     def hits(self):

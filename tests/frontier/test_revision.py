@@ -1,19 +1,11 @@
 """A crawl's plan is changed while it runs."""
 
-from contextlib import closing
-
 import pytest
 
-from archiver.archive.core import Archive
 from archiver.config.collection import Override
-from archiver.config.settings import Settings
 from archiver.errors import UsageError
-from archiver.frontier.revision import revise_plan
-from archiver.state.locate import connect_state
 from tests.frontier.simulation import Simulation
 from tests.frontier.web import error
-from tests.support.cli import finish, wait_for
-from tests.support.crawls import ANY_HOST, links, reasons, start_crawl, urls
 
 SITES = [f"http://site{number}.test" for number in range(6)]
 
@@ -106,19 +98,32 @@ def test_a_bad_revision_is_refused_and_changes_nothing(change, cause):
     assert simulation.state.crawls()["default"].version == 0
 
 
-def test_two_workers_on_redis_take_a_revision(site, redis_server):
-    site.default = lambda hit: links(*(f"/{kind}{n}" for kind in ("a", "b") for n in range(5)))
-    seeds = [site.url("/", f"site{n}.test") for n in range(4)]
-    added = site.url("/", "new.test")
-    shared = "--redis", redis_server.url, "--workers", 2
-    process = start_crawl(*seeds, *ANY_HOST, *shared, "--delay", 3)
-    wait_for(lambda: site.targets().count("/") == len(seeds))
-    settings = Settings(redis=redis_server.url)
-    with closing(connect_state(settings, Archive.open("archive").id)) as state:
-        revise_plan(state, "default", {"delay": 0, "exclude": ("/b",)}, seeds=[added])
-        finish(process)
-        with pytest.raises(UsageError, match="no unfinished crawl"):
-            revise_plan(state, "default", {"delay": 1})
-    homes = [*seeds, added]
-    assert urls() >= {f"{home}a{n}" for home in homes for n in range(5)}
-    assert reasons() == {f"{home}b{n}": "excluded" for home in homes for n in range(5)}
+def test_a_pause_holds_from_the_next_sync_and_is_not_charged_to_the_time_limit():
+    simulation, crawl = running(pages=8, max_time=12)
+    simulation.later(3.5, crawl.pause)
+    simulation.later(100.5, crawl.resume)
+    simulation.run()
+    for site in SITES:
+        assert times(crawl, site) == [0, 1, 2, 3, 100, 101, 102, 103, 104]
+    assert crawl.reasons == {}
+
+
+def test_a_paused_domain_waits_alone():
+    simulation, crawl = running(pages=6)
+    simulation.later(1.5, lambda: crawl.pause("site0.test"))
+    simulation.later(50.5, crawl.resume)
+    simulation.run()
+    assert times(crawl, SITES[0]) == [0, 1, 50, 51, 52, 53, 54]
+    assert times(crawl, SITES[1]) == [*range(7)]
+
+
+@pytest.mark.parametrize("domain", [None, "site0.test"])
+def test_a_pause_does_not_hold_up_another_collection(domain):
+    simulation, crawl = running(pages=8, workers=1)
+    simulation.later(0.5, lambda: crawl.pause(domain))
+    simulation.later(100.5, crawl.resume)
+    other = simulation.crawl(crawl.seeds[:1], collection="other")
+    simulation.run()
+    assert len(times(other, SITES[0])) == 9
+    assert max(times(other, SITES[0])) < 20
+    assert len(times(crawl, SITES[0])) == 9

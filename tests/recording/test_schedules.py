@@ -32,6 +32,7 @@ from archiver.warc.reader import read_records
 from tests.support.archives import Page, exchange_of
 from tests.support.cli import wait_for
 from tests.support.crawls import captures
+from tests.support.state import pending
 
 CRAWL, DOMAIN = "default/1", "a.test"
 RECORD = CrawlRecord("default", "1", "2026-01-15T12:00:00Z", False, None, "", 0)
@@ -184,7 +185,7 @@ class Schedule:
         logged = [entry.url for entry in self.archive.log.rows()]
         stored = Counter([row.url for row in rows] + logged)
         assert [url for url, times in stored.items() if times > 1] == []
-        done = self.bodies.keys() - {url for url, _ in self.state.pending(CRAWL, DOMAIN)}
+        done = self.bodies.keys() - {url for url, _ in pending(self.state, CRAWL, DOMAIN)}
         assert done - stored.keys() == set()
         assert self.safe - done == set()
         whole = {row.record_id for row in rows if row.type == "response"}

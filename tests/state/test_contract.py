@@ -10,6 +10,7 @@ from archiver.errors import UsageError
 from archiver.state.base import Lease, Link, Refill, Release, SessionLostError
 from archiver.state.ring import Ring, hash64
 from tests.support.cli import wait_for
+from tests.support.state import pending
 
 CRAWL = "news/1"
 LONG = 600_000
@@ -114,7 +115,7 @@ def test_a_store_that_forgot_a_call_refuses_the_next(state):
     with pytest.raises(SessionLostError):
         state.done(session, [a])
     state.leave("w1", [(session.calls - 1, [a]), (session.calls, [b])])
-    assert [*state.pending(CRAWL, "a.test")] == [("b", False)]
+    assert [*pending(state, CRAWL, "a.test")] == [("b", False)]
 
 
 def test_budgets_are_charged_once_for_each_url(state):
@@ -137,7 +138,7 @@ def test_a_large_seen_set_forgets_nothing(state):
     for _ in range(2):
         state.add(session, links)
     assert state.beat(session, LONG).queued == len(links)
-    assert len([*state.pending(CRAWL, "a.test")]) == len(links)
+    assert len([*pending(state, CRAWL, "a.test")]) == len(links)
 
 
 def test_tables_match_a_dict(state):
@@ -263,7 +264,7 @@ class Model:
         expected += [
             (x[2], True) for ls in self.leases.values() for x in ls.values() if x[0] == "d0"
         ]
-        assert sorted(self.state.pending(CRAWL, "d0")) == sorted(expected)
+        assert sorted(pending(self.state, CRAWL, "d0")) == sorted(expected)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -296,7 +297,7 @@ def test_deferred_urls_keep_the_crawl_open_until_they_are_recalled_and_done(stat
     beat = state.beat(session, LONG)
     assert (beat.queued, beat.deferred, state.overview(CRAWL, 1).deferred) == (0, 3, 3)
     assert beat.deferred_due > beat.now + LONG / 2
-    assert sorted(state.pending(CRAWL, "a.test")) == [("a\n{}", False), ("c", False)]
+    assert sorted(pending(state, CRAWL, "a.test")) == [("a\n{}", False), ("c", False)]
     assert state.claim(session, 9, 9, 0) == []
     assert not state.finish(CRAWL)
     state.recall(session, 2)
