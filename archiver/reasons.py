@@ -29,6 +29,7 @@ class Reason(StrEnum):
     MEDIA_TYPE = "media-type", "The crawl does not keep its media type."
     SITEMAPS_OFF = "sitemaps-off", "It is a sitemap, and `sitemaps` is off."
     PRIVATE_ADDRESS = "private-address", "It is at a private address that no seed or setting names."
+    LOG_OUT = "log-out", "It looks like a log-out link, and the crawl is logged in to its site."
     BLOCKED = "blocked", "It is blocked. See `archiver block --list`."
     SESSION_ID = "session-id", "It differs from a captured URL only by a session id."
     NOT_DUE = "not-due", "The crawl is adaptive, and its interval had not passed."
@@ -56,6 +57,9 @@ class Reason(StrEnum):
     DOMAIN_MAX_PAGES = "domain-max-pages", "Its domain had reached its limit of pages."
     DOMAIN_MAX_BYTES = "domain-max-bytes", "Its domain had reached its limit of bytes."
     DOMAIN_MAX_TIME = "domain-max-time", "Its domain had reached its limit of time."
+    SEED_MAX_PAGES = "seed-max-pages", "Its seed had reached its limit of pages."
+    SEED_MAX_BYTES = "seed-max-bytes", "Its seed had reached its limit of bytes."
+    SEED_MAX_TIME = "seed-max-time", "Its seed had reached its limit of time."
     STOPPED = "stopped", "It was still waiting when `archiver stop` ended the crawl."
 
     # Rendering

@@ -27,7 +27,7 @@ class BudgetMiddleware:
             return
         download = download_of(request)
         target = download.target
-        counters = self._budget.page_counters(download.visit.lane.domain)
+        counters = self._budget.page_counters(download.visit.lane.domain, download.visit.seed)
         if not (counters and target.needs_page):
             return
         # The key makes the charge once, however often the page is tried.

@@ -1,4 +1,7 @@
-"""Keeps each domain's cookies for the length of a crawl. They move with the domain's lane."""
+"""Keeps each domain's cookies for the length of a crawl, and sends those of a login.
+
+A site's cookies move with the domain's lane. A login's stay in this worker, and are masked.
+"""
 
 from typing import Self
 
@@ -8,17 +11,26 @@ from scrapy.exceptions import NotConfigured
 from scrapy.http import Response
 from scrapy.utils.python import to_unicode
 
-from archiver.crawl.download import download_of
+from archiver.crawl.download import Download, download_of
 from archiver.crawl.worker import worker_of
-from archiver.web.urls import domain_of
+from archiver.frontier.logins import Logins
+from archiver.policy.rules import Rules
+from archiver.web.urls import domain_of, origin_of
 
 
 class CookiesMiddleware:
+    _rules: Rules
+    _logins: Logins | None = None
+
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
-        if not worker_of(crawler).settings.cookies:
+        worker = worker_of(crawler)
+        logins = Logins(worker.settings, worker.credentials)
+        if not (worker.settings.cookies or logins):
             raise NotConfigured
-        return cls()
+        middleware = cls()  # a subclass may have a constructor with no arguments
+        middleware._rules, middleware._logins = worker.frontier.rules, logins
+        return middleware
 
     def process_request(self, request: Request) -> None:
         download = download_of(request)
@@ -30,11 +42,26 @@ class CookiesMiddleware:
         cookies = lane.cookies.header(url) if lane.cookies else None
         if download.subrequest and (of_page := download.subrequest.header("cookie")):
             cookies = _merged(cookies or "", of_page)
+        if of_login := self._login_cookies(download):
+            cookies = _merged(of_login, cookies) if cookies else of_login
         if cookies:
             if download.given_cookie is None:  # a middleware may send the request round again
                 download.given_cookie = request.headers.get("Cookie") or b""
             parts = download.given_cookie, cookies.encode("latin-1", "replace")
             request.headers["Cookie"] = b"; ".join(filter(None, parts))
+
+    def _login_cookies(self, download: Download) -> str | None:
+        """Marks the download as logged in, if it has any."""
+        if not self._logins:
+            return None
+        url = download.target.url
+        is_seeds = self._rules.addresses.is_seed_origin(origin_of(url))
+        cookies = self._logins.cookies_for(url, is_seed_origin=is_seeds)
+        if cookies:
+            download.has_login = True
+            download.fetch.secret_headers |= {"cookie"}
+            download.refuse_log_out()
+        return cookies
 
     def process_response(self, request: Request, response: Response) -> Response:
         download = download_of(request)
@@ -46,11 +73,11 @@ class CookiesMiddleware:
         return response
 
 
-def _merged(of_jar: str, of_page: str) -> str:
-    """Where both have a name the page's wins, since a script may have set it."""
-    names = {pair.partition("=")[0] for pair in of_page.split("; ")}
-    others = [pair for pair in of_jar.split("; ") if pair and pair.partition("=")[0] not in names]
-    return "; ".join([*others, of_page])
+def _merged(older: str, newer: str) -> str:
+    """Where both have a name, the newer wins."""
+    names = {pair.partition("=")[0] for pair in newer.split("; ")}
+    others = [pair for pair in older.split("; ") if pair and pair.partition("=")[0] not in names]
+    return "; ".join([*others, newer])
 
 
 def _as_set_by_the_site(request: Request) -> list[str]:

@@ -8,8 +8,8 @@ from scrapy import Request
 from scrapy.crawler import Crawler
 
 from archiver.config.collection import Credential
-from archiver.crawl.agent import user_agent
-from archiver.crawl.download import download_of
+from archiver.crawl.agent import own_user_agent, user_agent
+from archiver.crawl.download import Download, download_of
 from archiver.crawl.messages import default_headers
 from archiver.crawl.worker import worker_of
 from archiver.policy.rules import Rules
@@ -81,16 +81,27 @@ class HeadersMiddleware:
         origin = download.visit.origin if download.is_main else origin_of(download.target.url)
         preset = self._off_site if download.is_anonymous else self._preset_for(origin)
         download.has_login = preset.has_login
+        if preset.has_login:
+            download.refuse_log_out()
         if download.subrequest:  # a script's own value must not take the place of a credential
             for masked in preset.masked:
                 if masked.title().encode() in preset.headers:
                     request.headers.pop(masked, None)
+        if self._rules.overrides.names:
+            self._apply_overrides(download)
         for name, value in preset.headers.items():
             request.headers.setdefault(name, value)
         if self._sends_referrer and (referrer := _referrer(download.target.referrer, origin)):
             request.headers.setdefault(b"Referer", referrer)
         download.spellings = preset.spellings
         download.fetch.secret_headers, download.fetch.login = preset.masked, preset.login
+
+    def _apply_overrides(self, download: Download) -> None:
+        target = download.visit.target  # also for the robots.txt that is fetched for it
+        if agent := own_user_agent(self._rules, target):
+            download.request.headers.setdefault(b"User-Agent", agent.encode())
+        if download.is_main and "max_size" in self._rules.overrides.names:
+            download.fetch.max_size = self._rules.value("max_size", target.url, target.page)
 
     def _preset_for(self, origin: str) -> _Preset:
         if preset := self._by_origin.get(origin):

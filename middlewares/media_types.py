@@ -35,7 +35,7 @@ class MediaTypesMiddleware:
     def _is_kept(self, download: Download, status: int, mime: str | None) -> bool:
         target = download.target
         guides = target.kind in (Kind.ROBOTS, Kind.SITEMAP) or target.url.endswith(TDMREP_PATH)
-        return guides or not 200 <= status < 300 or self._rules.keeps(mime)
+        return guides or not 200 <= status < 300 or self._rules.keeps(mime, target.url, target.page)
 
     def _is_read(self, download: Download, head: Head) -> bool:
         """Pages and style sheets are read even so, since they lead to what is kept."""

@@ -30,7 +30,7 @@ class RobotsMiddleware:
     def from_crawler(cls, crawler: Crawler) -> Self:
         worker = worker_of(crawler)
         frontier, settings = worker.frontier, worker.settings
-        if not settings.obey_robots:
+        if not (settings.obey_robots or any(frontier.rules.overrides.values("obey_robots"))):
             raise NotConfigured
         notes = Batcher(worker.syncer.thread, partial(worker.state.notes, worker.plan.key))
         token, ttl = user_agent(settings), settings.robots_ttl
@@ -43,6 +43,9 @@ class RobotsMiddleware:
         url, origin, pace = visit.url, visit.origin, visit.lane.pace
         if not download.is_main or not url.startswith(("http:", "https:")):
             return
+        value, page = self._frontier.rules.value, visit.target.page
+        if not value("obey_robots", url, page):
+            return
         known = self._loader.cached(visit) or await self._loader.load(download)
         self._frontier.outages.note_known(visit)
         rules = known.rules
@@ -54,7 +57,7 @@ class RobotsMiddleware:
         if known.elsewhere:
             raise skip(Reason.ROBOTS_ELSEWHERE, _how_to_allow(origin, known.elsewhere))
         if rules.crawl_delay:
-            if rules.crawl_delay > max(self._frontier.rules.settings.max_crawl_delay, pace.delay):
+            if rules.crawl_delay > max(value("max_crawl_delay", url, page), pace.delay):
                 raise skip(Reason.CRAWL_DELAY, f"It asks for {rules.crawl_delay:g} s a request.")
             pace.obey_crawl_delay(rules.crawl_delay)
         if not rules.allows(url):

@@ -18,7 +18,9 @@ _SCOPES = "page|prefix|host|domain|any"
 def command(
     context: Context,
     urls: Annotated[list[str] | None, typer.Argument(metavar="[URL]...")] = None,
-    seeds: Annotated[list[str] | None, option("A list of URLs; - reads stdin.", "FILE")] = None,
+    seeds: Annotated[
+        list[str] | None, option("A list, CSV or .xlsx; - reads stdin.", "FILE")
+    ] = None,
     collection: Annotated[str | None, option("The collection (default).", "NAME")] = None,
     crawl_id: Annotated[str | None, option("Start or join this crawl.", "ID")] = None,
     scope: Annotated[str | None, option("How far to go (prefix).", _SCOPES)] = None,
@@ -47,6 +49,7 @@ def command(
         list[str] | None, option("As in curl; HOST may be *.", "HOST=ADDRESS")
     ] = None,
     contact: Annotated[str | None, option("Your address, for the user agent.", "TEXT")] = None,
+    cookies_file: Annotated[str | None, option("A browser's cookies.txt.", "FILE")] = None,
     clean: Annotated[bool, option("Store everything anew.", None, "--clean")] = False,
     restart: Annotated[bool, option("Abandon an unfinished crawl.", None, "--restart")] = False,
     feed: Annotated[bool, option("Stay up for seeds pushed to Redis.", None, "--feed")] = False,
@@ -71,13 +74,14 @@ def command(
         from archiver.control.joining import notices
         from archiver.frontier.outcome import check_seeds
         from archiver.frontier.plan import Order
-        from archiver.frontier.seeding import read_seed_file, typed_seed
+        from archiver.frontier.seed_list import SeedList, read_seed_file
+        from archiver.frontier.seeding import typed_seed
         from archiver.frontier.start import start_crawl
 
-        listed = [typed_seed(url, settings) for url in urls or ()]
+        listed = SeedList(tuple(typed_seed(url, settings) for url in urls or ()))
         for name in seeds or ():
             listed += read_seed_file(name)
-        order = Order(configuration, tuple(listed), crawl_id, clean, restart, feed)
+        order = Order(configuration, listed.urls, crawl_id, clean, restart, feed, seed_list=listed)
         redis = redis_parameters(context.scrapy)
         if settings.scrapyd:
             from archiver.control.scrapyd import check_nodes
@@ -97,8 +101,9 @@ def command(
 
             send(admission, redis, lambda job: say_json(job) if settings.json else say(job["text"]))
             return 0
+        order = replace(start.order, seeds=tuple(admission.seeds), crawl_id=record.id)
         with Progress(start.state, admission):
-            failure = local.run(replace(order, seeds=tuple(admission.seeds), crawl_id=record.id))
+            failure = local.run(order)
     if failure:
         raise failure
     check_seeds(start.archive, record)

@@ -174,6 +174,9 @@ class FetchSettings:
     strict_tls: bool = setting(False, v.flag, "Fail on a certificate that cannot be verified.")
     ca_file: str | None = setting(None, v.text, "More certificate authorities, as a PEM file.")
     cookies: bool = setting(True, v.flag, "Keep each domain's cookies during a crawl.")
+    cookies_file: str | None = setting(
+        None, v.text, "A browser's cookies.txt. Its cookies go to the seeds' sites, and are masked."
+    )
     headers: dict[str, str] = setting(
         {}, v.table_of(_header_name, v.text), "Headers for every request.", secret=True
     )

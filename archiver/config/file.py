@@ -8,19 +8,28 @@ from pathlib import Path
 from typing import Any
 
 from archiver.config import values as v
-from archiver.config.collection import DOMAIN_ONLY, Collection, Credential, Override
+from archiver.config.collection import CHOOSERS, NOT_FOR_PATTERNS, Collection, Credential, Override
 from archiver.config.places import PlaceSettings
 from archiver.config.schema import Declaration
 from archiver.config.settings import DECLARED, parse_value
 from archiver.errors import UsageError
 from archiver.files import is_plain_text, lines_of
 
-_PATHS = ("archive", "work", "ca_file", "seeds_file", "prices")
-_CHOOSERS = ("domain", "match", "seed")  # of the URLs that an override is for
+
+def _prose(value: Any) -> str:
+    """Unlike other text, it may have several lines."""
+    if not isinstance(value, str):
+        raise ValueError("expected text")
+    return value.strip()
+
+
+_PATHS = ("archive", "work", "ca_file", "cookies_file", "seeds_file", "prices")
 _NOT_FOR_COLLECTIONS = {f.name for f in fields(PlaceSettings)} | {"collection"}
 _COLLECTION_KEYS = {k: d for k, d in DECLARED.items() if k not in _NOT_FOR_COLLECTIONS} | {
     "seeds": Declaration([], v.list_of(v.text, commas=False), "URLs.", True),
     "seeds_file": Declaration(None, v.text, "A seed list.", False),
+    "title": Declaration(None, v.text, "The collection's name for people.", False),
+    "description": Declaration(None, _prose, "What it is about.", False),
 }
 
 
@@ -80,19 +89,20 @@ class _Reader:
         overrides = self._entries(name, table, "overrides", Override)
         credentials = self._entries(name, table, "credentials", Credential)
         for override in overrides:
-            chosen = [key for key in _CHOOSERS if getattr(override, key) is not None]
+            chosen = [key for key in CHOOSERS if getattr(override, key) is not None]
             if len(chosen) != 1:
                 problem = "an override needs `domain` or `match` or `seed`, and only one of them"
                 raise self._error("overrides", name, problem)
-            for key in DOMAIN_ONLY:
-                if override.domain is None and getattr(override, key) is not None:
-                    problem = f"`{key}` needs `domain`, not `{chosen[0]}`"
+            for key in NOT_FOR_PATTERNS:
+                if override.match and getattr(override, key) is not None:
+                    problem = f"`{key}` needs `domain` or `seed`, not `match`"
                     raise self._error("overrides", name, problem)
         if any(credential.origin is None for credential in credentials):
             raise self._error("credentials", name, "credentials need an `origin`")
         values = self._parse(table, _COLLECTION_KEYS, name, ["overrides", "credentials"])
         seeds, seeds_file = values.pop("seeds", ()), values.pop("seeds_file", None)
-        return Collection(name, seeds, seeds_file, values, overrides, credentials)
+        about = values.pop("title", None), values.pop("description", None)
+        return Collection(name, seeds, seeds_file, values, overrides, credentials, *about)
 
     def _entries(self, name: str, table: dict[str, Any], key: str, kind: Any) -> tuple[Any, ...]:
         entries = table.pop(key, [])

@@ -6,7 +6,7 @@ from typing import Any
 
 from archiver.archive.core import Archive
 from archiver.archive.crawls import CrawlRecord, read_crawl
-from archiver.config.collection import DOMAIN_ONLY, Override
+from archiver.config.collection import NOT_FOR_PATTERNS, Override
 from archiver.config.settings import DECLARED, Settings, parse_value
 from archiver.config.values import nearest
 from archiver.errors import UsageError
@@ -18,7 +18,7 @@ from archiver.state.base import State
 from archiver.web.seeds import parse_seed
 from archiver.web.urls import domain_of
 
-_FOR_A_DOMAIN = (*DOMAIN_ONLY, "max_depth")
+_FOR_A_DOMAIN = (*NOT_FOR_PATTERNS, "max_depth")
 
 
 def choose_collection(state: State | None, named: str | None) -> str:

@@ -15,7 +15,10 @@ from archiver.frontier.health import Failure
 from archiver.frontier.target import Target
 from archiver.frontier.visit import Ending, Outcome, Visit
 from archiver.net.options import Fetch
+from archiver.reasons import Reason
 from archiver.recording.item import Fetched
+from archiver.web.links import Kind
+from archiver.web.logins import is_log_out
 
 META_KEY = "archiver"
 
@@ -54,6 +57,13 @@ class Download:
     subrequest: Subrequest | None = None
     is_anonymous: bool = False  # it must carry no credentials and no cookies
     has_replied: bool = False  # the page has its answer
+
+    def refuse_log_out(self) -> None:
+        """For a request with a login, which would end it. A seed or a spider may still ask."""
+        target = self.target
+        is_chosen = target.request or (target.kind is Kind.SEED and not target.redirects)
+        if self.is_main and not is_chosen and is_log_out(target.url):
+            raise skip(Reason.LOG_OUT)
 
     @property
     def is_main(self) -> bool:

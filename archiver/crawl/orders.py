@@ -13,10 +13,12 @@ from archiver.config.load import load
 from archiver.config.settings import DECLARED, parse_value
 from archiver.errors import ArchiverError, UsageError
 from archiver.frontier.plan import Order
-from archiver.frontier.seeding import read_seed_file, typed_seed
+from archiver.frontier.seed_list import SeedList, read_seed_file
+from archiver.frontier.seeding import typed_seed
 
 # scrapyd adds these to every job.
 _SCRAPYD = ("_job", "_version", "_project", "_spider")
+_LISTS = (".txt", ".csv", ".xlsx")
 _OWN = {"crawl_id": values.name, "clean": values.flag, "restart": values.flag}
 
 
@@ -74,12 +76,14 @@ def read_order(
             hint = values.nearest(name, ["seeds", *_OWN, *DECLARED])
             raise UsageError(f"Unknown spider argument {name!r}{hint}")
     configuration = load(given)
-    urls: list[str] = []
-    if seeds and "://" not in seeds and (Path(seeds).exists() or seeds.endswith((".txt", ".csv"))):
-        urls = read_seed_file(seeds)
+    listed = SeedList()
+    if seeds and "://" not in seeds and (Path(seeds).exists() or seeds.endswith(_LISTS)):
+        listed = read_seed_file(seeds)
     elif seeds:
-        urls = [typed_seed(text, configuration.settings) for text in seeds.split()]
-    order = Order(configuration, tuple(urls), feed=feed, spider_seeds=own_start, **own)
+        listed = SeedList(tuple(typed_seed(text, configuration.settings) for text in seeds.split()))
+    order = Order(
+        configuration, listed.urls, feed=feed, spider_seeds=own_start, seed_list=listed, **own
+    )
     if order.seeds or order.collection.seeds or order.collection.seeds_file or own_start:
         return order
     return replace(order, seeds=tuple(typed_seed(url, order.settings) for url in start_urls))

@@ -1,4 +1,7 @@
-"""The robots.txt of each origin: shared through the state, with the recent ones parsed here."""
+"""The robots.txt of each origin: shared through the state, with the recent ones parsed here.
+
+Only the rules for one user agent are kept. An override's has an entry of its own.
+"""
 
 import json
 from collections import OrderedDict

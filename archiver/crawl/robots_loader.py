@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import NamedTuple
 
+from archiver.crawl.agent import own_user_agent
 from archiver.crawl.download import Download, EndVisit
 from archiver.crawl.failures import failure_of_error
 from archiver.crawl.pacer import Pacer
@@ -44,8 +45,13 @@ class RobotsLoader:
 
     def cached(self, visit: Visit) -> KnownRobots | None:
         """The rules for the visit's site, if they are in memory and fresh."""
-        known = self._cache.get(visit.origin)
+        known = self._cache.get(self._name(visit, visit.origin))
         return known if self._serves(known, visit) else None
+
+    def _name(self, visit: Visit, origin: str) -> str:
+        """In the cache."""
+        agent = own_user_agent(self._frontier.rules, visit.target)
+        return f"{origin} {agent}" if agent else origin
 
     def _serves(self, known: KnownRobots | None, visit: Visit) -> bool:
         # A queued robots.txt is one whose capture was lost with its worker.
@@ -59,7 +65,7 @@ class RobotsLoader:
             raise EndVisit(POSTPONED)  # it starts again, with the rules or the failure known
         self._loading[origin] = asyncio.Event()
         try:
-            known = await self._cache.look_up(origin)
+            known = await self._cache.look_up(self._name(visit, origin))
             if known and self._serves(known, visit):
                 return known
             try:
@@ -69,7 +75,7 @@ class RobotsLoader:
                     _note_unreachable(download, error)
                     raise
                 # The RFC lets an old copy serve.
-                return self._cache.put(origin, known.rules, known.elsewhere)
+                return self._cache.put(self._name(visit, origin), known.rules, known.elsewhere)
             self._frontier.outages.note_answer(visit, Target(origin + PATH, Kind.ROBOTS), 200, None)
             known = self._share(visit, found)
             await self._on_parsed(found.rules, download)
@@ -82,7 +88,9 @@ class RobotsLoader:
         frontier = self._frontier
         for url in reversed(found.urls):
             if url == origin_of(url) + PATH:
-                known = self._cache.put(origin_of(url), found.rules, found.elsewhere)
+                known = self._cache.put(
+                    self._name(visit, origin_of(url)), found.rules, found.elsewhere
+                )
                 # The visit's own URL has a lease. A second would double it at each loss.
                 if visit.lane.lease.held and url != visit.url:
                     link = link_for(Target(url, Kind.ROBOTS), frontier.rules.overrides)
@@ -90,7 +98,8 @@ class RobotsLoader:
         return known
 
     async def _fetch(self, download: Download) -> _Found:
-        visit, token = download.visit, self._cache.token
+        visit = download.visit
+        token = own_user_agent(self._frontier.rules, visit.target) or self._cache.token
         urls = [visit.origin + PATH]
         while True:
             exchange, body = await download.owner.fetch_robots(visit, urls[-1])
@@ -106,7 +115,8 @@ class RobotsLoader:
                 return _Found(Robots.from_response(status, body, token), urls)
             if not self._may_ask(visit, url):
                 return _Found(Robots.from_text("", token), urls, url)
-            known = self._cache.get(origin_of(url)) if url == origin_of(url) + PATH else None
+            name = self._name(visit, origin_of(url))
+            known = self._cache.get(name) if url == origin_of(url) + PATH else None
             if known and self._cache.is_fresh(known):
                 return _Found(known.rules, urls, known.elsewhere)
             urls.append(url)
@@ -118,7 +128,7 @@ class RobotsLoader:
         if self._frontier.blocks.blocking(url):
             return False
         return (
-            rules.settings.offsite_embeds
+            rules.value("offsite_embeds", visit.url, visit.target.page)
             or is_same_site(visit.url, url)
             or rules.scope.on_site(url)
         )

@@ -9,12 +9,14 @@ from pathlib import Path
 
 from archiver.archive.core import Archive
 from archiver.archive.crawls import CrawlRecord, note_one_off, read_crawl, save_crawl
+from archiver.archive.setups import About, Setup, save_about, save_setup
 from archiver.config.crawling import ScopeSettings
 from archiver.config.settings import Settings
 from archiver.config.values import nearest
 from archiver.errors import UsageError
 from archiver.frontier.intervals import history_for
-from archiver.frontier.plan import SCOPE, Order, Plan, fingerprint
+from archiver.frontier.logins import Logins
+from archiver.frontier.plan import SCOPE, Order, Plan, dump_overrides, fingerprint
 from archiver.frontier.seeding import seed_crawl, seeds_of
 from archiver.policy.overrides import Overrides
 from archiver.policy.rules import Rules, load_plugin
@@ -46,10 +48,13 @@ class Admission:
     resumed: bool
 
 
-def gather_seeds(order: Order) -> list[str]:
-    """Checks an order as far as that needs no archive, and gives its seeds."""
-    settings = order.settings
-    rules = Rules(settings, Overrides(order.collection.overrides))
+def gather_seeds(order: Order) -> tuple[Order, list[str]]:
+    """Checks an order as far as that needs no archive. Gives it completed, and its seeds."""
+    settings, seeds = order.settings, order.seeds
+    if not seeds:
+        order = replace(order, seed_list=seeds_of(order.collection, settings))
+        seeds = order.seed_list.urls
+    rules = Rules(settings, Overrides(order.overrides, settings.scope))
     if rules.may_render and not settings.scrapyd:
         find_browser(settings.browser)
     for name in ("extractors", "protocols"):
@@ -60,7 +65,8 @@ def gather_seeds(order: Order) -> list[str]:
         parse_seed(credential.origin)
     if settings.ca_file and not Path(settings.ca_file).is_file():
         raise UsageError(f"The ca_file {settings.ca_file} does not exist")
-    return [*dict.fromkeys(order.seeds or seeds_of(order.collection, settings))]
+    Logins(settings, order.collection.credentials).check(seeds)
+    return order, [*dict.fromkeys(seeds)]
 
 
 def new_record(
@@ -151,7 +157,7 @@ def _is_one_off(order: Order, seeds: list[str]) -> bool:
     if not order.seeds:
         return not seeds
     try:
-        return {*seeds} != {*seeds_of(order.collection, settings)}
+        return {*seeds} != {*seeds_of(order.collection, settings, quiet=True).urls}
     except UsageError:  # its own seeds are not what this crawl is about
         return True
 
@@ -160,11 +166,14 @@ def _begin(archive: Archive, state: State, order: Order, seeds: list[str]) -> No
     name, settings = order.collection.name, order.settings
     record = new_record(archive, settings, order.crawl_id, order.clean)
     first = read_crawl(archive.store, name) is None
-    values, overrides = Plan.shared_values(settings), order.collection.overrides
+    values, overrides = Plan.shared_values(settings), order.overrides
     example = seeds[0] if seeds else ""
     plan = Plan(record, fingerprint(seeds), example, order.feed, first, values, overrides)
     if _is_one_off(order, seeds):
         note_one_off(archive.store, record)
+    setup = Setup(seeds, values, dump_overrides(overrides), order.seed_list.descriptions)
+    save_setup(archive.store, name, record.id, setup)
+    save_about(archive.store, name, About(order.collection.title, order.collection.description))
     state.begin(name, plan.key, plan.dump())
 
 
@@ -209,7 +218,7 @@ def admit(archive: Archive, state: State, order: Order, seeds: list[str]) -> Adm
         if difference or named:
             seeds = []  # the crawl goes on as it began, whatever the file says now
     if seeds:
-        plan = replace(plan, overrides=order.collection.overrides)
+        plan = replace(plan, overrides=order.overrides)
     else:
         settings = plan.settings_for(order)
     _check_match(order, plan, settings, seeds)

@@ -127,6 +127,8 @@ class Frontier:
             visit = Visit(leased, lane, self.generation)
             self.open_visits += 1
             self.active += 1
+            if self.rules.overrides.has_seeds:
+                visit.seed = self.rules.seed_of(visit.url, visit.target.page)
             visit.refusal = self._refusal(visit, now)
             if visit.refusal is None:
                 self.outages.start(visit)
@@ -175,10 +177,16 @@ class Frontier:
         if lane.pace.aside_until > now:
             detail = f"The site asked for a pause; {lane.pace.aside_until - now:.0f} s are left."
             return Outcome(Ending.SKIPPED, Reason.RETRY_AFTER, detail)
-        limit = self.budget.refusal(lane.domain, now + self._offset, needs_page=target.needs_page)
+        limit = self.budget.refusal(
+            lane.domain, visit.seed, now + self._offset, needs_page=target.needs_page
+        )
         if limit is None:
             return self.outages.admit(visit, now)
-        is_of_pages = limit.reason in (Reason.MAX_PAGES, Reason.DOMAIN_MAX_PAGES)
+        is_of_pages = limit.reason in (
+            Reason.MAX_PAGES,
+            Reason.DOMAIN_MAX_PAGES,
+            Reason.SEED_MAX_PAGES,
+        )
         if not is_of_pages and (target.last_try or lane.sites[visit.origin].outage):
             detail = f"{limit.detail} It was waiting for another try, after a failure."
             return Outcome(Ending.FAILED, limit.reason, detail)
@@ -214,7 +222,7 @@ class Frontier:
             if head and head.status >= 400 and not item.is_robots:
                 counts[f"status {head.status}"] += 1
             if self.budget.is_metered:
-                for place in self.budget.spend_bytes(visit.lane.domain, size):
+                for place in self.budget.spend_bytes(visit.lane.domain, visit.seed, size):
                     self.outbox.amounts[place] += size
 
     def end(self, visit: Visit, outcome: Outcome) -> None:

@@ -55,7 +55,8 @@ class Outlinks:
         found = self._resolver.resolve(document)
         for text, reason in found.rejected:
             self.skip(text, reason, visit)
-        unfollowed = self._unfollowed(document) if self._rules.settings.obey_nofollow else ()
+        obeys = self._rules.value("obey_nofollow", visit.url)
+        unfollowed = self._unfollowed(document) if obeys else ()
         new, old = self._queued.new, self._queued.old
         links = [link for link in found.links if link[0] not in new and link[0] not in old]
         if not embeds:
@@ -103,9 +104,9 @@ class Outlinks:
             target = Target(url, kind, 0, source.url, source.embeds + 1)
         else:
             target = Target(url, kind, source.depth + 1, source.url)
-        if kind is Kind.SITEMAP and not self._rules.settings.sitemaps:
+        if kind is Kind.SITEMAP and not self._rules.value("sitemaps", url, visit.url):
             self.skip(url, Reason.SITEMAPS_OFF, visit, source)
-        elif reason := self._rules.scope.judge(url, kind) or self._refusal(target):
+        elif reason := self._rules.judge(url, kind, source.url) or self._refusal(target):
             self.skip(url, reason, visit, source)
         elif visit.may_queue:
             self._queue(target, visit)
@@ -118,20 +119,20 @@ class Outlinks:
             most = rules.overrides.get("max_depth", rules.settings.max_depth, domain_of(url), url)
             if most is not None and target.depth > most:
                 return Reason.MAX_DEPTH
-        elif target.kind is Kind.EMBED and self._is_unwanted_media(url):
+        elif target.kind is Kind.EMBED and self._is_unwanted_media(url, target.referrer):
             return Reason.MEDIA_TYPE
         return rules.traps.judge(url, target.referrer)
 
-    def _is_unwanted_media(self, url: str) -> bool:
+    def _is_unwanted_media(self, url: str, page: str | None) -> bool:
         if not self._rules.filters_types:
             return False
         guess = mimetypes.guess_type(url.partition("?")[0])[0] or ""
-        return guess.startswith(_PLAINLY_MEDIA) and not self._rules.keeps(guess)
+        return guess.startswith(_PLAINLY_MEDIA) and not self._rules.keeps(guess, url, page)
 
     def allows_subrequest(self, visit: Visit, url: str) -> bool:
         """Logs a URL that the visit's page may not load. Its limits, not `traps`, bound a page."""
-        reason = self._rules.scope.judge(url, Kind.EMBED)
-        if reason is None and self._is_unwanted_media(url):
+        reason = self._rules.judge(url, Kind.EMBED, visit.url)
+        if reason is None and self._is_unwanted_media(url, visit.url):
             reason = Reason.MEDIA_TYPE
         if reason:
             self.skip(url, reason, visit)
@@ -206,7 +207,7 @@ class Outlinks:
         if not visit.lane.lease.held:
             return target
         if target.kind is Kind.SEED and not hop.goes_back:
-            self._outbox.roots += moved_roots(source, url)
+            self._outbox.roots += moved_roots(self._rules, source, url)
             again = again or self._on_demand
         target.request = request
         # Each request of a spider is owed its own answer, wherever the others have led.
@@ -221,10 +222,8 @@ class Outlinks:
         With `anywhere` it may leave the scope as an embed may. If it is a `get`, links to its URL
         are not followed as well.
         """
-        url, scope = target.url, self._rules.scope
-        if reason := scope.judge(url, Kind.EMBED if anywhere else Kind.PAGE) or self._refusal(
-            target
-        ):
+        url, kind = target.url, Kind.EMBED if anywhere else Kind.PAGE
+        if reason := self._rules.judge(url, kind, visit.url) or self._refusal(target):
             self.skip(url, reason, visit)
             return False
         if not self._queue(target, visit, again=again, boost=boost):

@@ -7,7 +7,8 @@ since then, which win over any worker's own settings. Workers take them at their
 import hashlib
 import json
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields, replace
+from functools import lru_cache
 from typing import Any
 
 from archiver.archive.crawls import CrawlRecord
@@ -16,6 +17,7 @@ from archiver.config.collection import Collection, Override
 from archiver.config.load import Configuration
 from archiver.config.rendering import RenderSettings
 from archiver.config.settings import DECLARED, Settings, parse_value
+from archiver.frontier.seed_list import SeedList
 from archiver.policy.pauses import Pause, Pauses
 from archiver.state.base import CrawlInfo
 
@@ -30,7 +32,15 @@ _GROUPS = (
 )
 # Secrets stay out of the state, and so do the names of code and of local files. Each machine
 # decides for itself whether its browser has a sandbox.
-_PRIVATE = ("scope_rules", "extractors", "protocols", "ca_file", "browser", "render_sandbox")
+_PRIVATE = (
+    "scope_rules",
+    "extractors",
+    "protocols",
+    "ca_file",
+    "cookies_file",
+    "browser",
+    "render_sandbox",
+)
 _SHARED = [
     *(f.name for group in _GROUPS for f in fields(group) if not DECLARED[f.name].secret),
     *("lease_seconds", "segment_size", "segment_age", "compression"),
@@ -57,6 +67,12 @@ class Order:
     restart: bool = False
     feed: bool = False
     spider_seeds: bool = False  # the spider's `start` brings seeds of its own
+    seed_list: SeedList = field(default_factory=SeedList)  # with what its columns say of the seeds
+
+    @property
+    def overrides(self) -> tuple[Override, ...]:
+        """A seed's own values come before the collection's."""
+        return self.seed_list.overrides + self.collection.overrides
 
     @property
     def brings_seeds_later(self) -> bool:
@@ -82,7 +98,7 @@ def fingerprint(seeds: list[str]) -> str:
 
 def dump_overrides(overrides: Iterable[Override]) -> list[dict[str, Any]]:
     """Only what each sets, so that release 0.1.0 reads those that set nothing new."""
-    found = map(asdict, overrides)
+    found = map(vars, overrides)
     return [{name: value for name, value in each.items() if value is not None} for each in found]
 
 
@@ -164,6 +180,7 @@ class Plan:
         return json.dumps(facts | {"overrides": dump_overrides(self.overrides)})
 
     @classmethod
+    @lru_cache(maxsize=4)  # with many seeds' settings it is large, and is asked for often
     def load(cls, text: str) -> "Plan":
         """The reverse of `dump`."""
         found = json.loads(text)

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from archiver.frontier.target import Target, root_entry
-from archiver.policy.rules import REDIRECTED_ROOT, REMOVED_ROOT, Rules
+from archiver.policy.rules import FROM, REDIRECTED_ROOT, REMOVED_ROOT, Rules
 from archiver.policy.scope import same_site
 from archiver.reasons import Reason
 from archiver.web.links import Kind
@@ -41,15 +41,15 @@ def judge_redirect(rules: Rules, source: Target, url: str, *, has_cookies: bool)
 
 
 def _kind_after(rules: Rules, source: Target, url: str) -> tuple[Kind, str | None]:
-    scope = rules.scope
+    origin = source.page or source.url  # an embed that redirects is still its page's
     if source.kind is Kind.SEED and is_same_site(source.url, url):
-        reason = scope.judge(url, Kind.EMBED)
+        reason = rules.judge(url, Kind.EMBED, origin)
         return Kind.SEED, None if reason == Reason.OFFSITE_EMBED else reason
     kind = Kind.PAGE if source.kind is Kind.SEED else source.kind
-    reason = scope.judge(url, kind)
-    if reason == Reason.OUT_OF_SCOPE and rules.settings.offsite_embeds:
+    reason = rules.judge(url, kind, origin)
+    if reason == Reason.OUT_OF_SCOPE and rules.value("offsite_embeds", origin):
         # The landing page is kept as an embed is, so that the link replays.
-        return kind if kind is Kind.SITEMAP else Kind.EMBED, scope.judge(url, Kind.EMBED)
+        return kind if kind is Kind.SITEMAP else Kind.EMBED, rules.judge(url, Kind.EMBED, origin)
     return kind, reason
 
 
@@ -57,13 +57,19 @@ def _short_key(url: str) -> int:
     return seen_key(url) & 0xFFFF_FFFF
 
 
-def moved_roots(seed: Target, url: str) -> list[tuple[int, str]]:
+def moved_roots(rules: Rules, seed: Target, url: str) -> list[tuple[int, str]]:
     """How the scope changes when a seed redirects within its site."""
-    roots = [root_entry(REDIRECTED_ROOT, url)]
+
+    def moved(source: str, root: str) -> tuple[int, str]:
+        return root_entry(
+            REDIRECTED_ROOT, root + FROM + source if rules.overrides.has_seeds else root
+        )
+
+    roots = [moved(seed.url, url)]
     # /docs stood for the whole site only until the server said that it is a folder.
     for old in dict.fromkeys(filter(None, (seed.url, seed.referrer))):
         if split_url(url)[3] == split_url(old)[3] + "/":
-            roots += [root_entry(REDIRECTED_ROOT, old + "/"), root_entry(REMOVED_ROOT, old)]
+            roots += [moved(old, old + "/"), root_entry(REMOVED_ROOT, old)]
     return roots
 
 

@@ -1,19 +1,17 @@
 """Reads seeds, and puts them and the URLs that are due into a new crawl."""
 
-import logging
 import math
 import re
-import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
-from pathlib import Path
 
 from archiver.config.collection import Collection
 from archiver.config.settings import Settings
 from archiver.errors import UsageError
 from archiver.frontier.intervals import Intervals
 from archiver.frontier.plan import Plan
+from archiver.frontier.seed_list import SeedList, read_seed_file
 from archiver.frontier.target import Target, link_for, root_entry
 from archiver.policy.overrides import Overrides
 from archiver.policy.rules import SEED_ROOT, build_scope
@@ -21,32 +19,10 @@ from archiver.reasons import Reason
 from archiver.state.base import Link, State
 from archiver.state.history import History
 from archiver.web.links import Kind
-from archiver.web.seeds import parse_seed, parse_seeds
+from archiver.web.seeds import parse_seed
 from archiver.web.urls import host_of
 
-logger = logging.getLogger(__name__)
-
 _BATCH = 2000
-_MOST_REJECTS = 50
-
-
-def read_seed_file(name: str) -> list[str]:
-    """The seeds in a file, or in standard input for `-`. It warns of each bad line."""
-    try:
-        data = sys.stdin.buffer.read() if name == "-" else Path(name).expanduser().read_bytes()
-        seeds = parse_seeds(data)
-    except OSError as error:
-        raise UsageError(f"Cannot read the seed list {name}: {error.strerror}") from None
-    except UsageError as error:
-        raise UsageError(f"Cannot read the seed list {name}: {error}") from None
-    rejects = [f"{name}, line {reject.line}: {reject.problem}" for reject in seeds.rejects]
-    if not seeds.urls:
-        raise UsageError(f"{name} holds no valid seed" + "".join(f"; {r}" for r in rejects[:3]))
-    for reject in rejects[:_MOST_REJECTS]:
-        logger.warning("Left out %s", reject)
-    if len(rejects) > _MOST_REJECTS:
-        logger.warning("Left out %d more lines of %s", len(rejects) - _MOST_REJECTS, name)
-    return seeds.urls
 
 
 def typed_seed(text: str, settings: Settings) -> str:
@@ -55,13 +31,14 @@ def typed_seed(text: str, settings: Settings) -> str:
     return text if scheme and scheme[1] in settings.protocols else parse_seed(text)
 
 
-def seeds_of(collection: Collection, settings: Settings) -> list[str]:
+def seeds_of(collection: Collection, settings: Settings, *, quiet: bool = False) -> SeedList:
     """Those that the collection lists, and then those in its file."""
     try:
         seeds = [typed_seed(text, settings) for text in collection.seeds]
     except UsageError as error:
         raise UsageError(f"A seed of the collection {collection.name}: {error}") from None
-    return seeds + (read_seed_file(collection.seeds_file) if collection.seeds_file else [])
+    name = collection.seeds_file
+    return SeedList(tuple(seeds)) + (read_seed_file(name, quiet=quiet) if name else SeedList())
 
 
 def _due(history: History, plan: Plan, settings: Settings, seeds: list[str]) -> Iterator[Link]:
@@ -72,10 +49,10 @@ def _due(history: History, plan: Plan, settings: Settings, seeds: list[str]) -> 
     intervals = Intervals(settings, overrides)
     sites = {host_of(seed).removeprefix("www.") for seed in seeds}
     for seed in seeds:
-        scope.add_root(seed)
+        scope.add_root(seed, overrides.scope_of(seed))
     for past in history.scan(name):  # where the seeds redirected to
         if past.kind is Kind.SEED and host_of(past.url).removeprefix("www.") in sites:
-            scope.add_root(past.url)
+            scope.add_root(past.url, overrides.scope_of(past.url))
     now = plan.record.start_time.timestamp()
     for past in history.scan(name):
         if past.kind in (Kind.SEED, Kind.ROBOTS) or scope.judge(past.url, past.kind):
@@ -108,7 +85,7 @@ def seed_crawl(
     state: State, history: History, plan: Plan, settings: Settings, seeds: list[str]
 ) -> None:
     """Doing it again, after a kill or beside another worker, adds nothing."""
-    add_seeds(state, plan.key, seeds, Overrides(plan.overrides))
+    add_seeds(state, plan.key, seeds, Overrides(plan.overrides, settings.scope))
     if settings.recrawl == "adaptive":
         _in_batches(state, plan.key, _due(history, plan, settings, seeds))
     state.seed(plan.key, [], [], True)

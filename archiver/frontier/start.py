@@ -22,11 +22,13 @@ class Start:
     archive: Archive
     state: State
     admission: Admission | None  # None if the crawl that was named is over
+    order: Order  # with its seed list
 
 
 def start_crawl(order: Order, redis: Mapping[str, Any]) -> Start:
     """Checks the order, commits what dead workers left, and begins or finds its crawl."""
-    settings, seeds = order.settings, gather_seeds(order)
+    order, seeds = gather_seeds(order)
+    settings = order.settings
     if order.feed and not (redis or settings.redis):
         raise UsageError("Seeds can be pushed only through Redis: give --redis or REDIS_URL")
     try:
@@ -48,7 +50,7 @@ def _enter(archive: Archive, order: Order, seeds: list[str], redis: Mapping[str,
         admission = admit(archive, state, order, seeds)
         if admission is not None:
             record_steering(archive, admission.plan)  # nor may `archiver steer` have
-        return Start(archive, state, admission)
+        return Start(archive, state, admission, order)
     except BaseException:
         state.close()
         raise

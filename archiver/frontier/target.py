@@ -41,6 +41,11 @@ class Target:
     subrequest: str = ""  # what a rendered page's request adds. See crawl/rendering/subrequest.py.
 
     @property
+    def page(self) -> str | None:
+        """The URL whose overrides it has if it has none itself, as an embed has its page's."""
+        return None if self.kind in (Kind.PAGE, Kind.SEED) else self.referrer
+
+    @property
     def request_key(self) -> str:
         """What tells a spider's request from others for this URL; empty for a link."""
         return self.request.partition(" ")[0]

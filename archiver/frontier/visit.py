@@ -46,7 +46,7 @@ UNFINISHED = Outcome(Ending.UNFINISHED)
 class Visit:
     __slots__ = (
         *("exchanges", "generation", "is_probe", "lane", "leased", "origin", "reached"),
-        *("refusal", "renders", "stage", "target", "url"),
+        *("refusal", "renders", "seed", "stage", "target", "url"),
     )
 
     def __init__(self, leased: LeasedUrl, lane: Lane, generation: int) -> None:
@@ -59,6 +59,7 @@ class Visit:
         self.reached = False  # the URL is there: it answered, or is known from the last crawl
         self.refusal: Outcome | None = None  # decided before it began, and the spider is to hear
         self.renders = False  # it goes on in the browser, and its lane may be released meanwhile
+        self.seed: str | None = None  # whose limits it counts against, if that has overrides
         lane.take_connection()
 
     @property

@@ -16,7 +16,9 @@ class AllowedAddresses:
     def __init__(self, settings: Settings) -> None:
         self._networks = [ip_network(network) for network in settings.allow_private]
         self._named = set(settings.resolve.values())  # hosts and addresses
-        self._has_headers = bool(settings.headers)  # else nobody asks about origins
+        self._has_headers = bool(
+            settings.headers or settings.cookies_file
+        )  # else nobody asks about origins
         self._origins: set[str] = set()
 
     def is_seed_origin(self, origin: str) -> bool:

@@ -1,6 +1,7 @@
 """The rules that a worker follows: its settings and overrides, and the scope that they give."""
 
 from dataclasses import fields
+from functools import lru_cache
 from importlib import import_module
 from typing import Any
 
@@ -11,12 +12,17 @@ from archiver.patterns import Pattern
 from archiver.policy.addresses import AllowedAddresses
 from archiver.policy.overrides import Overrides
 from archiver.policy.pauses import Pauses
-from archiver.policy.scope import Scope
+from archiver.policy.scope import Scope, filter_url
 from archiver.policy.traps import TrapDetector, TrapRules
 from archiver.web.head import is_among
+from archiver.web.links import Kind
+from archiver.web.urls import domain_of
 
 # The first character of a root, as the state keeps it. The URL follows.
 SEED_ROOT, REDIRECTED_ROOT, REMOVED_ROOT = "+", ">", "-"
+FROM = " "  # between a redirected root and the URL that led to it, where seeds have overrides
+_TYPES = {"media_types", "exclude_media_types"}
+_OF_THE_OWNER = ("obey_robots",)  # a site's leave does not cover what it embeds from others
 
 
 class Rules:
@@ -33,28 +39,78 @@ class Rules:
         self.scope = build_scope(settings)
         self.traps = build_traps(settings)
         self.addresses = AllowedAddresses(settings)
-        self.filters_types = bool(settings.media_types or settings.exclude_media_types)
+        self.filters_types = bool(
+            settings.media_types or settings.exclude_media_types or overrides.names & _TYPES
+        )
+        self._has_own_filters = bool(overrides.names & {"include", "exclude", "offsite_embeds"})
+        for name in ("include", "exclude"):  # a bad one is refused now, and not in mid-crawl
+            for texts in overrides.values(name):
+                _patterns(tuple(texts))
         self.may_render = bool({settings.render, *overrides.values("render")} - {"never"})
 
     def add_roots(self, roots: list[str]) -> None:
         """Takes in the seeds, and the places that they redirected to, in the state's order."""
         for root in roots:
-            sign, url = root[0], root[1:]
+            sign, (url, _, source) = root[0], root[1:].partition(FROM)
+            if source:
+                self.overrides.note_redirect(source, url)
             if sign == REMOVED_ROOT:
-                self.scope.remove_root(url)
+                self.scope.remove_root(url, self.overrides.scope_of(url))
+                self.overrides.note_folder(url)
             else:
-                self.scope.add_root(url)
+                self.scope.add_root(url, self.overrides.scope_of(url))
                 self.addresses.add_seed(url, typed=sign == SEED_ROOT)
+
+    def value(self, name: str, url: str, page: str | None = None) -> Any:
+        """A setting as it holds for a URL. An embed with no override has that of its `page`."""
+        if name in self.overrides.names:
+            own = self._own(name, url, page)
+            if own is not None:
+                return own
+        return getattr(self.settings, name)
+
+    def _own(self, name: str, url: str, page: str | None) -> Any:
+        own = self.overrides.get(name, None, domain_of(url), url)
+        if (
+            own is None
+            and page
+            and (name not in _OF_THE_OWNER or domain_of(page) == domain_of(url))
+        ):
+            return self.overrides.get(name, None, domain_of(page), page)
+        return own
+
+    def judge(self, url: str, kind: Kind, source: str | None) -> str | None:
+        """As `Scope.judge`, with the overrides too. `source` is the URL that led to it."""
+        if not self._has_own_filters:
+            return self.scope.judge(url, kind)
+        offsite = self._own("offsite_embeds", source, None) if source else None
+        reason = self.scope.judge(url, kind, offsite)
+        if reason or kind in (Kind.SEED, Kind.ROBOTS):
+            return reason
+        page = None if kind is Kind.PAGE else source
+        exclude = _patterns(tuple(self._own("exclude", url, page) or ()))
+        include = self._own("include", url, None) if kind is Kind.PAGE else None
+        return filter_url(url, _patterns(tuple(include or ())), exclude)
+
+    def seed_of(self, url: str, page: str | None) -> str | None:
+        """The seed with overrides that a URL belongs to, or else the one that its page does."""
+        return self.overrides.seed_of(url) or (self.overrides.seed_of(page) if page else None)
 
     def render_mode(self, domain: str, url: str) -> str:
         """`never`, `auto` or `always`."""
         mode: str = self.overrides.get("render", self.settings.render, domain, url)
         return mode
 
-    def keeps(self, mime: str | None) -> bool:
-        """Whether the crawl stores this media type."""
-        only, never = self.settings.media_types, self.settings.exclude_media_types
+    def keeps(self, mime: str | None, url: str, page: str | None) -> bool:
+        """Whether the crawl stores this media type for this URL."""
+        only = self.value("media_types", url, page)
+        never = self.value("exclude_media_types", url, page)
         return (not only or is_among(mime, only)) and not is_among(mime, never)
+
+
+@lru_cache(maxsize=4096)
+def _patterns(texts: tuple[str, ...]) -> tuple[Pattern, ...]:
+    return tuple(map(Pattern, texts))
 
 
 def load_plugin(path: str, setting: str) -> Any:

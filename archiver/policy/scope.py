@@ -16,26 +16,11 @@ _LEFT_OUT = "Those URLs are not fetched, and count as gaps."
 Rule = Callable[[str, Kind], str | None]
 
 
-class Scope:
-    """A look-up takes the same time for one root and for a million."""
+class _Roots:
+    """The roots of one mode. A look-up takes the same time for one root and for a million."""
 
-    def __init__(
-        self,
-        mode: str,
-        include: Iterable[Pattern] = (),
-        exclude: Iterable[Pattern] = (),
-        offsite_embeds: bool = True,
-        schemes: Iterable[str] = ("http", "https", "ftp"),
-        rules: Iterable[Rule] = (),
-    ) -> None:
-        if mode not in MODES:
-            raise UsageError(f"The scope must be one of {', '.join(MODES)}, not {mode!r}.")
+    def __init__(self, mode: str) -> None:
         self.mode = mode
-        self._include = tuple(include)
-        self._exclude = tuple(exclude)
-        self._offsite_embeds = offsite_embeds
-        self._schemes = tuple(f"{scheme}:" for scheme in schemes)
-        self._rules = tuple(rules)
         # Sites, and sites with a path after them. The slash keeps the two apart.
         self._roots: Counter[str] = Counter()
 
@@ -52,19 +37,6 @@ class Scope:
                 self._roots[key] -= 1
                 if not self._roots[key]:
                     del self._roots[key]
-
-    def judge(self, url: str, kind: Kind) -> str | None:
-        """None to fetch the URL, or the name of the rule that says no."""
-        if not url.startswith(self._schemes):
-            return Reason.SCHEME
-        if kind == Kind.ROBOTS:  # it governs URLs that were let in already
-            return None
-        if kind != Kind.SEED and (reason := self._judge_found(url, kind)):
-            return reason
-        for rule in self._rules:
-            if reason := rule(url, kind):
-                return reason
-        return None
 
     def covers(self, url: str) -> bool:
         """Whether the URL is inside the roots, so that its links are followed."""
@@ -86,33 +58,6 @@ class Scope:
         """Whether the URL has a root's host and port, or in domain mode its domain."""
         return self.mode == "any" or self._locate(url)[0] in self._roots
 
-    def filters(self, url: str, kind: Kind) -> str | None:
-        """The verdict of `exclude` and `include` alone, for a URL that is queued already."""
-        if kind in (Kind.SEED, Kind.ROBOTS):
-            return None
-        return self._filter(url, self._include if kind == Kind.PAGE else ())
-
-    def _filter(self, url: str, include: tuple[Pattern, ...]) -> str | None:
-        try:
-            if search_any(self._exclude, url, _LEFT_OUT):
-                return Reason.EXCLUDED
-            if include and not search_any(include, url, _LEFT_OUT):
-                return Reason.NOT_INCLUDED
-        except SlowPatternError:
-            return Reason.SLOW_PATTERN
-        return None
-
-    def _judge_found(self, url: str, kind: Kind) -> str | None:
-        if self._exclude and (reason := self._filter(url, ())):
-            return reason
-        if kind == Kind.EMBED:
-            return None if self._offsite_embeds or self.on_site(url) else Reason.OFFSITE_EMBED
-        if kind == Kind.SITEMAP:
-            return None if self.mode != "page" and self.on_site(url) else Reason.OUT_OF_SCOPE
-        if not self.covers(url):
-            return Reason.OUT_OF_SCOPE
-        return self.filters(url, kind) if self._include else None
-
     def _locate(self, url: str) -> tuple[str, str]:
         scheme, host, port, rest = split_url(url)
         if self.mode == "domain":
@@ -130,6 +75,96 @@ class Scope:
         if self.mode == "prefix":
             return site, f"{site}{rest.partition('?')[0].rpartition('/')[0]}/"
         return (site,)
+
+
+class Scope:
+    """The URLs that any root covers, less those that the patterns and rules leave out."""
+
+    def __init__(
+        self,
+        mode: str,
+        include: Iterable[Pattern] = (),
+        exclude: Iterable[Pattern] = (),
+        offsite_embeds: bool = True,
+        schemes: Iterable[str] = ("http", "https", "ftp"),
+        rules: Iterable[Rule] = (),
+    ) -> None:
+        if mode not in MODES:
+            raise UsageError(f"The scope must be one of {', '.join(MODES)}, not {mode!r}.")
+        self.mode = mode
+        self._include = tuple(include)
+        self._exclude = tuple(exclude)
+        self._offsite_embeds = offsite_embeds
+        self._schemes = tuple(f"{scheme}:" for scheme in schemes)
+        self._rules = tuple(rules)
+        self._roots = {mode: _Roots(mode)}
+
+    def add_root(self, url: str, mode: str | None = None) -> None:
+        """Widens the scope by a seed, as far as its mode says, or else the crawl's."""
+        mode = mode or self.mode
+        if mode not in self._roots:
+            self._roots[mode] = _Roots(mode)
+        self._roots[mode].add_root(url)
+
+    def remove_root(self, url: str, mode: str | None = None) -> None:
+        """Undoes one `add_root`, and does nothing if there was none."""
+        if roots := self._roots.get(mode or self.mode):
+            roots.remove_root(url)
+
+    def covers(self, url: str) -> bool:
+        """Whether the URL is inside the roots, so that its links are followed."""
+        return any(roots.covers(url) for roots in self._roots.values())
+
+    def on_site(self, url: str) -> bool:
+        """Whether the URL has a root's host and port, or in domain mode its domain."""
+        return any(roots.on_site(url) for roots in self._roots.values())
+
+    def judge(self, url: str, kind: Kind, offsite_embeds: bool | None = None) -> str | None:
+        """None to fetch the URL, or the name of the rule that says no.
+
+        `offsite_embeds` is the linking page's own, if it has one.
+        """
+        if not url.startswith(self._schemes):
+            return Reason.SCHEME
+        if kind == Kind.ROBOTS:  # it governs URLs that were let in already
+            return None
+        if kind != Kind.SEED and (reason := self._judge_found(url, kind, offsite_embeds)):
+            return reason
+        for rule in self._rules:
+            if reason := rule(url, kind):
+                return reason
+        return None
+
+    def filters(self, url: str, kind: Kind) -> str | None:
+        """The verdict of `exclude` and `include` alone, for a URL that is queued already."""
+        if kind in (Kind.SEED, Kind.ROBOTS):
+            return None
+        return filter_url(url, self._include if kind == Kind.PAGE else (), self._exclude)
+
+    def _judge_found(self, url: str, kind: Kind, offsite_embeds: bool | None) -> str | None:
+        if self._exclude and (reason := filter_url(url, (), self._exclude)):
+            return reason
+        if kind == Kind.EMBED:
+            may_leave = self._offsite_embeds if offsite_embeds is None else offsite_embeds
+            return None if may_leave or self.on_site(url) else Reason.OFFSITE_EMBED
+        if kind == Kind.SITEMAP:
+            wider = (roots for mode, roots in self._roots.items() if mode != "page")
+            return None if any(roots.on_site(url) for roots in wider) else Reason.OUT_OF_SCOPE
+        if not self.covers(url):
+            return Reason.OUT_OF_SCOPE
+        return self.filters(url, kind) if self._include else None
+
+
+def filter_url(url: str, include: tuple[Pattern, ...], exclude: tuple[Pattern, ...]) -> str | None:
+    """Why the patterns leave the URL out, if they do."""
+    try:
+        if search_any(exclude, url, _LEFT_OUT):
+            return Reason.EXCLUDED
+        if include and not search_any(include, url, _LEFT_OUT):
+            return Reason.NOT_INCLUDED
+    except SlowPatternError:
+        return Reason.SLOW_PATTERN
+    return None
 
 
 def same_site(a: str, b: str) -> bool:

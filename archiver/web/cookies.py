@@ -61,6 +61,22 @@ class CookieJar:
                 live = [item for item in self._cookies.items() if item[1].is_live(now)]
                 self._cookies = dict(live[-MAX_COOKIES:])
 
+    def add(
+        self,
+        pair: str,
+        host: str,
+        path: str,
+        *,
+        host_only: bool,
+        secure: bool,
+        expires: float | None,
+    ) -> None:
+        """Takes a live cookie that a browser has accepted. `pair` is name=value."""
+        name, _, value = pair.partition("=")
+        cookie = _Cookie(name, host, host_only, path, value, secure, expires)
+        if cookie.is_live(time.time()) and not _CONTROL.search(pair):
+            self._cookies[cookie.key] = cookie
+
     def header(self, url: str, now: float | None = None) -> str | None:
         """The value of the Cookie field: longer paths first, then older cookies."""
         now = time.time() if now is None else now

@@ -34,8 +34,8 @@ def tidy(cell: str) -> str:
     return cell
 
 
-def seed_cells(lines: list[str]) -> Iterator[tuple[int, str]]:
-    """Each line number and text that should be a URL. Titles and headings are left out."""
+def table_rows(lines: list[str]) -> list[Row]:
+    """A plain list gives rows of one cell."""
     first = next((index for index, line in enumerate(lines) if tidy(line)), 0)
     stated = _SEP.fullmatch(lines[first].strip(" "))
     if stated:
@@ -43,10 +43,15 @@ def seed_cells(lines: list[str]) -> Iterator[tuple[int, str]]:
     filled = [(n, line) for n, line in enumerate(lines, 1) if _has_content(line)]
     delimiter = stated[1] if stated else _delimiter([line for _, line in filled[:_SAMPLE]])
     if delimiter is None:
-        rows = [(number, [tidy(line)]) for number, line in filled]
-    else:
-        rows = list(_rows(lines, delimiter))
+        return [(number, [tidy(line)]) for number, line in filled]
+    return list(_rows(lines, delimiter))
 
+
+def seed_cells(rows: list[Row]) -> Iterator[tuple[int, str, dict[str, str]]]:
+    """Each line number and text that should be a URL, and the row's other cells by heading.
+
+    Titles and headings are left out.
+    """
     # Above the first row with a URL there may be titles and headings.
     start = next((i for i, (_, cells) in enumerate(rows) if any(map(_url_score, cells))), 0)
     sample = rows[start : start + _SAMPLE]
@@ -56,9 +61,23 @@ def seed_cells(lines: list[str]) -> Iterator[tuple[int, str]]:
         if column is not None:
             for number, cells in rows[index + 1 :]:
                 if cells != headings:  # joined exports repeat them
-                    yield number, _cell(cells, column)
+                    yield number, _cell(cells, column), _others(headings, cells, column)
             return
-    yield from _cells_without_headings(rows, start, _best_column(sample, None))
+    column = _best_column(sample, None)
+    # Headings in words that are not known here still name the other columns.
+    headings = rows[start - 1][1] if start and len([*filter(None, rows[start - 1][1])]) > 1 else []
+    by_number = dict(rows) if headings else {}
+    for number, text in _cells_without_headings(rows, start, column):
+        yield number, text, _others(headings, by_number.get(number, []), column)
+
+
+def _others(headings: list[str], cells: list[str], column: int) -> dict[str, str]:
+    others: dict[str, str] = {}
+    for index, (heading, cell) in enumerate(zip(headings, cells, strict=False)):
+        if cell and index != column:
+            heading = " ".join(heading.split()) or f"Column {index + 1}"
+            others[heading] = f"{others[heading]}\n{cell}" if heading in others else cell
+    return others
 
 
 def _cells_without_headings(rows: list[Row], start: int, column: int) -> Iterator[tuple[int, str]]:

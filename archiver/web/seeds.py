@@ -6,8 +6,9 @@ from typing import NamedTuple
 from archiver.errors import UsageError
 from archiver.files import is_plain_text, lines_of
 from archiver.web.limits import MAX_URL_LENGTH
-from archiver.web.seed_table import seed_cells, tidy
+from archiver.web.seed_table import Row, seed_cells, table_rows, tidy
 from archiver.web.urls import host_of, is_address, normalize, redact
+from archiver.web.workbooks import is_workbook, sheets_of
 
 _SCHEMES = ("http", "https", "ftp")
 _SCHEME = re.compile(r"([a-z][a-z0-9+.-]*+):(?![0-9]++(?:[/?#]|\Z))", re.I)  # but not host:port
@@ -25,11 +26,19 @@ class Reject(NamedTuple):
     problem: str
 
 
+class SeedRow(NamedTuple):
+    line: int
+    url: str
+    cells: dict[str, str]  # the others that are filled, by heading
+
+
 class Seeds(NamedTuple):
     """What a seed file holds."""
 
     urls: list[str]  # normalised, each once, in the file's order
     rejects: list[Reject]
+    rows: list[SeedRow]  # of the seeds that have other cells
+    sheet_note: str = ""
 
 
 def parse_seed(text: str, schemes: tuple[str, ...] = _SCHEMES) -> str:
@@ -65,22 +74,44 @@ def parse_seed(text: str, schemes: tuple[str, ...] = _SCHEMES) -> str:
 
 def parse_seeds(data: bytes, schemes: tuple[str, ...] = _SCHEMES) -> Seeds:
     """A list, or a table with a column of URLs. UsageError only if the file is neither."""
+    if is_workbook(data):
+        return _seeds_in_workbook(data, schemes)
     lines = lines_of(data)
     for number, line in enumerate(lines, 1):
         if not is_plain_text(line):
             raise UsageError(
                 f"Line {number} of the file is not plain text. If it is a spreadsheet, a document "
-                "or a compressed file, or mixes encodings, save it as text or CSV in UTF-8."
+                "or a compressed file, or mixes encodings, save it as text or CSV in UTF-8, or as "
+                ".xlsx."
             )
+    return _seeds_in(table_rows(lines), schemes)
+
+
+def _seeds_in(table: list[Row], schemes: tuple[str, ...]) -> Seeds:
     urls: dict[str, None] = {}
-    rejects = []
-    for number, cell in seed_cells(lines):
+    rejects, rows = [], []
+    for number, cell, others in seed_cells(table):
         for text in _several(tidy(_TRAILING_COMMENT.split(cell, 1)[0])):
             try:
-                urls[parse_seed(text, schemes)] = None
+                url = parse_seed(text, schemes)
             except UsageError as error:
                 rejects.append(Reject(number, _shown(text), str(error)))
-    return Seeds(list(urls), rejects)
+                continue
+            urls[url] = None
+            if others:
+                rows.append(SeedRow(number, url, others))
+    return Seeds(list(urls), rejects, rows)
+
+
+def _seeds_in_workbook(data: bytes, schemes: tuple[str, ...]) -> Seeds:
+    """Those of the first sheet that has any, since another may list what is not to be crawled."""
+    sheets = {name: _seeds_in(rows, schemes) for name, rows in sheets_of(data).items()}
+    filled = [name for name, seeds in sheets.items() if seeds.urls]
+    if len(filled) < 2:
+        return sheets[filled[0]] if filled else next(iter(sheets.values()), Seeds([], [], []))
+    others = ", ".join(map(repr, filled[1:]))
+    note = f"Only the sheet {filled[0]!r} is read. There are URLs on {others} too."
+    return sheets[filled[0]]._replace(sheet_note=note)
 
 
 def _several(text: str) -> list[str]:

@@ -71,16 +71,16 @@ def test_refused_seeds(text, words):
     ],
 )
 def test_forms(text):
-    assert parse_seeds(text.encode()) == ([A, B], [])
+    assert parse_seeds(text.encode())[:2] == ([A, B], [])
 
 
 def test_commas_in_a_plain_list_stay():
     urls = ["http://a.test/1,2", "http://a.test/?a=,b", "http://a.test/@1.5,2.5,3z"]
-    assert parse_seeds("\n".join(urls).encode()) == (urls, [])
+    assert parse_seeds("\n".join(urls).encode())[:2] == (urls, [])
 
 
 def test_rejects_are_listed_by_line():
-    urls, rejects = parse_seeds(b"oops\r\n\r\na.test\r\nhttp://me:secret@b.test/\r\nhttp://[")
+    urls, rejects, *_ = parse_seeds(b"oops\r\n\r\na.test\r\nhttp://me:secret@b.test/\r\nhttp://[")
     assert urls == [A]
     assert [reject[:2] for reject in rejects] == [
         (1, "oops"),
@@ -91,7 +91,7 @@ def test_rejects_are_listed_by_line():
 
 
 def test_a_stray_quote_or_an_empty_cell_hides_no_row():
-    urls, rejects = parse_seeds(b'name,url\n"A,a.test\nB,\nC,c.test\n')
+    urls, rejects, *_ = parse_seeds(b'name,url\n"A,a.test\nB,\nC,c.test\n')
     assert urls == [A, "https://c.test/"]
     assert [reject[:2] for reject in rejects] == [(3, "B")]
 
@@ -121,12 +121,12 @@ def test_the_lines_of_a_file(codec):
 def test_a_short_file_with_one_accent(codec):
     for letter in "àåçèéìñøüßÉÖœ€£’":
         data = f"BMW;https://a.test/a{letter}b\r\n".encode(codec)
-        assert parse_seeds(data) == ([f"{A}a{quote(letter)}b"], [])
+        assert parse_seeds(data)[:2] == ([f"{A}a{quote(letter)}b"], [])
 
 
 @pytest.mark.parametrize("codec", ["utf-8-sig", "utf-16"])
 def test_files_that_were_joined(codec):
-    assert parse_seeds(f"{A}\r\n".encode(codec) + f"{B}\r\n".encode(codec)) == ([A, B], [])
+    assert parse_seeds(f"{A}\r\n".encode(codec) + f"{B}\r\n".encode(codec))[:2] == ([A, B], [])
 
 
 @pytest.mark.parametrize("codecs", [("utf-8", "cp1252"), ("cp1252", "utf-8-sig")])
@@ -134,19 +134,19 @@ def test_files_that_were_joined(codec):
 def test_a_file_that_two_programs_wrote_to(codecs, between):
     note = between if len(between) > 2 else ""
     data = f"{A}é{between}".encode(codecs[0]) + f"{A}ü{note}".encode(codecs[1])
-    assert parse_seeds(data) == ([f"{A}%C3%A9", f"{A}%C3%BC"], [])
+    assert parse_seeds(data)[:2] == ([f"{A}%C3%A9", f"{A}%C3%BC"], [])
 
 
 def test_a_note_in_another_encoding_leaves_the_url_of_its_row_as_it_is():
     data = f"URL,Note\n{A}é,".encode() + "café\n".encode("cp1252")
-    assert parse_seeds(data) == ([f"{A}%C3%A9"], [])
+    assert parse_seeds(data)[:2] == ([f"{A}%C3%A9"], [])
 
 
 @pytest.mark.parametrize("codec", ["utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be", "utf-16"])
 @pytest.mark.parametrize("name", ["网站", "一", "Сайт", "Łódź", "“A”", "🙂"])
 @pytest.mark.parametrize("seed", [A, "a.test"])
 def test_a_wide_file_that_starts_outside_latin_1(codec, name, seed):
-    assert parse_seeds(f"{name}\t{seed}\r\n{name}\t{B}".encode(codec)) == ([A, B], [])
+    assert parse_seeds(f"{name}\t{seed}\r\n{name}\t{B}".encode(codec))[:2] == ([A, B], [])
 
 
 @pytest.mark.parametrize("order", [1, -1])
@@ -172,4 +172,4 @@ def test_any_saved_table_gives_its_urls(urls, note, delimiter, newline, codec, o
     csv.writer(file, delimiter=delimiter, lineterminator=newline).writerows(
         r[::order] for r in rows
     )
-    assert parse_seeds(file.getvalue().encode(codec)) == (list(dict.fromkeys(urls)), [])
+    assert parse_seeds(file.getvalue().encode(codec))[:2] == (list(dict.fromkeys(urls)), [])

@@ -9,8 +9,8 @@ from cronsim import CronSim
 
 from archiver.archive.core import Archive
 from archiver.archive.crawls import CrawlRecord, last_whole_crawl, read_crawl
+from archiver.archive.setups import About, read_about
 from archiver.config.load import Configuration
-from archiver.config.settings import Settings
 from archiver.control.schedule import next_run
 from archiver.control.status import snapshot
 from archiver.errors import ArchiverError
@@ -31,6 +31,7 @@ class Running:
     fetched: int
     queued: int
     reasons: Reasons
+    is_paused: bool
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,7 @@ class CollectionSummary:
     last: CrawlRecord | None
     schedule: str | None
     next_run: datetime | None
+    about: About
 
     @property
     def due(self) -> bool:
@@ -80,6 +82,7 @@ def read_activity(archive: Archive, configuration: Configuration) -> Activity:
                 crawl["responses"],
                 crawl["queued"] + sum(worker.get("waiting", 0) for worker in crawl["workers"]),
                 {outcome: [*crawl[outcome].items()] for outcome in _OUTCOMES},
+                crawl["state"] == "paused",
             )
             for crawl in crawls
         ]
@@ -87,21 +90,23 @@ def read_activity(archive: Archive, configuration: Configuration) -> Activity:
 
 
 def _summary(
-    archive: Archive, name: str, settings: Settings | None, amount: Amount
+    archive: Archive, configuration: Configuration, name: str, amount: Amount
 ) -> CollectionSummary:
+    own = configuration.collections.get(name)
+    settings = configuration.settings_of(name) if own else None
+    about = About(own.title, own.description) if own else read_about(archive.store, name)
     # An imported record can name any collection, and not every name can be part of a key.
     last = read_crawl(archive.store, name) if re.fullmatch(r"\w[\w.-]{0,63}", name) else None
     if settings is None or settings.schedule is None:
-        return CollectionSummary(name, amount, last, None, None)
+        return CollectionSummary(name, amount, last, None, None, about)
     words = CronSim(settings.schedule, now()).explain()
     due = next_run(settings, last_whole_crawl(archive.store, name), now())
-    return CollectionSummary(name, amount, last, words[0].lower() + words[1:], due)
+    return CollectionSummary(name, amount, last, words[0].lower() + words[1:], due, about)
 
 
 def collection_summaries(
     archive: Archive, configuration: Configuration, amounts: Mapping[str, Amount]
 ) -> list[CollectionSummary]:
     """Each collection that is configured or has an amount, by name."""
-    own = {name: configuration.settings_of(name) for name in configuration.collections}
-    names = sorted({*amounts, *own})
-    return [_summary(archive, name, own.get(name), amounts.get(name, Amount())) for name in names]
+    names = sorted({*amounts, *configuration.collections})
+    return [_summary(archive, configuration, name, amounts.get(name, Amount())) for name in names]

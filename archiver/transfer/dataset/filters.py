@@ -169,7 +169,7 @@ def _read_domains(name: str) -> list[str]:
         lines = lines_of(Path(name).expanduser().read_bytes())
     except OSError as error:
         raise UsageError(f"Cannot read {name} for --domains: {error.strerror}") from None
-    urls, rejects = parse_seeds("\n".join(_WILDCARD.sub("", line) for line in lines).encode())
+    urls, rejects, *_ = parse_seeds("\n".join(_WILDCARD.sub("", line) for line in lines).encode())
     if rejects:
         raise UsageError(f"Line {rejects[0].line} of {name} is no domain: {rejects[0].text!r}")
     if not urls:

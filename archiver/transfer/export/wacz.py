@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from archiver.archive.reader import ArchiveReader
+from archiver.archive.setups import read_about
 from archiver.capture import CAPTURE_TYPES, Capture
 from archiver.catalog.cdx import cdx_fields, cdxj_line
 from archiver.catalog.scratch.database import sort_on_disk
@@ -61,12 +62,24 @@ def _index_blocks(path: Path, contents: list[bytes]) -> Iterator[bytes]:
         yield data
 
 
-def _pages(rows: Iterable[Capture]) -> Iterator[bytes]:
+def _pages(rows: Iterable[Capture], collections: set[str]) -> Iterator[bytes]:
+    """Notes each row's collection in `collections`."""
     yield _line({"format": "json-pages-1.0", "id": "pages", "title": "All Pages"})
     for row in rows:
+        collections.add(row.collection)
         if row.mime in HTML and row.status in (None, 200, 304) and row.kind != "embed":
             page = {"id": row.record_id.strip("<>"), "url": row.url, "ts": iso(row.time)}
             yield _line(page | {"title": row.title or row.url})
+
+
+def _about(reader: ArchiveReader, collections: set[str]) -> dict[str, str]:
+    """The titles and descriptions of the collections in the package."""
+    found = [read_about(reader.archive.store, name) for name in sorted(collections)]
+    about = {
+        "title": "; ".join(each.title for each in found if each.title),
+        "description": "\n\n".join(each.description for each in found if each.description),
+    }
+    return {name: text for name, text in about.items() if text}
 
 
 def _add(package: zipfile.ZipFile, name: str, pieces: Iterable[bytes]) -> dict[str, Any]:
@@ -92,18 +105,20 @@ def write(reader: ArchiveReader, rows: Iterable[Capture], output: Output) -> Non
         records = Path(folder) / _WARC
         warc.write(reader, rows, Output(records, ".warc.gz"))
         contents: list[bytes] = []
+        collections: set[str] = set()
         resources = [
             _add(package, f"archive/{_WARC}", file_chunks(records)),
             _add(package, f"indexes/{_INDEX}", _index_blocks(records, contents)),
             _add(package, "indexes/index.idx", contents),
             # Without a type, validators read the list of pages as a table with fixed columns.
-            _add(package, "pages/pages.jsonl", _pages(rows)) | {"type": "file"},
+            _add(package, "pages/pages.jsonl", _pages(rows, collections)) | {"type": "file"},
         ]
         manifest = {
             "profile": "data-package",
             "wacz_version": "1.1.1",
             "created": now().strftime("%Y-%m-%dT%H:%M:%SZ"),
             "software": f"scrapy-archiver {VERSION}",
+            **_about(reader, collections),
             "resources": resources,
         }
         listed = _add(package, "datapackage.json", [json.dumps(manifest, indent=2).encode()])
