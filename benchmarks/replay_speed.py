@@ -8,6 +8,7 @@ import argparse
 import json
 import subprocess
 import sys
+import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -16,11 +17,10 @@ from statistics import median
 from urllib.parse import urljoin
 
 import psutil
-from playwright.sync_api import Frame, Page
 
 from benchmarks import harness
+from benchmarks.devtools import DevTools, chromium
 from benchmarks.harness import ARCHIVER, fast_crawl, measure, scratch
-from tests.support.browser import chromium
 
 PAGES = {
     "python3.11-doc": ["howto/logging.html", "library/os.html"],
@@ -28,6 +28,7 @@ PAGES = {
     "apache2-doc": ["en/mod/core.html"],
     "postgresql-doc-15": ["tutorial-join.html"],
 }
+PAUSE = 0.5  # seconds between clicks, in which the browser prepares its next process
 # A load event does not bubble, so this hears the frame's on its way down.
 NOTE_FRAME = "document.addEventListener('load', () => (self.framed = performance.now()), true)"
 LOADED = "performance.getEntriesByType('navigation')[0].loadEventStart"
@@ -51,33 +52,32 @@ def cpu_so_far() -> float:
     total = 0.0
     for process in psutil.Process().children(recursive=True):
         with suppress(psutil.Error):
-            if "node" not in process.name():  # Playwright's
-                total += sum(process.cpu_times()[:4])
+            total += sum(process.cpu_times()[:4])
     return total
 
 
-def archived(tab: Page) -> Frame:
-    return tab.main_frame.child_frames[0] if tab.locator("iframe#page").count() else tab.main_frame
+def go(browser: DevTools, tab: str, address: str) -> None:
+    browser.send("Page.navigate", tab, url=address)
+    browser.until(tab, LOADED)
 
 
-def load(tab: Page, server: str, url: str) -> tuple[dict[str, float], list[int]]:
+def load(browser: DevTools, tab: str, server: str, url: str) -> tuple[dict[str, float], list[int]]:
     """The milliseconds that a page takes, and what it shows."""
-    tab.goto(f"{server}crawls")
-    tab.wait_for_timeout(300)  # a reader is not that quick, and the browser prepares meanwhile
+    go(browser, tab, f"{server}crawls")
+    time.sleep(PAUSE)
     cpu = cpu_so_far()
-    tab.goto(f"{server}web/2999/{url}")
-    frame = archived(tab)
-    frame.wait_for_function(f"location.host && {LOADED}")
-    figures = {"opened": tab.evaluate(f"Math.max({LOADED}, self.framed ?? 0)")}
-    figures["cpu"] = (cpu_so_far() - cpu) * 1000
-    address = frame.url
-    with frame.expect_navigation():
-        frame.evaluate("location.href = 'index.html'")
-    tab.wait_for_timeout(300)
-    with frame.expect_navigation():
-        frame.evaluate("(address) => (location.href = address)", address)
-    figures["linked"] = frame.wait_for_function(LOADED).json_value()
-    return figures, frame.evaluate(SHOWN)
+    go(browser, tab, f"{server}web/2999/{url}")
+    figures = {"cpu": (cpu_so_far() - cpu) * 1000}
+    frame = browser.until(tab, "[document.querySelector('iframe#page')?.dataset.start]")[0]
+    page = browser.frame(frame) if frame else tab
+    address = browser.until(page, f"{LOADED} && location.href")
+    figures["opened"] = browser.until(tab, f"Math.max({LOADED}, self.framed ?? 0)")
+    for link in ("index.html", address):
+        time.sleep(PAUSE)
+        browser.until(page, f"(self.left = true), (location.href = {json.dumps(link)})")
+        figures["linked"] = browser.until(page, f"!self.left && {LOADED}")
+    shown = browser.until(page, SHOWN)
+    return figures, shown
 
 
 def main() -> None:
@@ -95,11 +95,11 @@ def main() -> None:
             measure([options.release, *crawl[1:]], folder)
         programs = {"release": options.release, "now": ARCHIVER}
         servers = {n: stack.enter_context(serving(p, folder, n)) for n, p in programs.items()}
-        browser = stack.enter_context(chromium())
-        tabs = {name: browser.new_page() for name in servers}
+        browser = stack.enter_context(chromium(folder / "profile"))
+        tabs = {name: browser.new_tab() for name in servers}
         for tab in tabs.values():
-            tab.add_init_script(NOTE_FRAME)
-            tab.set_default_timeout(120_000)
+            browser.send("Page.enable", tab)
+            browser.send("Page.addScriptToEvaluateOnNewDocument", tab, source=NOTE_FRAME)
         print("| Page | Images | Opened (ms) | By a link (ms) | CPU to open (ms) |")
         print("|---" * 5 + "|")
         for page, url in urls.items():
@@ -107,7 +107,7 @@ def main() -> None:
             for run in range(options.runs + 1):
                 shown = {}
                 for name, server in servers.items():
-                    figures, shown[name] = load(tabs[name], server, url)
+                    figures, shown[name] = load(browser, tabs[name], server, url)
                     for figure, value in figures.items() if run else ():  # the first warms up
                         found[figure, name].append(value)
                 if any(map(int.__lt__, shown["now"], shown["release"])):

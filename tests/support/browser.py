@@ -24,6 +24,12 @@ def _options(rules, *more):
     return {"executable_path": path, "args": [*_ARGUMENTS, f"--host-resolver-rules={rules}", *more]}
 
 
+def command_line():
+    """For starting it without Playwright."""
+    options = _options(_RULES, _AS_READERS_HAVE_IT)
+    return [options["executable_path"], *options["args"]]
+
+
 @contextmanager
 def chromium(rules=_RULES, frames_have_storage=True):
     options = _options(rules, *[_AS_READERS_HAVE_IT] * frames_have_storage)
