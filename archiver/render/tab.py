@@ -129,6 +129,8 @@ class Tab:
             async with asyncio.timeout(_CHORE_SECONDS):
                 with suppress(DevToolsError):  # the page may be gone before it answers
                     await self._frames.call_main("leave")
+                if self._devtools.closed.done():
+                    return
                 await self._is_blank.wait()
             self.is_reusable = True
 
