@@ -47,7 +47,7 @@ def _describe(plan: ExportPlan, cold_class: str) -> list[str]:
     if plan.hidden:
         lines["Withheld"] = f"{plural(plan.hidden, 'capture')}, hidden by a block"
     if plan.not_pages:
-        lines["Left out"] = f"{plural(plan.not_pages, 'capture')} with no HTML to take text from"
+        lines["Left out"] = f"{plural(plan.not_pages, 'capture')} with no text"
     if counts := [f"{n:,} by --{name.replace('_', '-')}" for name, n in plan.left_out.items() if n]:
         lines["Filtered"] = ", ".join(counts)
     if plan.unjudged:
@@ -89,7 +89,7 @@ def _summary(plan: ExportPlan, written: dict[str, Any]) -> str:
     size = human_size(written["output_bytes"])
     line = f"Wrote {what} ({size}) from {plural(plan.captures, 'capture')}."
     if plan.not_pages:
-        line += f" Left out {plural(plan.not_pages, 'capture')} with no HTML."
+        line += f" Left out {plural(plan.not_pages, 'capture')} with no text."
     if plan.opted_out:
         line += f" Includes {plural(plan.opted_out, 'capture')} that opted out."
     return f"{line} Next cursor: {plan.cursor}"

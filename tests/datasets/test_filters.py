@@ -114,6 +114,14 @@ def test_an_unchanged_page_has_its_text_and_a_part_of_one_has_no_row(crawled):
     assert result["not_pages"] == 1
 
 
+def test_plain_text_has_a_row_and_robots_txt_has_none(archive):
+    files = [
+        Page(f"{SITE}/{name}.txt", name.encode(), mime="text/plain") for name in ("a", "robots")
+    ]
+    add_segment(archive, files)
+    assert [(row["mime"], row["text"]) for row in exported("--latest")[0]] == [("text/plain", "a")]
+
+
 def test_a_warc_of_the_latest_versions_still_stands_alone(crawled):
     result = call_json("export", "--latest", "-o", "out.warc.gz")
     assert (result["captures"], result["originals"]) == (len(GOOD) + 1, 1)

@@ -161,7 +161,7 @@ def test_flat_text_has_the_words_that_a_tree_gives():
 def test_a_text_export_counts_what_it_wrote(archive, name):
     pages = [Page("http://a.test/a", b"PNG", mime="image/png"), Page("http://a.test/b", status=301)]
     add_segment(archive, pages)
-    assert "from 0 captures. Left out 2 captures with no HTML" in run("export", "-o", name).stdout
+    assert "from 0 captures. Left out 2 captures with no text" in run("export", "-o", name).stdout
     add_segment(archive, [Page("http://a.test/", b"<p>x")])
     result = run_json("export", "-o", name)
     assert (result["captures"], result["not_pages"]) == (1, 2)
