@@ -71,6 +71,15 @@ def save_steering(store: Store, record: CrawlRecord) -> None:
     _update(store, record, merge)
 
 
+def save_patch(store: Store, record: CrawlRecord, counts: dict[str, int]) -> None:
+    """Gives an ended crawl the counts that it has with a patch."""
+    _update(
+        store,
+        record,
+        lambda found: found | {"counts": counts} if found["id"] == record.id else found,
+    )
+
+
 def _update(store: Store, record: CrawlRecord, merge: Callable[[Any], Any]) -> None:
     update_document(store, _key(record.collection, record.id), merge)
     update_document(store, _latest_key(record.collection), merge)

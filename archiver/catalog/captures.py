@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from datetime import datetime
 from itertools import islice
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from deltalake import DeltaTable
 
@@ -109,6 +109,14 @@ class Catalog(Table):
         """The captures that match, by SURT and then time unless `ordered` is false."""
         where = f"{query.where()} AND {among}"
         return _narrowed(query, self.rows(where + (_BY_URL if ordered else "")))
+
+    def of_seeds(self, query: Query) -> Iterator[Capture]:
+        """Those of seeds, and of where seeds redirected to within their sites, in no order."""
+        return self.find(query, ordered=False, among="kind = 'seed'")
+
+    def visits(self, query: Query) -> Iterator[tuple[Any, ...]]:
+        """The URL, time and depth of each capture, in no order. The query has no pattern."""
+        return self.select(("url", "time", "depth"), query.where())
 
     def briefs(self, query: Query) -> Iterator[Brief]:
         """As `find`, with few columns. Where the files are many and small, it is far quicker."""

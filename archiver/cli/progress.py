@@ -43,8 +43,8 @@ def _wait_line(crawl: dict[str, Any]) -> str:
 
 
 class Progress:
-    def __init__(self, state: State, admission: Admission) -> None:
-        self._state, self._admission = state, admission
+    def __init__(self, state: State, admission: Admission, *, announce: bool = True) -> None:
+        self._state, self._admission, self._announces = state, admission, announce
         self._ended = threading.Event()
         self._thread = threading.Thread(target=self._run, name="progress", daemon=True)
 
@@ -53,7 +53,8 @@ class Progress:
         what = plan.example + (f" and {len(seeds) - 1:,} more" if len(seeds) > 1 else "")
         verb = "Resuming" if self._admission.resumed else "Starting"
         kind = "clean crawl" if plan.record.clean else "crawl"
-        note(f"{verb} {kind} {plan.record.id} of {what or 'pushed seeds'}")
+        if self._announces:
+            note(f"{verb} {kind} {plan.record.id} of {what or 'pushed seeds'}")
         self._thread.start()
         return self
 
@@ -78,7 +79,7 @@ class Progress:
 
     def _lines(self) -> list[str]:
         with suppress(ArchiverError):  # the worker reports on a state that is down
-            info = self._state.crawls().get(self._admission.plan.record.collection)
+            info = self._state.crawls().get(self._admission.plan.slot)
             if info and not info.over:
                 crawl = describe_crawl(self._state, info)
                 return [*filter(None, (progress_line(crawl), _wait_line(crawl)))]

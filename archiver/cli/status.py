@@ -16,7 +16,8 @@ def _minute(time: str | None) -> str:
 
 def _say_crawl(crawl: dict[str, Any]) -> None:
     say()
-    say(f"Crawl {crawl['crawl']} of {crawl['collection']}: {crawl['state']}")
+    kind, command = ("A patch of crawl", "patch") if crawl["patch"] else ("Crawl", "crawl")
+    say(f"{kind} {crawl['crawl']} of {crawl['collection']}: {crawl['state']}")
     say(f"  {progress_line(crawl)}")
     say(f"  {plural(crawl['domains'], 'domain')} with a queue, {crawl['leased']:,} URLs on lease")
     say_reasons(crawl)
@@ -27,7 +28,7 @@ def _say_crawl(crawl: dict[str, Any]) -> None:
     if crawl["state"] == "paused":
         say(f"  It waits for `archiver resume --collection {crawl['collection']}`.")
     elif not crawl["workers"]:
-        say(f"  Resume it with `archiver crawl --collection {crawl['collection']}`.")
+        say(f"  Resume it with `archiver {command} --collection {crawl['collection']}`.")
     else:
         say()
         say_table(

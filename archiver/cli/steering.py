@@ -40,5 +40,10 @@ def report(context: Context, crawl: Steering, plan: Plan, done: str) -> None:
     elif plan.pauses.domains:
         say(f"These wait for `archiver resume`: {' '.join(plan.pauses.domains)}")
     if not is_running and not plan.pauses.whole:
-        command = f"`archiver crawl --collection {record.collection}`"
-        say(f"No worker is running. It goes on with {command}, or at the next tick.")
+        command = (
+            f"`archiver {'patch' if plan.patch else 'crawl'} --collection {record.collection}`"
+        )
+        say(
+            f"No worker is running. It goes on with {command}"
+            + ("." if plan.patch else ", or at the next tick.")
+        )

@@ -12,6 +12,7 @@ from archiver.frontier.admission import Admission, outcome_of
 from archiver.frontier.plan import STOPPED, Plan
 from archiver.frontier.start import Start
 from archiver.policy.gaps import Gaps
+from archiver.state.base import CrawlInfo
 from archiver.state.patience import patiently
 
 _ENDINGS = {"finished": "Finished", "interrupted": "Stopped", STOPPED: "Stopped for good"}
@@ -35,12 +36,9 @@ def summarise(start: Start, admission: Admission, seconds: float) -> None:
     record = read_crawl(start.archive.store, plan.record.collection, plan.record.id)
     # Someone who has stopped the crawl is not kept waiting for its figures.
     patience = settings.state_patience if record and record.ended else 0
-    info = patiently(start.state.crawls, patience)[plan.record.collection]
-    over = info.over or info.key != plan.key
-    outcome = outcome_of(info.counts, plan.feed) if over else "interrupted"
-    if (record and record.outcome == STOPPED) if over else Plan.of(info).is_stopped:
-        over, outcome = True, STOPPED
-    counts = split_counts(info.counts)
+    info = patiently(start.state.crawls, patience)[plan.slot]
+    outcome = _outcome(start, plan, info)
+    over, counts = outcome != "interrupted", split_counts(info.counts)
     if settings.json:
         names = {"collection": plan.record.collection, "crawl": plan.record.id}
         say_json(names | {"outcome": outcome, "clean": plan.record.clean} | counts)
@@ -63,6 +61,15 @@ def summarise(start: Start, admission: Admission, seconds: float) -> None:
         say("What was fetched is committed. Run the same command again to resume.")
     if gaps:
         say(str(gaps))
+
+
+def _outcome(start: Start, plan: Plan, info: CrawlInfo) -> str:
+    if not info.over and info.key == plan.key:
+        return STOPPED if Plan.of(info).is_stopped else "interrupted"
+    record = read_crawl(start.archive.store, plan.record.collection, plan.record.id)
+    if record and record.steering and record.steering[-1]["action"] == "stop":
+        return STOPPED
+    return outcome_of(info.counts, feed=plan.feed or bool(plan.patch))
 
 
 def _say_rendering(rendered: int, script_built: int) -> None:

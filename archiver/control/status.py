@@ -55,6 +55,7 @@ def describe_crawl(state: State, info: CrawlInfo) -> dict[str, Any]:
         "started": record.started,
         "clean": record.clean,
         "state": "paused" if plan.pauses.whole else "running" if workers else "interrupted",
+        "patch": bool(plan.patch),
         "paused_domains": plan.pauses.domains,
         "steering": [*plan.steering],
         "workers": sorted(workers, key=lambda worker: worker["name"]),

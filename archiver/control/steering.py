@@ -10,7 +10,7 @@ from archiver.config.collection import NOT_FOR_PATTERNS, Override
 from archiver.config.settings import DECLARED, Settings, parse_value
 from archiver.config.values import nearest
 from archiver.errors import UsageError
-from archiver.frontier.plan import Plan
+from archiver.frontier.plan import Plan, patch_slot
 from archiver.frontier.revision import Change, change_plan, record_steering, unfinished_plan
 from archiver.frontier.seeding import typed_seed
 from archiver.frontier.stopping import end_stopped
@@ -22,9 +22,14 @@ _FOR_A_DOMAIN = (*NOT_FOR_PATTERNS, "max_depth")
 
 
 def choose_collection(state: State | None, named: str | None) -> str:
-    """The named collection, or else the only one with an unfinished crawl."""
+    """The named collection, or else the only one with an unfinished crawl or patch.
+
+    A patch goes by the name that `patch_slot` gives.
+    """
     crawls = state.crawls() if state else {}
     names = sorted(name for name, info in crawls.items() if not info.over)
+    if named not in names and patch_slot(named or "") in names:
+        return patch_slot(named or "")
     if named in names or (named is None and len(names) == 1):
         return named or names[0]
     if named is None and names:
@@ -128,7 +133,7 @@ class Steering:
         if not plan.is_stopped:
             plan = self._change(lambda last: None if last.is_stopped else Change("stop"))
         end_stopped(self.archive, self.state, settings, plan)
-        record = read_crawl(self.archive.store, self.collection, plan.record.id)
+        record = read_crawl(self.archive.store, plan.record.collection, plan.record.id)
         assert record is not None
         return record
 
@@ -138,6 +143,8 @@ def describe_step(step: Mapping[str, Any]) -> str:
     parts = [f"{name} = {_shown(value)}" for name, value in step.get("settings", {}).items()]
     for key, verb in (("seeds", "add the seed"), ("exclude", "exclude"), ("include", "include")):
         parts += [f"{verb} {value}" for value in step.get(key, ())]
+    if "urls" in step:
+        return f"patch {step['urls']:,} URLs"
     if not parts:
         return f"{step['action']} {step.get('domain', '')}".strip()
     return ", ".join(parts) + (f" for {step['domain']}" if "domain" in step else "")

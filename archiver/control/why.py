@@ -14,6 +14,7 @@ from archiver.catalog.captures import Query
 from archiver.catalog.crawl_log import LogEntry
 from archiver.config.settings import Settings
 from archiver.control.queue import leased_urls
+from archiver.frontier.plan import Plan
 from archiver.frontier.target import Target
 from archiver.reasons import Reason
 from archiver.recording.journal import SUFFIX, read_journal
@@ -45,11 +46,12 @@ def _in_a_crawl(archive: Archive, settings: Settings, url: str) -> Answer | None
         return None
     key = seen_key(url)
     with open_state(settings, archive.id, read_only=True) as state:
-        for collection, info in state.crawls().items():
+        for info in state.crawls().values():
             for target, name, detail in () if info.over else _held(state, info.key, domain_of(url)):
                 if seen_key(target.url) == key:
-                    crawl = info.key.partition("/")[2]
-                    return Answer(url, name, None, detail, target.referrer, collection, crawl)
+                    record = Plan.load(info.plan).record
+                    where = target.referrer, record.collection, record.id
+                    return Answer(url, name, None, detail, *where)
     return None
 
 

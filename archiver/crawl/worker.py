@@ -284,7 +284,7 @@ class Worker:
     def _leave(self) -> None:
         self.session.leave()
         if self.ended == "finished" and self.state.finish(self.plan.key, alone=self.plan.feed):
-            info = self.state.crawls()[self.plan.record.collection]
+            info = self.state.crawls()[self.plan.slot]
             if info.key == self.plan.key:  # else the next crawl has begun, and has recorded it
                 record_end(self.archive, info)
 

@@ -16,7 +16,8 @@ from archiver.config.values import nearest
 from archiver.errors import UsageError
 from archiver.frontier.intervals import history_for
 from archiver.frontier.logins import Logins
-from archiver.frontier.plan import SCOPE, Order, Plan, dump_overrides, fingerprint
+from archiver.frontier.patch_record import record_patch
+from archiver.frontier.plan import SCOPE, Order, Plan, dump_overrides, fingerprint, patch_slot
 from archiver.frontier.seeding import seed_crawl, seeds_of
 from archiver.policy.overrides import Overrides
 from archiver.policy.rules import Rules, load_plugin
@@ -51,7 +52,7 @@ class Admission:
 def gather_seeds(order: Order) -> tuple[Order, list[str]]:
     """Checks an order as far as that needs no archive. Gives it completed, and its seeds."""
     settings, seeds = order.settings, order.seeds
-    if not seeds:
+    if not seeds and not order.patch:
         order = replace(order, seed_list=seeds_of(order.collection, settings))
         seeds = order.seed_list.urls
     rules = Rules(settings, Overrides(order.overrides, settings.scope))
@@ -100,6 +101,9 @@ def outcome_of(counts: dict[str, int], feed: bool) -> str:
 def record_end(archive: Archive, info: CrawlInfo, outcome: str | None = None) -> None:
     """Stores the crawl's outcome and counts in its record, unless it has an end already."""
     plan = Plan.load(info.plan)
+    if plan.patch:
+        record_patch(archive, plan, info.counts)
+        return
     outcome = outcome or outcome_of(info.counts, plan.feed)
     ended = replace(plan.record, ended=iso(now()), outcome=outcome, counts=info.counts)
     save_crawl(archive.store, ended)
@@ -229,6 +233,15 @@ def admit(archive: Archive, state: State, order: Order, seeds: list[str]) -> Adm
     return admission
 
 
+def admit_to_patch(state: State, order: Order) -> Admission | None:
+    """Finds the collection's unfinished patch. None if it is over."""
+    info = state.crawls().get(patch_slot(order.collection.name))
+    if info is None or info.over:
+        return None
+    plan = Plan.of(info)
+    return Admission(plan, plan.settings_for(order), [], resumed=True)
+
+
 def _has_ended(archive: Archive, info: CrawlInfo) -> bool:
     collection, _, crawl = info.key.partition("/")
     record = read_crawl(archive.store, collection, crawl)
@@ -248,11 +261,11 @@ def ensure_seeded(state: State, admission: Admission) -> None:
     plan, settings = admission.plan, admission.settings
     deadline = time.monotonic() + _SEEDING_PATIENCE
     while True:
-        info = state.crawls().get(plan.record.collection)
+        info = state.crawls().get(plan.slot)
         if info is None or (
             info.over and Plan.load(info.plan).record.started < plan.record.started
         ):
-            state.begin(plan.record.collection, plan.key, plan.dump())
+            state.begin(plan.slot, plan.key, plan.dump())
         elif info.key != plan.key or info.seeded or info.over:
             return
         elif fingerprint(admission.seeds) == plan.seeds:

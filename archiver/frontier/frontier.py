@@ -145,7 +145,9 @@ class Frontier:
             return True
         if target.kind is Kind.ROBOTS or target.subrequest:
             return True
-        if target.kind is Kind.SEED and self._plan.feed:
+        if (target.kind is Kind.SEED and self._plan.feed) or (
+            self._plan.patch and not target.depth
+        ):
             return True
         started = self._plan.record.start_time.timestamp()
         return Intervals(rules.settings, rules.overrides).is_due(url.past, started)

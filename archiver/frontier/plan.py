@@ -67,6 +67,7 @@ class Order:
     restart: bool = False
     feed: bool = False
     spider_seeds: bool = False  # the spider's `start` brings seeds of its own
+    patch: bool = False  # it joins the collection's unfinished patch, and not its crawl
     seed_list: SeedList = field(default_factory=SeedList)  # with what its columns say of the seeds
 
     @property
@@ -96,6 +97,11 @@ def fingerprint(seeds: list[str]) -> str:
     return hashlib.sha256("\n".join(sorted(seeds)).encode()).hexdigest()
 
 
+def patch_slot(collection: str) -> str:
+    """No collection can have this name."""
+    return f"{collection}+patch"
+
+
 def dump_overrides(overrides: Iterable[Override]) -> list[dict[str, Any]]:
     """Only what each sets, so that release 0.1.0 reads those that set nothing new."""
     found = map(vars, overrides)
@@ -111,6 +117,7 @@ class Plan:
     first: bool  # no crawl of this collection came before
     values: dict[str, Any]  # the shared settings that are not at their defaults
     overrides: tuple[Override, ...]
+    patch: str = ""  # the patch's own id, if this is the plan of one
     version: int = 0
     changes: dict[str, Any] = field(default_factory=dict)  # settings, as of that version
     has_revised_overrides: bool = False
@@ -130,7 +137,13 @@ class Plan:
     @property
     def key(self) -> str:
         """The crawl's name in the state."""
-        return f"{self.record.collection}/{self.record.id}"
+        patch = f"+{self.patch}" if self.patch else ""
+        return f"{self.record.collection}{patch}/{self.record.id}"
+
+    @property
+    def slot(self) -> str:
+        """Its place among `State.crawls`, where a collection and its patch each have one."""
+        return patch_slot(self.record.collection) if self.patch else self.record.collection
 
     @staticmethod
     def shared_values(settings: Settings) -> dict[str, Any]:
@@ -175,7 +188,7 @@ class Plan:
 
     def dump(self) -> str:
         """Version 0, as the state keeps it."""
-        names = ("seeds", "example", "feed", "first", "values")
+        names = ["seeds", "example", "feed", "first", "values"] + ["patch"] * bool(self.patch)
         facts = {"record": self.record.dump(), **{name: getattr(self, name) for name in names}}
         return json.dumps(facts | {"overrides": dump_overrides(self.overrides)})
 

@@ -175,7 +175,7 @@ class WorkerSession:
             heartbeat = again._replace(grown=grown, wanted=heartbeat.wanted + again.wanted)
         plan = self._plan
         if heartbeat.version != plan.version:
-            info = self._state.crawls().get(plan.record.collection)
+            info = self._state.crawls().get(plan.slot)
             if info is None or info.key != plan.key:
                 raise SessionLostError("The crawl has ended")
             plan = self._plan = plan.with_revision(info.version, info.revision)

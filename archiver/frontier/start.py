@@ -6,9 +6,16 @@ from typing import Any
 
 from archiver.archive.core import Archive
 from archiver.errors import NoArchiveError, UsageError
-from archiver.frontier.admission import Admission, admit, gather_seeds, no_seeds
+from archiver.frontier.admission import (
+    Admission,
+    admit,
+    admit_to_patch,
+    gather_seeds,
+    no_seeds,
+    record_end,
+)
 from archiver.frontier.intervals import history_for
-from archiver.frontier.plan import Order, Plan
+from archiver.frontier.plan import Order, Plan, patch_slot
 from archiver.frontier.revision import record_steering
 from archiver.frontier.stopping import end_stopped
 from archiver.recording.recovery import recover
@@ -38,18 +45,28 @@ def start_crawl(order: Order, redis: Mapping[str, Any]) -> Start:
     return patiently(lambda: _enter(archive, order, seeds, redis), settings.state_patience)
 
 
+def finish_earlier(archive: Archive, state: State, order: Order) -> None:
+    """Completes a stop, or the record of a patch, whose command was killed."""
+    name = order.collection.name
+    info = state.crawls().get(patch_slot(name) if order.patch else name)
+    if info and not info.over and (plan := Plan.of(info)).is_stopped:
+        end_stopped(archive, state, order.settings, plan)
+    elif info and info.over and order.patch:
+        record_end(archive, info)
+
+
 def _enter(archive: Archive, order: Order, seeds: list[str], redis: Mapping[str, Any]) -> Start:
     """Like the command itself, it can be cut off anywhere and run again."""
     settings = order.settings
     state = connect_state(settings, archive.id, redis)
     try:
         recover(settings.work_folder, archive, state, history_for(state, settings))
-        info = state.crawls().get(settings.collection)
-        if info and not info.over and (plan := Plan.of(info)).is_stopped:
-            end_stopped(archive, state, settings, plan)  # `archiver stop` did not get this far
-        admission = admit(archive, state, order, seeds)
+        finish_earlier(archive, state, order)
+        admission = (
+            admit_to_patch(state, order) if order.patch else admit(archive, state, order, seeds)
+        )
         if admission is not None:
-            record_steering(archive, admission.plan)  # nor may `archiver steer` have
+            record_steering(archive, admission.plan)  # `archiver steer` may have been killed first
         return Start(archive, state, admission, order)
     except BaseException:
         state.close()

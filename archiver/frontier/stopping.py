@@ -33,13 +33,13 @@ def end_stopped(archive: Archive, state: State, settings: Settings, plan: Plan) 
     state.finish(plan.key)  # which queues again what dead workers had on lease
     left, waiting = 0, _waiting(state, plan)
     for number in count():
-        name = f"{plan.record.collection}-{plan.record.id}-stopped-{number}"
+        name = f"{plan.record.collection}-{plan.record.id}-stopped{plan.patch}-{number}"
         entries = [_entry(plan, domain, target, name) for domain, target in islice(waiting, _PART)]
         if not entries:
             break
         archive.log.append_once(name, entries)
         left += len(entries)
-    info = state.crawls()[plan.record.collection]
+    info = state.crawls()[plan.slot]
     if info.key == plan.key:
         counts = info.counts | ({f"skipped {Reason.STOPPED}": left} if left else {})
         record_end(archive, info._replace(counts=counts), STOPPED)

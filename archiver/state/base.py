@@ -191,6 +191,10 @@ class State(ABC):
         """As `add`, with no session. A crawl cannot finish before its last seeds."""
 
     @abstractmethod
+    def see(self, crawl: str, keys: Sequence[int]) -> None:
+        """Adds keys to the seen set, with no session."""
+
+    @abstractmethod
     def finish(self, crawl: str, *, alone: bool = False, force: bool = False) -> bool:
         """Ends and frees a crawl with no URL left in it (and, if `alone`, no workers)."""
 

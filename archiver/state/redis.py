@@ -146,6 +146,9 @@ class RedisState(base.State):
     def seed(self, crawl: str, links: Sequence[Link], roots: Roots, last: bool) -> None:
         self._run("seed", crawl, "", "", _links(links), _keyed(roots), last)
 
+    def see(self, crawl: str, keys: Sequence[int]) -> None:
+        self._run("see", crawl, "", "", [*map(str, keys)])
+
     def finish(self, crawl: str, *, alone: bool = False, force: bool = False) -> bool:
         if not force:
             self.check()

@@ -58,6 +58,12 @@ function calls.seed(crawl, links, roots, last)
   return true
 end
 
+function calls.see(crawl, keys)
+  if not crawl:running() then return false end
+  for _, key in ipairs(keys) do crawl:see(key) end
+  return true
+end
+
 function calls.finish(crawl, alone, force, format)
   if not crawl:running() then return false end
   reap()

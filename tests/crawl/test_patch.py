@@ -1,0 +1,97 @@
+"""Patching a crawl that has ended."""
+
+import json
+import signal
+from pathlib import Path
+
+import pytest
+
+from tests.support.cli import finish, run, run_json, start, wait_for
+from tests.support.crawls import (
+    ANY_HOST,
+    IMPATIENT,
+    captures,
+    crawl,
+    image,
+    links,
+    pages_hit,
+    redirect,
+    setting,
+    tree,
+    urls,
+)
+from tests.support.site import Reply
+
+
+@pytest.mark.parametrize("place", ["sqlite", "redis"])
+def test_gaps_are_fetched_and_followed_in_the_crawls_scope(site, place, request, monkeypatch):
+    if place == "redis":
+        monkeypatch.setenv("ARCHIVER_REDIS", request.getfixturevalue("redis_server").url)
+    home, logo = site.url("/docs", "a.test"), site.url("/logo.png", "cdn.test")
+    Path("archiver.toml").write_text(f"""
+        [collections.c]
+        seeds = ["{home}"]
+        exclude = ["unwanted"]
+        schedule = "0 3 1 1 *"
+    """)
+    site["/docs"] = redirect("/docs/")
+    site["/docs/"] = links("good", "bad", "hopeless") + f'<img src="{logo}">'
+    site["/docs/good"] = site["/docs/behind"] = "text"
+    site["/docs/bad"] = site["/docs/hopeless"] = site["/logo.png"] = Reply(status=500)
+    arguments = "--collection", "c", *ANY_HOST, *IMPATIENT, *setting(retries=0), "--json"
+    first = json.loads(crawl(*arguments).stdout)
+    before = run_json("status")["collections"][0]
+    assert first["gaps"]["urls"] == 3
+
+    site["/docs/bad"] = links("/docs/", "good", "behind", "unwanted", "/outside")
+    site["/logo.png"] = image()
+    site.hits.clear()
+    assert "Patching crawl" in run("patch").stderr
+    assert {*pages_hit(site)} == {"/docs/bad", "/docs/behind", "/docs/hopeless", "/logo.png"}
+    assert {row.crawl for row in captures()} == {first["crawl"]}
+    after = run_json("status")["collections"][0]
+    assert (after["next_run"], after["last"]["ended"]) == (
+        before["next_run"],
+        before["last"]["ended"],
+    )
+    assert after["last"]["gaps"]["urls"] == 1
+    assert after["last"]["responses"] == len(captures())
+    assert after["last"]["steering"][0]["action"] == "patch"
+    assert run_json("why", home + "/bad")["state"] == "captured"
+
+    site["/docs/hopeless"] = "at last"
+    assert run_json("patch")["outcome"] == "finished"
+    assert "nothing to patch" in run("patch").stdout
+    assert run_json("status")["collections"][0]["last"]["gaps"] is None
+    run("verify")
+
+
+def test_named_urls_go_to_an_earlier_crawl(site):
+    site["/a/"], site["/a/new"] = "home", links("/a/", "/a/newer", "/b/more")
+    site["/b/far"] = links("/b/more") + '<img src="/b/i.png">'
+    for name in ("old", "new"):
+        crawl(site.url("/a/"), "--crawl-id", name)
+    site.hits.clear()
+    run("patch", "--crawl-id", "old", site.url("/a/new"), site.url("/b/far"))
+    assert sorted(pages_hit(site)) == ["/a/new", "/a/newer", "/b/far", "/b/i.png"]
+    assert len(captures(crawl="new")) == 2
+    assert run_json("status")["collections"][0]["last"]["id"] == "new"
+    assert "no crawl odl" in run("patch", "--crawl-id", "odl", code=2).stderr
+    assert "did you mean max-pages" in run("patch", "--reason", "max_pages", code=2).stderr
+
+
+def test_what_a_limit_left_is_patched_on_request_and_a_kill_loses_nothing(site):
+    tree(site, 60)
+    crawl(site.url("/0"), "--max-pages", 4)
+    assert "nothing to patch" in run("patch").stdout
+    arguments = "patch", "--reason", "max-pages", *setting(max_pages=100)
+    process = start(*arguments, "--delay", "0.3")
+    wait_for(lambda: len(pages_hit(site)) > 8)
+    process.send_signal(signal.SIGKILL)
+    finish(process, code=None)
+    assert "archiver patch --collection default" in wait_for(
+        lambda: "interrupted" in (said := run("status").stdout) and said
+    )
+    assert "Resuming the patch" in run(*arguments, "--delay", "0").stderr
+    assert urls() == {site.url(path) for path in ("/robots.txt", *(f"/{n}" for n in range(60)))}
+    assert pages_hit(site).count("/0") == 1
