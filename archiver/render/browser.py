@@ -14,8 +14,8 @@ from archiver.render.flags import rendering_flags
 from archiver.render.page import RenderError
 from archiver.render.process import BrowserProcess
 
-# Bytes that the browser's processes hold beyond their shared code, which is some 200 MB more.
-FULL_MEMORY = 350 << 20  # past this no page starts beside others, and tabs are not kept
+# Bytes that the browser's processes hold beyond their shared code, which is some 100 MB more.
+FULL_MEMORY = 350 << 20  # past this no page starts until room has been made
 MAX_MEMORY = 1 << 30  # past this the largest page is killed
 
 ANSWER_SECONDS = 30.0
