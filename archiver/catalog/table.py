@@ -37,6 +37,7 @@ T = TypeVar("T")
 TEXT, INTEGER, FLAG = DataType.string(), DataType.int64(), DataType.bool()
 TIME = DataType.timestamp("us", tz="UTC")
 _MOST_CONFLICTS = 200
+_FEW_ROWS = ("batch_size = 128", "target_partitions = 1")  # otherwise 8,192 rows, for each core
 # What a commit says of itself in the log: that it only adds rows, or that it adds none.
 APPENDS, REWRITES = "archiverCommit", "archiverRewrite"
 
@@ -277,13 +278,19 @@ class Table:
         return self._run(self.delta, sql, others)
 
     def _run(
-        self, table: Callable[[], DeltaTable | None], sql: str, others: dict[str, DeltaTable]
+        self,
+        table: Callable[[], DeltaTable | None],
+        sql: str,
+        others: dict[str, DeltaTable],
+        options: Sequence[str] = (),
     ) -> Iterator[RecordBatch]:
         def start() -> Iterable[RecordBatch]:
             with self._lock:
                 if (delta := table()) is None:
                     return []
                 builder = QueryBuilder()
+                for option in options:
+                    builder.execute(f"SET datafusion.execution.{option}").read_all()
                 self.register(builder, "t", delta)
                 for name, registered in others.items():
                     builder = builder.register(name, registered)
@@ -307,6 +314,12 @@ class Table:
         """These columns of the rows that `where` chooses. It may end in an order or a grouping."""
         listed = columns if isinstance(columns, str) else ", ".join(f'"{c}"' for c in columns)
         return self.query(f"SELECT {listed} FROM t WHERE {where}")
+
+    def select_large(self, columns: Iterable[str], where: str) -> Iterator[tuple[Any, ...]]:
+        """As `select`, for rows such as whole texts, of which few should be in memory at once."""
+        listed = ", ".join(f'"{column}"' for column in columns)
+        for batch in self._run(self.delta, f"SELECT {listed} FROM t WHERE {where}", {}, _FEW_ROWS):
+            yield from zip(*map(_values, batch.columns), strict=True)
 
 
 def _sql_type(kind: DataType) -> str:

@@ -19,7 +19,7 @@ class TextCopy:
         db.executemany("INSERT OR IGNORE INTO wanted VALUES (?)", zip(keys))
         # The text column is large, so it is read only on the days that hold a wanted text.
         days = {day for key, day in table.select(("digest", "day"), "true") if self._wanted(key)}
-        for values in table.select(("digest", *PageText._fields), one_of("day", days)):
+        for values in table.select_large(("digest", *PageText._fields), one_of("day", days)):
             if self._wanted(values[0]):
                 db.execute(_PUT, values)
 
