@@ -343,6 +343,7 @@ def random_captures(chance, count):
 def test_random_searches_agree_with_a_plain_model(search, archive, monkeypatch, most_listed):
     monkeypatch.setattr("archiver.search.fulltext.local.matching._MOST_LISTED", most_listed)
     monkeypatch.setattr("archiver.search.fulltext.local.engine._HITS_AT_ONCE", 5 * most_listed)
+    monkeypatch.setattr("archiver.search.fulltext.local.matching._COST_OF_LISTING", most_listed - 2)
     chance, held = random.Random(most_listed), []
     captures = [*random_captures(chance, 120)]
     for part in (captures[60:], captures[:60]):

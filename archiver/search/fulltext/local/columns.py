@@ -37,6 +37,12 @@ def among(values: Array, wanted: Array | list[int]) -> Array:
     return table.take(values, mode="clip")
 
 
+def distinct(values: Array) -> Array:
+    """As `numpy.unique`, which takes ten times as long since it began to hash."""
+    ordered = numpy.sort(values)
+    return ordered.compress(numpy.diff(ordered, prepend=-1) != 0)
+
+
 class Columns:
     """Arrays of one length. It saves only the blocks that were changed."""
 

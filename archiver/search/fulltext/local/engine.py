@@ -137,6 +137,11 @@ class Engine:
     def __init__(self, index: tantivy.Index) -> None:
         self._searcher = index.searcher()
 
+    def frequency(self, field: str, words: Iterable[str]) -> int:
+        """How many documents have the rarest of the words, which says what a query will cost."""
+        counts = (self._searcher.doc_freq(field, word) for word in words)
+        return min(counts, default=self._searcher.num_docs)
+
     def best(self, query: Query, limit: int, field: str = "text") -> tuple[Array, Array, int]:
         """The numbers and scores of the best documents, and how many match in all."""
         found = self._searcher.search(query, limit)

@@ -21,7 +21,7 @@ from archiver.search.fulltext.backend import (
     Matches,
     Text,
 )
-from archiver.search.fulltext.local.columns import Array
+from archiver.search.fulltext.local.columns import Array, distinct
 from archiver.search.fulltext.local.matching import Matching, Snapshot
 from archiver.search.fulltext.local.writer import LocalWriter, unpack
 from archiver.search.fulltext.query import Search
@@ -93,7 +93,7 @@ class LocalIndex:
             urls = snapshot.column("url")[rows].astype(numpy.int64)
             return Matches(
                 [_match(snapshot, store, row) for row in best.tolist()],
-                round(len(_distinct(urls)) * scale),
+                round(len(distinct(urls)) * scale),
                 scale == 1,
                 {
                     name: _facet(store, name, snapshot.column(name)[rows], urls, scale)
@@ -109,17 +109,11 @@ class LocalIndex:
         return map(int, snapshot.column("id")[rows])
 
 
-def _distinct(values: Array) -> Array:
-    """As `numpy.unique`, which takes ten times as long since it began to hash."""
-    ordered = numpy.sort(values)
-    return ordered.compress(numpy.diff(ordered, prepend=-1) != 0)
-
-
 def _facet(
     store: SearchStore, name: str, values: Array, urls: Array, scale: float
 ) -> dict[str, int]:
     """The commonest values. A URL counts once for each value that any of its rows has."""
-    counts = numpy.bincount(_distinct(urls << 32 | values) & 0xFFFFFFFF)
+    counts = numpy.bincount(distinct(urls << 32 | values) & 0xFFFFFFFF)
     used = numpy.flatnonzero(counts)
     commonest = used[numpy.argsort(-counts[used], kind="stable")][: FACET_VALUES + 1].tolist()
     names = (

@@ -19,15 +19,17 @@ from archiver.search.fulltext.local.columns import (
     Array,
     Columns,
     among,
+    distinct,
     host_name,
 )
-from archiver.search.fulltext.query import Filter, Search
+from archiver.search.fulltext.query import Filter, Search, Term
 from archiver.times import micros
 
 MOST_COUNTED = 20_000  # matching texts, above which the counts are estimates
 SAMPLE = 8000  # texts
 FEWEST_IN_SAMPLE = 200  # rows that pass the filters. With fewer, a larger sample is taken
 _MOST_LISTED = 1500  # numbers in a query
+_COST_OF_LISTING = 25  # a number in a query takes as long as so many documents in its answer
 _FIRST_FETCH = 200
 
 
@@ -121,41 +123,45 @@ class Matching:
     def _rows_of(self, texts: Array) -> Array:
         return numpy.flatnonzero(among(self._text, texts) & self._allowed)
 
-    def _fetch(self, query: Query, field: str, rows: Array, level: int = 0) -> Array:
-        """Whether each row's text or URL matches. `level` names a sample that has the rows."""
-        numbers = self._snapshot.entries[field][rows]
+    def _frequency(self, *terms: Term) -> int:
+        """About how many texts must be looked at to find those with all the terms."""
+        words = [word for term in terms for word in term.words]
+        return sum(self._engine.frequency(field, words) for field in ("body", "other_text"))
+
+    def _fetch(self, query: Query, frequency: int, rows: Array, field: str = "text") -> Array:
+        """Whether each row's text or URL matches. It asks about these or all, as is quicker."""
         if not len(rows):
             return numpy.zeros(0, bool)
-        if len(distinct := numpy.flatnonzero(numpy.bincount(numbers))) <= _MOST_LISTED:
-            found, _, count = self._engine.best(query, 10 * len(distinct), field)
-            if count > len(found):
-                listed = engine.within(query, engine.numbered(field, distinct))
-                found = self._engine.every(listed, field)[0]
-        else:
-            limits = [*self._limits] if field == "text" else []
-            if level and field == "text":
-                limits.append(engine.in_sample(level))
-            found = self._engine.every(engine.within(query, *limits), field)[0]
-        return among(numbers, found)
+        numbers = self._snapshot.entries[field][rows]
+        listed = distinct(numbers)
+        if len(listed) * _COST_OF_LISTING < frequency:
+            query, frequency = engine.within(query, engine.numbered(field, listed)), len(listed)
+        return among(numbers, self._engine.every(query, field, frequency)[0])
 
-    def _copies(self, rows: Array, level: int = 0) -> Array:
-        """Those that match, of rows whose text was first seen at another URL."""
+    def _copies(self, rows: Array, candidates: Array | None = None) -> Array:
+        """Those that match, of rows whose text was first seen at another URL.
+
+        `candidates` are the texts that matched together with their first URL, if that is known.
+        """
         if not len(rows):
             return rows
-        terms = self._search.terms
-        matches = self._fetch(
-            engine.all_terms(self._search, or_first_url=False), "text", rows, level
-        )
-        in_url = {
-            term: self._fetch(engine.in_other_url(term), "url", rows, level) for term in terms
-        }
+        terms, wanted = self._search.terms, self._search.wanted
+        matches = numpy.ones(len(rows), bool)
+        if candidates is not None and len(wanted) == len(terms):  # so a first URL can only help
+            matches = among(self._text[rows], candidates)
+        by_text = engine.all_terms(self._search, or_first_url=False)
+        matches[matches.copy()] = self._fetch(by_text, self._frequency(*wanted), rows[matches])
+        in_url = {}
+        for term in terms:
+            frequency = self._engine.frequency("other_url", term.in_url)
+            in_url[term] = self._fetch(engine.in_other_url(term), frequency, rows, "url")
         # A row whose URL has some of the words needs only the others in its text.
         helped = numpy.zeros(len(rows), bool)
-        for term in self._search.wanted:
+        for term in wanted:
             helped |= in_url[term] & ~matches
-        for term in terms:
+        for term in sorted(terms, key=self._frequency):
             asked = numpy.flatnonzero(helped & ~in_url[term])
-            has_it = self._fetch(engine.in_text(term), "text", rows[asked], level)
+            has_it = self._fetch(engine.in_text(term), self._frequency(term), rows[asked])
             helped[asked] = has_it != term.excluded
         matches |= helped
         for term in terms:
@@ -163,10 +169,10 @@ class Matching:
                 matches &= ~in_url[term]
         return rows[matches]
 
-    def _found(self, texts: Array, scores: Array, copies: Array, level: int = 0) -> Found:
+    def _found(self, texts: Array, scores: Array, copies: Array) -> Found:
         """The rows at which these texts were first seen, and those of `copies` that match."""
         rows = self._rows_of(texts)
-        rows = numpy.concatenate([rows[~self._snapshot.is_copy[rows]], self._copies(copies, level)])
+        rows = numpy.concatenate([rows[~self._snapshot.is_copy[rows]], self._copies(copies, texts)])
         score_of = numpy.zeros(len(self._snapshot.texts), numpy.float32)
         known = texts < len(score_of)
         score_of[texts[known]] = scores[known]
@@ -227,9 +233,9 @@ class Matching:
                 return Ranking(self._newest(urls, self._versions(urls, top.rows)), sample, scale)
             texts = self._engine.best(limited, min(8 * len(texts), count))[0]
 
-    def _found_with_copies(self, texts: Array, scores: Array, level: int = 0) -> Found:
+    def _found_with_copies(self, texts: Array, scores: Array) -> Found:
         rows = self._rows_of(texts)
-        return self._found(texts, scores, rows[self._snapshot.is_copy[rows]], level)
+        return self._found(texts, scores, rows[self._snapshot.is_copy[rows]])
 
     def _versions(self, urls: Array, known: Array) -> Array:
         """Every row of these URLs that matches, and some others. The rows `known` all do."""
@@ -237,7 +243,7 @@ class Matching:
         rows = numpy.setdiff1d(rows, known)
         is_copy = self._snapshot.is_copy[rows]
         own = rows[~is_copy]
-        own = own[self._fetch(self._query, "text", own)]
+        own = own[self._fetch(self._query, self._frequency(*self._search.wanted), own)]
         return numpy.concatenate([known, own, self._copies(rows[is_copy])])
 
     def _sample(self, query: Query, count: int) -> tuple[Array, float]:
@@ -246,7 +252,7 @@ class Matching:
         for level in range(first, 0, -2):
             some = engine.within(query, engine.in_sample(level))
             texts, scores = self._engine.every(some, guess=2 * (count >> level))
-            rows = self._found_with_copies(texts, scores, level).rows
+            rows = self._found_with_copies(texts, scores).rows
             if len(rows) >= FEWEST_IN_SAMPLE:
                 return rows, count / len(texts)
         return self.every(guess=count).rows, 1
