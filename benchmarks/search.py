@@ -178,10 +178,11 @@ def generate(folder: Path, options: argparse.Namespace) -> list[tuple[str, list[
                 at, crawl = when + timedelta(hours=later), f"crawl-{first}"
                 row = Capture(place, surt_of(place), site, at, *names, crawl, f"raw/{first}")
                 row.status, row.mime, row.size, row.digest = 200, "text/html", len(text), digest
+                row.segment = f"{first:09}"
                 captures.append(row)
             if number % max(options.documents // 1000, 1) == 0:
                 some.append((site, words))
-        archive.catalog.append(captures)
+        archive.catalog.append_once(f"{first:09}", captures)
         archive.text.append(texts)
     return some
 

@@ -129,7 +129,8 @@ class _Update:
         self._add_extracted_texts()
         self._done, self._total = 0, increment.rows
         for part in increment.parts(_PART):
-            for rows in _batches(part.captures(), _PART):
+            # Not in order, since that sorts a commit in memory, and one may hold the whole catalog.
+            for rows in _batches(part.find(Query(), ordered=False), _PART):
                 if not is_first:  # or else every revisit is judged by the whole catalog anyway
                     self._revise_revisits(rows)
                 for batch in _batches(rows, _BATCH):
