@@ -23,6 +23,8 @@ from tests.support.archives import Page, add_segment
 from tests.support.in_process import call
 from tests.support.killing_at import killed_at
 
+pytestmark = pytest.mark.timeout(600)  # the first test on OpenSearch includes its start
+
 
 @pytest.fixture(scope="module", params=["local", "opensearch"])
 def engine(request, tmp_path_factory):

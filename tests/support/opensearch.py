@@ -67,7 +67,7 @@ def opensearch():
             ) as process,
         ):
             try:
-                wait_for(lambda: process.poll() is not None or "] started" in log.read_text(), 220)
+                wait_for(lambda: process.poll() is not None or "] started" in log.read_text(), 480)
                 assert process.poll() is None and listening(port), log.read_text()
                 yield f"http://127.0.0.1:{port}", own / "data"
             finally:
