@@ -77,6 +77,11 @@ class Reason(StrEnum):
         "A rendered page asked for what is never sent, such as a form or a WebSocket.",
     )
 
+    # Notes for the quality report
+    BROKEN_LINK = "broken-link", "It answered with an error, which was captured."
+    ALSO_NEEDED = "also-needed", "It is a missing embed, and this page needs it too."
+    SCRIPT_BUILT = "script-built", "It looks like a page that scripts build, and was not rendered."
+
     # Traps
     TRAP_REPEAT = "trap-repeat", "Its path or query repeats itself, as in a trap. See `traps`."
     TRAP_DEPTH = "trap-depth", "Its path is very deep, as in a trap. See `traps`."

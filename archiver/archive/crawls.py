@@ -1,10 +1,12 @@
 """The record of each crawl, kept in the archive so that schedules outlast the crawl state."""
 
+import re
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from typing import Any
 
+from archiver.errors import UsageError
 from archiver.store.base import Store
 from archiver.store.documents import read_document, update_document
 from archiver.times import from_iso
@@ -108,6 +110,34 @@ def last_whole_crawl(store: Store, collection: str) -> CrawlRecord | None:
     if latest is None or note is None or latest.id not in note["ids"]:
         return latest
     return read_crawl(store, collection, note["last_whole"]) if note["last_whole"] else None
+
+
+def previous_crawl(store: Store, record: CrawlRecord) -> CrawlRecord | None:
+    """The collection's last crawl before this one."""
+    keys = (info.key for info in store.list(f"{_PREFIX}{record.collection}/"))
+    records = (CrawlRecord(**read_document(store, key)) for key in keys if key.endswith(".json"))
+    earlier = (other for other in records if other.started < record.started)
+    return max(earlier, key=lambda other: other.started, default=None)
+
+
+def find_crawl(store: Store, collection: str | None, crawl: str | None) -> CrawlRecord:
+    """The crawl that a user means: by default the latest, and of the only collection that fits.
+
+    Raises UsageError if there is none, or if several collections fit and none is `default`.
+    """
+    if collection is None:
+        ending = ".json" if crawl is None else f"/{crawl}.json"
+        keys = (info.key for info in store.list(_PREFIX))
+        names = sorted({key.split("/")[1] for key in keys if key.endswith(ending)})
+        if len(names) > 1 and "default" not in names:
+            raise UsageError(f"Give --collection: one of {', '.join(names)}")
+        collection = names[0] if len(names) == 1 else "default"
+    is_name = crawl is None or re.fullmatch(r"\w[\w.-]*", crawl)
+    record = read_crawl(store, collection, crawl) if is_name else None
+    if record is None:
+        which = f"no crawl {crawl}" if crawl else "not been crawled"
+        raise UsageError(f"The collection {collection} has {which}: see `archiver status`")
+    return record
 
 
 def list_crawls(store: Store, most: int = 100) -> list[CrawlRecord]:

@@ -43,6 +43,32 @@ class Brief(NamedTuple):
     title: str | None
 
 
+class Fact(NamedTuple):
+    """What a quality report needs of a capture."""
+
+    url: str
+    domain: str
+    time: datetime
+    crawl: str
+    kind: str | None
+    depth: int | None
+    status: int | None
+    mime: str | None
+    size: int
+    digest: str | None
+    location: str | None
+
+    @property
+    def is_good(self) -> bool:
+        """It is no error."""
+        return (self.status or 0) < 400
+
+    @property
+    def has_content(self) -> bool:
+        """It is no error and no redirect."""
+        return (self.status or 0) < 400 and self.location is None
+
+
 Row = TypeVar("Row", Capture, Brief)
 
 
@@ -117,6 +143,19 @@ class Catalog(Table):
     def visits(self, query: Query) -> Iterator[tuple[Any, ...]]:
         """The URL, time and depth of each capture, in no order. The query has no pattern."""
         return self.select(("url", "time", "depth"), query.where())
+
+    def facts(
+        self, query: Query, *, of_seeds: bool = False, urls: Sequence[str] | None = None
+    ) -> Iterator[Fact]:
+        """In no order, and only those fetched with GET. The query has no URL and no pattern."""
+        where = f"{query.where()} AND coalesce(method, 'GET') = 'GET'"
+        where += " AND kind = 'seed'" if of_seeds else ""
+        where += "" if urls is None else f" AND {one_of('url', urls)}"
+        return map(Fact._make, self.select(Fact._fields, where))
+
+    def rendered_urls(self, query: Query) -> set[str]:
+        """The URLs of the captures that have a rendering."""
+        return {url for (url,) in self.select("url", f"{query.where()} AND rendered")}
 
     def briefs(self, query: Query) -> Iterator[Brief]:
         """As `find`, with few columns. Where the files are many and small, it is far quicker."""

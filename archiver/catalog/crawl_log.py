@@ -1,4 +1,7 @@
-"""The crawl log: why each URL that was not captured was left out."""
+"""The crawl log: why each URL that was not captured was left out.
+
+It also holds notes for the quality report. Only `rows`, and `of_crawl` if asked, give those.
+"""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields
@@ -6,6 +9,9 @@ from datetime import datetime
 
 from archiver.catalog.table import TEXT, TIME, Table, literal, one_of
 from archiver.store.base import Store
+
+NOTED = "noted"  # the outcome of a note
+_NO_NOTE = f"outcome <> '{NOTED}'"
 
 
 @dataclass(slots=True)
@@ -20,6 +26,7 @@ class LogEntry:
     collection: str
     crawl: str
     segment: str
+    kind: str | None = None  # how the crawl came to it, as in the catalog, if that is known
 
     @property
     def day(self) -> str:
@@ -32,28 +39,30 @@ _COLUMNS = tuple(field.name for field in fields(LogEntry))
 
 class CrawlLog(Table):
     def __init__(self, store: Store) -> None:
-        super().__init__(store, "log", dict.fromkeys(_COLUMNS, TEXT) | {"time": TIME})
+        super().__init__(store, "log", dict.fromkeys(_COLUMNS, TEXT) | {"time": TIME}, ["kind"])
 
     def rows(self, where: str = "true") -> Iterator[LogEntry]:
         """Entries, in no order unless `where` ends in one."""
         return (LogEntry(*values) for values in self.select(_COLUMNS, where))
 
     def of_crawl(
-        self, collection: str, crawl: str, outcome: str | None = None
+        self, collection: str, crawl: str, outcome: str | None = None, *, with_notes: bool = False
     ) -> Iterator[LogEntry]:
         """A crawl's entries, or those with one outcome, in no order."""
-        where = _in_crawl(collection, crawl)
+        where = _in_crawl(collection, crawl, with_notes=with_notes)
         if outcome is not None:
             where += f" AND outcome = {literal(outcome)}"
         return self.rows(where)
 
     def of_urls(self, urls: Iterable[str]) -> Iterator[LogEntry]:
         """The entries of exactly these URLs, in no order."""
-        return self.rows(one_of("url", urls))
+        return self.rows(f"{one_of('url', urls)} AND {_NO_NOTE}")
 
     def last_of(self, url: str) -> LogEntry | None:
         """A URL's newest entry."""
-        return next(self.rows(f'url = {literal(url)} ORDER BY "time" DESC LIMIT 1'), None)
+        return next(
+            self.rows(f'url = {literal(url)} AND {_NO_NOTE} ORDER BY "time" DESC LIMIT 1'), None
+        )
 
     def with_reason(
         self, collection: str, crawl: str, reason: str, skip: int, most: int
@@ -69,10 +78,11 @@ class CrawlLog(Table):
 
     def count_outcomes(self, crawls: Iterable[str]) -> dict[tuple[str, str, str], int]:
         """The number of entries of the crawls with these ids, by collection, crawl and outcome."""
-        grouped = f"{one_of('crawl', crawls)} GROUP BY 1, 2, 3"
+        grouped = f"{one_of('crawl', crawls)} AND {_NO_NOTE} GROUP BY 1, 2, 3"
         found = self.select("collection, crawl, outcome, count(*)", grouped)
         return {(collection, crawl, outcome): count for collection, crawl, outcome, count in found}
 
 
-def _in_crawl(collection: str, crawl: str) -> str:
-    return f"collection = {literal(collection)} AND crawl = {literal(crawl)}"
+def _in_crawl(collection: str, crawl: str, *, with_notes: bool = False) -> str:
+    where = f"collection = {literal(collection)} AND crawl = {literal(crawl)}"
+    return where if with_notes else f"{where} AND {_NO_NOTE}"

@@ -1,7 +1,8 @@
 """The links table: a row for each distinct link of each text in the text table."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import chain, repeat
+from typing import Any
 
 from arro3.core import Array, RecordBatch
 
@@ -36,6 +37,12 @@ class LinkTable(Table):
         for number, name in enumerate(_OF_LINK):
             arrays[name] = Array([link[number] for row in rows for link in row.links], TEXT)
         return RecordBatch.from_arrays([arrays[name] for name in self.columns], schema=self.schema)
+
+    def sources(self, targets: Collection[str]) -> Iterator[tuple[Any, ...]]:
+        """Each of these targets with the URL of a page that has linked to it, in any crawl."""
+        return (
+            self.select("DISTINCT target, url", one_of("target", targets)) if targets else iter(())
+        )
 
     def among(self, keys: Collection[str]) -> set[str]:
         """Those of these texts that have links here."""

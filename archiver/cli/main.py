@@ -21,6 +21,7 @@ COMMANDS = {
         "resume": "End a pause.",
         "steer": "Change a running crawl's delay, seeds, patterns or limits.",
         "stop": "End a crawl for good, and log what was left.",
+        "qa": "Report what a crawl reached, missed and found changed.",
         "patch": "Fetch what a crawl missed, as a part of that crawl.",
         "why": "Say what became of a URL.",
         "block": "Stop fetching a site or pattern, and optionally hide it.",

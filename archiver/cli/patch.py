@@ -1,5 +1,4 @@
 import time
-from dataclasses import replace
 from typing import Annotated
 
 import typer
@@ -28,7 +27,7 @@ def command(
     settings, and the captures count as that crawl's. The same command resumes it.
     """
     started, reasons = time.monotonic(), reason or []
-    _check(urls, reasons, crawl_id)
+    _check(urls, reasons)
     with Workers(context.settings.workers, {}) as local:
         from archiver.cli.progress import Progress
         from archiver.cli.summary import summarise
@@ -47,21 +46,16 @@ def command(
         verb = "Resuming the patch of" if patch.resumed else "Patching"
         note(f"{verb} crawl {record.id}: {plural(patch.urls, 'URL')}")
         with Progress(start.state, start.admission, announce=False):
-            failure = local.run(replace(start.order, crawl_id=record.id))
+            failure = local.run(start.order)
     if failure:
         raise failure
     summarise(start, start.admission, time.monotonic() - started)
 
 
-def _check(urls: list[str] | None, reasons: list[str], crawl_id: str | None) -> None:
+def _check(urls: list[str] | None, reasons: list[str]) -> None:
     if urls and reasons:
         raise UsageError("Give URLs or --reason, not both")
     known = [reason.value for reason in Reason]
     for name in reasons:
         if name not in known:
             raise UsageError(f"There is no reason {name!r}{values.nearest(name, known)}")
-    try:
-        if crawl_id is not None:
-            values.name(crawl_id)
-    except ValueError as error:
-        raise UsageError(f"Bad value {crawl_id!r} for --crawl-id: {error}") from None

@@ -11,7 +11,7 @@ from archiver.archive.core import Archive
 from archiver.archive.reader import ArchiveReader
 from archiver.capture import Capture
 from archiver.catalog.captures import Query
-from archiver.catalog.crawl_log import LogEntry
+from archiver.catalog.crawl_log import NOTED, LogEntry
 from archiver.config.settings import Settings
 from archiver.control.queue import leased_urls
 from archiver.frontier.plan import Plan
@@ -66,7 +66,8 @@ def _held(state: State, crawl: str, domain: str) -> Iterator[tuple[Target, str, 
 def _log(archive: Archive, settings: Settings, url: str, typed: str) -> Iterator[LogEntry]:
     """With what this machine's workers have not committed yet."""
     for journal in settings.work_folder.glob(f"open/{archive.id}/*/*{SUFFIX}"):
-        yield from (e for e in read_journal(journal, math.inf).log if e.url in (url, typed))
+        entries = read_journal(journal, math.inf).log
+        yield from (e for e in entries if e.url in (url, typed) and e.outcome != NOTED)
     yield from archive.log.of_urls([url, typed[:500]])
 
 
@@ -90,13 +91,13 @@ def why(archive: Archive, settings: Settings, url: str, typed: str) -> Answer:
     reader = ArchiveReader(archive, include_hidden=True)  # as in `ls`
     captures = [row for row in reader.find(Query(url)) if row.url == url]
     last = captures[-1] if captures else None
-    # A URL that one link could not reach may have been captured through another.
+    # A URL that one link could not reach may have been captured through another, or by a patch.
     entries = [
         entry
         for entry in _log(archive, settings, url, typed)
         if not last
         or (entry.reason == Reason.REDIRECT_LOOP and entry.crawl == last.crawl)
-        or (entry.outcome != "skipped" if entry.crawl == last.crawl else entry.time > last.time)
+        or (entry.time > last.time and (entry.outcome != "skipped" or entry.crawl != last.crawl))
     ]
     if answer and answer.detail == _LEASED and any(_is_verdict(e, answer) for e in entries):
         answer = None  # it was left out or given up, and stays on its lease until the commit

@@ -17,6 +17,7 @@ from scrapy.exceptions import DropItem, IgnoreRequest
 from scrapy.http import Response
 from twisted.python.failure import Failure as ScrapyFailure
 
+from archiver.catalog.crawl_log import NOTED
 from archiver.crawl import internals
 from archiver.crawl.callbacks import Callbacks
 from archiver.crawl.download import (
@@ -252,6 +253,8 @@ class Visitor:
                 await self._follow_redirect(download, response, location)
             return outcome
         visit.reached = status < 400
+        if not visit.reached and outcome.ending is Ending.CAPTURED:
+            self._frontier.outlinks.note_broken(visit.target, status)
         document = None
         if visit.reached or visit.target.kind is not Kind.EMBED:
             document = await self._reader.read(download, self._lazy_files(visit))
@@ -301,7 +304,9 @@ class Visitor:
     def _note_shell(self, visit: Visit) -> None:
         mode = self._frontier.rules.render_mode(visit.lane.domain, visit.url)
         if visit.target.is_page and mode == "never":
-            self._frontier.outbox.counts[SCRIPT_BUILT] += 1
+            outbox, domain = self._frontier.outbox, visit.lane.domain
+            outbox.counts[SCRIPT_BUILT] += 1
+            outbox.log(NOTED, visit.url, domain, Reason.SCRIPT_BUILT, None, None, visit.target.kind)
 
     async def _follow_redirect(self, download: Download, response: Response, location: str) -> None:
         visit, passed_on = download.visit, ""

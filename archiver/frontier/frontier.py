@@ -272,8 +272,16 @@ class Frontier:
         elif outcome.reason is not None:
             logged_as = _LOGGED_AS[outcome.ending]
             outbox.log(
-                logged_as, visit.url, domain, outcome.reason, outcome.detail, target.referrer
+                logged_as,
+                visit.url,
+                domain,
+                outcome.reason,
+                outcome.detail,
+                target.referrer,
+                target.kind,
             )
+            if outcome.ending is not Ending.CAPTURED:
+                self.outlinks.note_missing(visit.url, target.kind)
             if is_gap(logged_as, outcome.reason, is_seed=is_seed):
                 self._gaps.add(outbox.counts, visit.origin, visit.url if is_seed else None)
 

@@ -4,8 +4,10 @@ import time
 from collections import Counter
 from copy import copy
 
+from archiver.catalog.crawl_log import NOTED
 from archiver.recording.journal import Skip
 from archiver.state.base import Link
+from archiver.web.links import Kind
 
 
 class Outbox:
@@ -40,11 +42,14 @@ class Outbox:
         reason: str,
         detail: str | None,
         referrer: str | None,
+        kind: Kind | None = None,
     ) -> None:
-        """Adds an entry to the crawl log, and counts it."""
+        """Adds an entry to the crawl log, and counts it unless it is a note."""
         now = time.time_ns() // 1000
-        self.skips.append(Skip(url, domain, now, outcome, reason, detail, referrer))
-        self.counts[f"{outcome} {reason}"] += 1
+        named = None if kind is None else kind.name.lower()
+        self.skips.append(Skip(url, domain, now, outcome, reason, detail, referrer, named))
+        if outcome != NOTED:
+            self.counts[f"{outcome} {reason}"] += 1
 
     def __len__(self) -> int:
         links = len(self.links) + len(self.requests) + len(self.adopted) + len(self.deferred)

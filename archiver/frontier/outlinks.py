@@ -3,8 +3,9 @@
 import asyncio
 import mimetypes
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
+from archiver.catalog.crawl_log import NOTED
 from archiver.frontier.outbox import Outbox
 from archiver.frontier.redirects import judge_redirect, moved_roots, resolve_location
 from archiver.frontier.target import EMBEDS_NEXT, Target, link_for, root_entry
@@ -21,6 +22,8 @@ from archiver.web.urls import domain_of, origin_of, redact, seen_key
 
 _MOST_EMBEDS = 8  # a frame in a frame in a frame...
 _AT_A_TIME = 2000
+_MOST_MISSING = 20_000
+_MOST_NEEDING = 9
 _PLAINLY_MEDIA = ("image/", "video/", "audio/", "font/")
 
 
@@ -40,6 +43,7 @@ class Outlinks:
         self._gaps, self._on_demand = gaps, on_demand
         self._resolver = LinkResolver()
         self._queued, self._logged = Recent(), Recent()
+        self._missing_embeds: dict[str, int] = {}  # how many more pages may be noted for each
         self._seeds: deque[tuple[Link, str]] = deque(maxlen=REMEMBERED)
 
     def reset(self) -> None:
@@ -57,15 +61,17 @@ class Outlinks:
             self.skip(text, reason, visit)
         obeys = self._rules.value("obey_nofollow", visit.url)
         unfollowed = self._unfollowed(document) if obeys else ()
+        if embeds and self._missing_embeds:
+            self._note_needs(visit, found.links)
         new, old = self._queued.new, self._queued.old
         links = [link for link in found.links if link[0] not in new and link[0] not in old]
         if not embeds:
             links = [link for link in links if link[1] is not Kind.EMBED]
         for number, (url, kind) in enumerate(links, 1):
             if kind is not Kind.EMBED and only_embeds:
-                self.skip(url, Reason.ERROR_PAGE, visit)
+                self.skip(url, Reason.ERROR_PAGE, visit, kind=kind)
             elif kind is Kind.PAGE and url in unfollowed:
-                self.skip(url, Reason.NOFOLLOW, visit)
+                self.skip(url, Reason.NOFOLLOW, visit, kind=kind)
             else:
                 self.offer(visit, url, kind, encoding=document.encoding_for_sheets)
             if number % _AT_A_TIME == 0:
@@ -105,9 +111,9 @@ class Outlinks:
         else:
             target = Target(url, kind, source.depth + 1, source.url)
         if kind is Kind.SITEMAP and not self._rules.value("sitemaps", url, visit.url):
-            self.skip(url, Reason.SITEMAPS_OFF, visit, source)
+            self.skip(url, Reason.SITEMAPS_OFF, visit, source, kind=kind)
         elif reason := self._rules.judge(url, kind, source.url) or self._refusal(target):
-            self.skip(url, reason, visit, source)
+            self.skip(url, reason, visit, source, kind=kind)
         elif visit.may_queue:
             self._queue(target, visit)
 
@@ -135,7 +141,7 @@ class Outlinks:
         if reason is None and self._is_unwanted_media(url, visit.url):
             reason = Reason.MEDIA_TYPE
         if reason:
-            self.skip(url, reason, visit)
+            self.skip(url, reason, visit, kind=Kind.EMBED)
         return not reason
 
     def send_subrequest(self, visit: Visit, url: str, subrequest: str) -> None:
@@ -169,6 +175,28 @@ class Outlinks:
         if visit.may_queue:
             self._queue(target, visit, again=True)
 
+    def note_missing(self, url: str, kind: Kind | None) -> None:
+        """The crawl will not have this URL. Of an embed, the next pages that need it are noted."""
+        if kind is Kind.EMBED and len(self._missing_embeds) < _MOST_MISSING:
+            self._missing_embeds.setdefault(url, _MOST_NEEDING)
+
+    def note_broken(self, target: Target, status: int) -> None:
+        """Notes the page that led to an error, which the catalog does not say."""
+        if target.referrer and target.kind in (Kind.PAGE, Kind.EMBED):
+            url, detail = target.url, f"It answered {status}."
+            facts = Reason.BROKEN_LINK, detail, target.referrer, target.kind
+            self._outbox.log(NOTED, url, domain_of(url), *facts)
+            self.note_missing(url, target.kind)
+
+    def _note_needs(self, visit: Visit, links: Iterable[tuple[str, Kind]]) -> None:
+        missing = self._missing_embeds
+        for url, kind in links:
+            if kind is Kind.EMBED and missing.get(url):
+                missing[url] -= 1
+                self._outbox.log(
+                    NOTED, redact(url), domain_of(url), Reason.ALSO_NEEDED, None, visit.url, kind
+                )
+
     def claim_log_entry(self, url: str) -> bool:
         """False if this worker has logged the URL as left out. Otherwise the caller must log it."""
         return self._logged.add(url)
@@ -180,12 +208,14 @@ class Outlinks:
         visit: Visit | None,
         source: Target | None = None,
         detail: str | None = None,
+        kind: Kind | None = None,
     ) -> None:
         """Logs a URL that is left out, once. `visit` is None where no page led to it."""
         if self.claim_log_entry(url):
             source = source or (visit.target if visit else None)
             referrer = source.url if source else None
-            self._outbox.log("skipped", redact(url), domain_of(url), reason, detail, referrer)
+            self._outbox.log("skipped", redact(url), domain_of(url), reason, detail, referrer, kind)
+            self.note_missing(url, kind)
             if reason == Reason.SLOW_PATTERN:
                 self._gaps.add(self._outbox.counts, origin_of(url), None)
 
@@ -202,7 +232,7 @@ class Outlinks:
         hop = judge_redirect(self._rules, source, url, has_cookies=bool(visit.lane.cookies))
         target, again = hop.target, hop.again
         if refusal := hop.refusal or self._refusal(target):
-            self.skip(url, refusal, visit)
+            self.skip(url, refusal, visit, kind=target.kind)
             return None
         if not visit.lane.lease.held:
             return target

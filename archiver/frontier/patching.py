@@ -43,14 +43,19 @@ class Patch:
 
 
 def begin_patch(
-    archive: Archive, state: State, order: Order, urls: Sequence[str], reasons: Sequence[str]
+    archive: Archive,
+    state: State,
+    order: Order,
+    record: CrawlRecord,
+    urls: Sequence[str],
+    reasons: Sequence[str],
 ) -> Patch:
     """Queues `urls`, or else the crawl's gaps and what it left out for one of `reasons`.
 
-    The order names the crawl, and its given settings win over the crawl's. An unfinished patch of
+    The order's given settings win over the crawl's. An unfinished patch of
     that crawl goes on instead, with these URLs too.
     """
-    record = _ended_crawl(archive, state, order)
+    _check_ended(record)
     missing = (
         {}
         if urls
@@ -92,33 +97,27 @@ class _Left:
         return len(self._named) + len(self._logged)
 
     def targets(self, rules: Rules, seeds: set[str], depths: dict[str, int]) -> Iterator[Target]:
-        """The log does not say which URLs were embeds. One outside the scope is taken for one."""
+        """Where nothing says that a URL was an embed, one outside the scope is taken for one."""
         for url in self._named:
             yield Target(url, Kind.PAGE if rules.scope.covers(url) else Kind.EMBED)
         for url, entry in self._logged.items():
-            depth = depths.get(entry.referrer or "", 0)
-            if url in seeds:
+            depth, page = depths.get(entry.referrer or "", 0), entry.referrer
+            is_link = rules.scope.covers(url) or entry.reason == Reason.OUT_OF_SCOPE
+            kind = Kind[entry.kind.upper()] if entry.kind else Kind.PAGE if is_link else Kind.EMBED
+            if url in seeds or kind is Kind.SEED:
                 yield Target(url, Kind.SEED)
-            elif rules.judge(url, Kind.PAGE, entry.referrer) is None:
-                yield Target(url, Kind.PAGE, depth + 1, entry.referrer, paid=is_missed(entry))
-            elif entry.reason != Reason.OUT_OF_SCOPE or rules.scope.covers(url):
-                yield Target(url, Kind.EMBED, depth, entry.referrer, embeds=1)
-            else:  # it was asked for by its reason
-                yield Target(url, Kind.PAGE, depth + 1, entry.referrer)
+            elif kind is Kind.PAGE:
+                yield Target(url, kind, depth + 1, page, paid=is_missed(entry))
+            else:
+                yield Target(url, kind, depth, page, embeds=1)
 
 
-def _ended_crawl(archive: Archive, state: State, order: Order) -> CrawlRecord:
-    name = order.collection.name
-    record = read_crawl(archive.store, name, order.crawl_id)
-    if record is None:
-        which = f"no crawl {order.crawl_id}" if order.crawl_id else "not been crawled"
-        raise UsageError(f"The collection {name} has {which}: see `archiver status`")
+def _check_ended(record: CrawlRecord) -> None:
     if not record.ended:
         raise UsageError(
             f"The crawl {record.id} is unfinished: let it end or `archiver stop` it first, or give "
             "it a URL with `archiver steer --add-seed`"
         )
-    return record
 
 
 def _unfinished_patch(state: State, record: CrawlRecord) -> Plan | None:

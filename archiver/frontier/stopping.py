@@ -72,4 +72,13 @@ def _entry(plan: Plan, domain: str, target: Target, segment: str) -> LogEntry:
     record, when = plan.record, from_iso(plan.steering[-1]["time"])
     detail = "It was waiting for another try, after a failure." if target.last_try else None
     facts = "skipped", Reason.STOPPED.value, detail, target.referrer
-    return LogEntry(target.url, domain, when, *facts, record.collection, record.id, segment)
+    return LogEntry(
+        target.url,
+        domain,
+        when,
+        *facts,
+        record.collection,
+        record.id,
+        segment,
+        target.kind.name.lower(),
+    )

@@ -26,6 +26,7 @@ class Skip(NamedTuple):
     reason: str
     detail: str | None
     referrer: str | None
+    kind: str | None = None
 
 
 class Settlement(NamedTuple):
@@ -86,7 +87,8 @@ def read_journal(path: Path, size: float) -> Journalled:
                 found.settled += [Settlement(*settled)] if settled else []
                 found.titles += titles
                 for url, domain, time, *why in skips:
-                    found.log.append(LogEntry(url, domain, from_micros(time), *why, *origin))
+                    facts = (*why[:4], *origin, *why[4:])  # release 0.1.0 wrote no kind
+                    found.log.append(LogEntry(url, domain, from_micros(time), *facts))
         except ValueError:
             pass
     return found

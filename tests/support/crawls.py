@@ -86,7 +86,7 @@ def payload(row, location="archive"):
 def reasons(location="archive"):
     """The crawl log's last word on each URL."""
     entries = sorted(Archive.open(location).log.rows(), key=lambda entry: entry.time)
-    return {entry.url: entry.reason for entry in entries}
+    return {entry.url: entry.reason for entry in entries if entry.outcome != "noted"}
 
 
 def segments(location="archive"):

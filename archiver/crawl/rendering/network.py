@@ -12,6 +12,7 @@ from archiver.frontier.visit import Visit
 from archiver.reasons import Reason
 from archiver.render.network import Answer, BrowserRequest
 from archiver.web.limits import MAX_URL_LENGTH
+from archiver.web.links import Kind
 from archiver.web.urls import domain_of, normalize, redact
 
 _DECODED_IN_PLACE = 64 << 10  # a larger body would hold up the event loop
@@ -36,7 +37,9 @@ class PageNetwork:
     def note_refusal(self, request: BrowserRequest, reason: str, detail: str) -> None:
         """Logs a request that the proxy did not pass on."""
         url = normalize(request.url) or request.url
-        self._frontier.outlinks.skip(url[:MAX_URL_LENGTH], reason, self._visit, detail=detail)
+        self._frontier.outlinks.skip(
+            url[:MAX_URL_LENGTH], reason, self._visit, detail=detail, kind=Kind.EMBED
+        )
 
     async def answer(self, request: BrowserRequest) -> Answer | None:
         """From this worker's cache if it can be, and otherwise through the frontier."""

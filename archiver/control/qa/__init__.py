@@ -1,0 +1,1 @@
+"""The quality report of a crawl: what each seed gave, and what is missing or has changed."""
