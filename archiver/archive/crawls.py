@@ -1,7 +1,7 @@
 """The record of each crawl, kept in the archive so that schedules outlast the crawl state."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from typing import Any
@@ -140,9 +140,13 @@ def find_crawl(store: Store, collection: str | None, crawl: str | None) -> Crawl
     return record
 
 
-def list_crawls(store: Store, most: int = 100) -> list[CrawlRecord]:
-    """The crawls that changed last, newest first."""
+def list_crawls(
+    store: Store, most: int = 100, collections: Container[str] | None = None
+) -> list[CrawlRecord]:
+    """The crawls that changed last, newest first: those of `collections`, or of any."""
     keys = [info for info in store.list(_PREFIX) if info.key.endswith(".json")]
+    if collections is not None:
+        keys = [info for info in keys if info.key.split("/")[1] in collections]
     keys.sort(key=lambda info: info.modified, reverse=True)
     records = [CrawlRecord(**read_document(store, info.key)) for info in keys[:most]]
     return sorted(records, key=lambda record: record.started, reverse=True)

@@ -12,6 +12,7 @@ from itertools import islice
 
 from archiver.archive.blocks import Blocks
 from archiver.archive.core import Archive
+from archiver.archive.published import EVERYTHING, Published
 from archiver.archive.revisits import BATCH, Search, resolve
 from archiver.capture import Capture
 from archiver.catalog.references import reference_of
@@ -59,8 +60,15 @@ class WatchedBlocks:
 class Hiding:
     """The rule for one set of blocks. It remembers verdicts, so make a new one after a commit."""
 
-    def __init__(self, archive: Archive, blocks: Blocks, shortcuts: Sequence[Search]) -> None:
+    def __init__(
+        self,
+        archive: Archive,
+        blocks: Blocks,
+        shortcuts: Sequence[Search],
+        published: Published = EVERYTHING,
+    ) -> None:
         self.blocks = blocks
+        self._published = published
         self._catalog = archive.catalog
         self._shortcuts = shortcuts
         # Whether a revisit is hidden, by its `reference_of`.
@@ -73,7 +81,9 @@ class Hiding:
     def visible(
         self, rows: Iterable[Capture], on_hidden: Callable[[Capture], None] | None = None
     ) -> Iterator[Capture]:
-        """The rows that may be shown, in their order. `on_hidden` is given each of the others."""
+        """The rows that may be shown, in their order. `on_hidden` is given those a block hides."""
+        if self._published.names:
+            rows = filter(self._published.has, rows)
         if not self.blocks.hiding:
             yield from rows
             return

@@ -1,6 +1,6 @@
 """Turns a capture's records into its payload and its head."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -14,6 +14,9 @@ from archiver.warc.payload import dechunked
 from archiver.warc.record import Record
 from archiver.web.coding import decode_stream
 from archiver.web.head import Head
+
+# The fields that say what a payload's bytes are, and nothing of the answer that they came in.
+_OF_PAYLOAD = ("content-type", "content-encoding", "content-length", "content-range")
 
 
 class NoOriginalError(MissingError):
@@ -61,8 +64,16 @@ class Payloads:
     def __init__(self, archive: Archive) -> None:
         self.records = Records(archive)
 
-    def open(self, capture: Capture, originals: Iterable[Capture]) -> Payload:
-        """The capture's payload. A revisit has that of the first original that can be read."""
+    def open(
+        self,
+        capture: Capture,
+        originals: Iterable[Capture],
+        lends_head: Callable[[Capture], bool] = lambda original: True,
+    ) -> Payload:
+        """The capture's payload. A revisit has that of the first original that can be read.
+
+        After a 304 it has that original's head too, or unless `lends_head`, the least of it.
+        """
         try:
             record = self.records.main(capture)
         except ColdError:
@@ -84,6 +95,9 @@ class Payloads:
             else:
                 if head is None or head.status == 304:
                     head = record.split()[0]
+                    if head and not lends_head(original):
+                        fields = [pair for pair in head.fields if pair[0].lower() in _OF_PAYLOAD]
+                        head = replace(head, fields=fields)
                 return Payload(capture, head, record)
         if capture.type != "revisit" and isinstance(failure, NoOriginalError):
             return Payload(capture, head, record)  # a 304 with no page before it

@@ -1,6 +1,7 @@
 """The one way in which commands, routes and the Python API find and read captures.
 
 A reader leaves out what is hidden (see `hiding`), unless it was made with `include_hidden=True`.
+Given `collections`, it finds and reads nothing of any other (see `published`).
 It follows commits and blocks by itself, never writes to the archive, and never starts a restore.
 Sums over the catalog count hidden captures too, but whatever names a capture passes through here.
 """
@@ -18,6 +19,7 @@ from archiver.archive.choice import Choice, SelfRedirects, best, versions
 from archiver.archive.core import Archive
 from archiver.archive.feed import Increment
 from archiver.archive.hiding import Hiding, WatchedBlocks
+from archiver.archive.published import Published
 from archiver.capture import Capture
 from archiver.catalog import addresses
 from archiver.catalog.captures import Brief, Query
@@ -42,9 +44,15 @@ class ArchiveReader:
     """Any thread may use it. A `lookup` makes finding by URL fast, and changes no answer."""
 
     def __init__(
-        self, archive: Archive, *, include_hidden: bool = False, lookup: "Lookup | None" = None
+        self,
+        archive: Archive,
+        *,
+        include_hidden: bool = False,
+        lookup: "Lookup | None" = None,
+        collections: Sequence[str] = (),
     ) -> None:
         self.archive = archive
+        self.published = Published(tuple(collections))
         self._lookup = lookup
         self._blocks = None if include_hidden else WatchedBlocks(archive.store)
         self._shortcuts: list[revisits.Search] = [lookup.possibly_named] if lookup else []
@@ -60,18 +68,19 @@ class ArchiveReader:
     def _hiding(self) -> Hiding:
         blocks = self._blocks.current() if self._blocks else Blocks([])
         if self._lookup is None or not blocks.hiding:
-            return Hiding(self.archive, blocks, self._shortcuts)
+            return Hiding(self.archive, blocks, self._shortcuts, self.published)
         # A lookup knows when the catalog changes, so verdicts can be kept until then.
         self._lookup.refresh()
         edition, last = self._lookup.edition, self._last_hiding
         if last is None or last[0] != edition or last[1].blocks is not blocks:
-            self._last_hiding = last = edition, Hiding(self.archive, blocks, self._shortcuts)
+            hiding = Hiding(self.archive, blocks, self._shortcuts, self.published)
+            self._last_hiding = last = edition, hiding
         return last[1]
 
     @property
     def hides_any(self) -> bool:
         """False if every capture is sure to be visible."""
-        return self._hiding().blocks.hiding
+        return self._hiding().blocks.hiding or bool(self.published.names)
 
     def hides(self, url: str) -> bool:
         """Whether a block hides the URL, whether or not it was captured."""
@@ -85,7 +94,7 @@ class ArchiveReader:
         """Entries of the crawl log, less those of hidden URLs, and less hidden referrers."""
         hides = self._hiding().blocks.hides
         for entry in entries:
-            if hides(entry.url):
+            if hides(entry.url) or entry.collection not in self.published:
                 continue
             if entry.referrer and hides(entry.referrer):
                 yield replace(entry, referrer=None)
@@ -120,7 +129,8 @@ class ArchiveReader:
         return self.find(query) if self.hides_any else self.archive.catalog.briefs(query)
 
     def _between(self, low: str, high: str, reverse: bool = False) -> Iterator[Capture]:
-        return (self._lookup or self.archive.catalog).between(low, high, reverse=reverse)
+        found = (self._lookup or self.archive.catalog).between(low, high, reverse=reverse)
+        return filter(self.published.has, found)
 
     def between(self, low: str, high: str, *, reverse: bool = False) -> Iterator[Capture]:
         """The captures with `low <= surt < high`, by SURT and time. Read them in this thread."""
@@ -191,6 +201,9 @@ class ArchiveReader:
     ) -> tuple[list[addresses.Address], bool]:
         """A page of the URLs that match, and whether more follow. Hidden ones leave it shorter."""
         catalog, hiding = self.archive.catalog, self._hiding()
+        if (query := self.published.narrow(search.query)) is None:
+            return [], False
+        search = replace(search, query=query)
         found = addresses.matching_urls(catalog, search, skip, most + 1)
         urls = [url for url in found[:most] if not hiding.blocks.hides(url)]
         hidden: set[str] = set()
@@ -239,7 +252,8 @@ class ArchiveReader:
         """
         hiding = self._require_visible(capture)
         found = revisits.candidates(self.archive.catalog, capture, self._shortcuts)
-        return self._payloads.open(capture, filter(hiding.allows, found))
+        found = (row for row in found if self.published.may_stand_for(capture, row))
+        return self._payloads.open(capture, filter(hiding.allows, found), self.published.has)
 
     def rendering(self, capture: Capture) -> Rendering | None:
         """What a browser showed of the page, or None if it was not rendered. Raises as `open`."""
@@ -254,7 +268,7 @@ class ArchiveReader:
     def _rendering_holders(self, capture: Capture) -> Iterator[Capture]:
         if not capture.rendering_refers_to:
             yield capture
-        same_key = self._between(capture.surt, capture.surt + "\0")
+        same_key = (self._lookup or self.archive.catalog).between(capture.surt, capture.surt + "\0")
         yield from rendering_holders([capture], same_key)[0]
 
     def head(self, payload: "Payload") -> "Head | None":
@@ -286,7 +300,7 @@ class ArchiveReader:
         """Each row's records as gzip members. Raises HiddenError at a row whose URL is hidden."""
         hiding = self._hiding()
         for row, pieces in self._payloads.records.gzip_members(rows, level):
-            if not hiding.allows(row):
+            if not (hiding.allows(row) and self.published.has(row)):
                 raise HiddenError(row.url)
             yield row, pieces
 
@@ -296,9 +310,16 @@ class ArchiveReader:
             record = next(self._payloads.records.in_range(key, offset, length), None)
             if record and record.url:
                 for find in (self.history, lambda url: self.visible(self._not_by_get(url))):
-                    if any(record.answers_to(row.record_id) for row in find(record.url)):
-                        return record
+                    for row in find(record.url):
+                        if record.answers_to(row.record_id):
+                            return None if self._names_unpublished(row) else record
         return None
+
+    def _names_unpublished(self, row: Capture) -> bool:
+        """Whether it is a revisit whose record gives away the URL of an unpublished original."""
+        if not self.published.names or row.refers_to_url in (None, row.url):
+            return False
+        return all(other.url != row.refers_to_url for other in self._at_key(row.refers_to_url))
 
     def text(self, capture: Capture) -> PageText | None:
         """The text that `extract` wrote for a capture's payload, if any. Raises HiddenError."""
@@ -316,7 +337,7 @@ class ArchiveReader:
 
     def sql(self, query: str) -> Any:
         """Runs a user's query on the whole tables, so the reader must include what is hidden."""
-        if self._blocks is not None:
+        if self._blocks is not None or self.published.names:
             raise UsageError("SQL cannot leave hidden captures out.")
         archive = self.archive
         tables = {"captures": archive.catalog, "log": archive.log, "text": archive.text}

@@ -175,9 +175,9 @@ class Catalog(Table):
         """The captures of exactly these URLs, in no order."""
         return self.rows(f"{IS_CAPTURE} AND {one_of('url', urls)}")
 
-    def newest_pages(self, day: str, most: int) -> list[Capture]:
+    def newest_pages(self, query: Query, day: str, most: int) -> list[Capture]:
         """A day's last pages that were no errors, with the seeds first."""
-        pages = f"{IS_CAPTURE} AND {one_of('mime', HTML)} AND status IN (200, 304)"
+        pages = f"{query.where()} AND {one_of('mime', HTML)} AND status IN (200, 304)"
         order = f"ORDER BY coalesce(kind, '') <> 'seed', \"time\" DESC LIMIT {most}"
         return [*self.rows(f"{pages} AND day = {literal(day)} {order}")]
 
@@ -224,6 +224,10 @@ class Catalog(Table):
     def with_contents(self, digests: Collection[str]) -> Iterator[Capture]:
         """The captures, revisits too, whose content has one of these digests."""
         return self._rows_with("digest", digests, _HAS_CONTENT)
+
+    def collections(self) -> set[str]:
+        """The names of those that have a row."""
+        return {name for (name,) in self.select("DISTINCT collection", "true")}
 
     def points_at(self, key: str) -> bool:
         """Whether any row lies in this object."""

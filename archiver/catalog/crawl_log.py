@@ -58,11 +58,11 @@ class CrawlLog(Table):
         """The entries of exactly these URLs, in no order."""
         return self.rows(f"{one_of('url', urls)} AND {_NO_NOTE}")
 
-    def last_of(self, url: str) -> LogEntry | None:
-        """A URL's newest entry."""
-        return next(
-            self.rows(f'url = {literal(url)} AND {_NO_NOTE} ORDER BY "time" DESC LIMIT 1'), None
-        )
+    def last_of(self, url: str, collections: tuple[str, ...] = ()) -> LogEntry | None:
+        """A URL's newest entry, in these collections if any are given."""
+        among = one_of("collection", collections) if collections else "true"
+        where = f'url = {literal(url)} AND {among} AND {_NO_NOTE} ORDER BY "time" DESC LIMIT 1'
+        return next(self.rows(where), None)
 
     def with_reason(
         self, collection: str, crawl: str, reason: str, skip: int, most: int

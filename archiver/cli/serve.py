@@ -4,12 +4,30 @@ import logging
 import socket
 import sys
 from contextlib import suppress
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from archiver.cli.options import Context, option
 from archiver.cli.output import note, say, say_json
 from archiver.config.settings import DECLARED, parse_value
+from archiver.config.values import nearest
 from archiver.errors import UsageError
+
+if TYPE_CHECKING:
+    from archiver.archive.core import Archive
+
+
+def _check_collections(archive: "Archive", context: Context) -> None:
+    """A mistyped name would publish nothing, in silence."""
+    from archiver.archive.crawls import list_crawls
+
+    if "serve_collections" in context.configuration.given | context.configuration.shared:
+        if not context.settings.serve_collections:  # as from an unset variable of the shell
+            raise UsageError("serve_collections is empty: name some, or leave it out to show all")
+        known = {*context.configuration.collections, *archive.catalog.collections()}
+        for name in context.settings.serve_collections:
+            if name not in known and not list_crawls(archive.store, 1, [name]):
+                hint = nearest(name, sorted(known)) or ": `archiver status` lists them"
+                raise UsageError(f"There is no collection {name!r}{hint}")
 
 
 def _listen(host: str, port: int) -> socket.socket:
@@ -32,6 +50,9 @@ def command(
     names: Annotated[
         list[str] | None, option("Answer to this host name too. Repeatable.", "NAME", "--name")
     ] = None,
+    collections: Annotated[
+        list[str] | None, option("Show only this collection. Repeatable.", "NAME", "--collection")
+    ] = None,
     replay_scripts: Annotated[
         bool | None,
         option(
@@ -49,6 +70,7 @@ def command(
         ("serve_host", host, "--host"),
         ("serve_port", port, "--port"),
         ("serve_names", names or None, "--name"),
+        ("serve_collections", collections or None, "--collection"),
     ):
         if value is not None:
             context.configuration.given[key] = parse_value(DECLARED[key], value, label)
@@ -57,12 +79,13 @@ def command(
     from archiver.server.app import make_app
 
     settings, archive = context.settings, context.archive()
+    _check_collections(archive, context)
     logging.basicConfig(format="%(message)s")
     with _listen(settings.serve_host.strip("[]"), settings.serve_port) as listener:
         app = make_app(archive, context.configuration)
         address, number = ipaddress.ip_address(listener.getsockname()[0]), listener.getsockname()[1]
         if not address.is_loopback:
-            note("There is no login: whoever can reach this port can read the archive.")
+            note("There is no login: whoever can reach this port can read all that it shows.")
             if app.state.wildcards and not (settings.replay_scripts or settings.replay_domain):
                 note("Readers on other machines get pages without scripts: see --replay-domain.")
         host = f"[{address}]" if address.version == 6 else str(address)

@@ -35,6 +35,9 @@ class ReadingSettings:
     serve_names: tuple[str, ...] = setting(
         [], v.list_of(v.text), "Host names, besides `localhost`, that `serve` answers to."
     )
+    serve_collections: tuple[str, ...] = setting(
+        [], v.list_of(v.text), "The only collections that `serve` shows. By default it shows all."
+    )
     replay_scripts: bool = setting(
         False,
         v.flag,

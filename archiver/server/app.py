@@ -109,10 +109,10 @@ def make_app(archive: Archive, configuration: Configuration) -> Starlette:
     )
     lookup = Lookup(archive, settings)
     lookup.refresh()
-    reader = ArchiveReader(archive, lookup=lookup)
+    reader = ArchiveReader(archive, lookup=lookup, collections=settings.serve_collections)
     # Objects change their storage class without a commit, so totals also grow old.
     totals = Refreshed(lambda: count_totals(lookup, settings), life=300)
-    activity = Refreshed(lambda: read_activity(archive, configuration), life=1)
+    activity = Refreshed(lambda: read_activity(archive, configuration, reader.published), life=1)
     text_search = LiveSearch(archive, settings)
     app.state.shared = Shared(
         archive, configuration, settings, reader, lookup, totals, activity, text_search

@@ -17,6 +17,7 @@ from archiver.archive.blocks import Blocks
 from archiver.archive.core import Archive
 from archiver.archive.feed import CursorError, Increment, committed_after
 from archiver.archive.hiding import Hiding
+from archiver.archive.published import Published
 from archiver.archive.reader import ArchiveReader
 from archiver.capture import Capture
 from archiver.catalog.captures import Query
@@ -207,9 +208,10 @@ class _Update:
             else:
                 unsure.append(row)
         for row, found in zip(unsure, self._reader.originals(unsure, known=rows), strict=True):
+            alone = Published((row.collection,))  # one index serves every choice of collections
             if found.original is None:
                 self._state["orphans"] = True
-            elif has_text(found.original):
+            elif has_text(found.original) and alone.may_stand_for(row, found.original):
                 yield row, found.original
 
     def _add_captures(self, captures: Sequence[Capture]) -> None:

@@ -9,6 +9,7 @@ from cronsim import CronSim
 
 from archiver.archive.core import Archive
 from archiver.archive.crawls import CrawlRecord, last_whole_crawl, read_crawl
+from archiver.archive.published import Published
 from archiver.archive.setups import About, read_about
 from archiver.config.load import Configuration
 from archiver.control.schedule import next_run
@@ -65,7 +66,7 @@ def reasons_of(archive: Archive, collection: str, crawl: str) -> Reasons:
     return found
 
 
-def read_activity(archive: Archive, configuration: Configuration) -> Activity:
+def read_activity(archive: Archive, configuration: Configuration, published: Published) -> Activity:
     """The running crawls, or the reason why the crawl state cannot be read."""
     try:
         crawls = snapshot(archive, configuration.settings, configuration)["crawls"]
@@ -85,6 +86,7 @@ def read_activity(archive: Archive, configuration: Configuration) -> Activity:
                 crawl["state"] == "paused",
             )
             for crawl in crawls
+            if crawl["collection"] in published
         ]
     )
 
@@ -107,6 +109,7 @@ def _summary(
 def collection_summaries(
     archive: Archive, configuration: Configuration, amounts: Mapping[str, Amount]
 ) -> list[CollectionSummary]:
-    """Each collection that is configured or has an amount, by name."""
-    names = sorted({*amounts, *configuration.collections})
+    """Each published collection that is configured or has an amount, by name."""
+    published = Published(configuration.settings.serve_collections)
+    names = sorted(name for name in {*amounts, *configuration.collections} if name in published)
     return [_summary(archive, configuration, name, amounts.get(name, Amount())) for name in names]

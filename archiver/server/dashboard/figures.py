@@ -41,15 +41,17 @@ class Totals:
 
 
 def count_totals(lookup: Lookup, settings: Settings) -> Totals:
-    """Counts every capture, hidden or not."""
+    """Counts every capture of the published collections, hidden or not."""
     archive, edition = lookup.archive, lookup.edition
-    totals = Totals(edition, now(), build_report(archive, settings, Query(), 0), {}, {}, {}, [])
-    captures = CaptureSums(archive.catalog, Query())
+    query = Query(collection=settings.serve_collections or None)
+    totals = Totals(edition, now(), build_report(archive, settings, query, 0), {}, {}, {}, [])
+    captures = CaptureSums(archive.catalog, query)
     for day, name, sums in captures.by_day_and_collection():
         totals.days.setdefault(date.fromisoformat(day), Amount()).add(*sums)
         totals.collections.setdefault(name, Amount()).add(*sums)
     if totals.days:
         for domain, sums in captures.largest_domains(_DOMAINS).items():
             totals.domains[domain] = Amount(*sums)
-        totals.recent.extend(archive.catalog.newest_pages(max(totals.days).isoformat(), _RECENT))
+        last_day = max(totals.days).isoformat()
+        totals.recent.extend(archive.catalog.newest_pages(query, last_day, _RECENT))
     return totals

@@ -1,12 +1,13 @@
 """Searches text for the dashboard, whose pages cannot wait for a large index to be built."""
 
 from concurrent.futures import wait
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from archiver.archive.core import Archive
 from archiver.config.settings import Settings
-from archiver.search.fulltext.query import Search
+from archiver.search.fulltext.query import Filter, Search
 from archiver.search.fulltext.results import Results
 from archiver.server.background import Refreshed
 
@@ -43,6 +44,8 @@ class LiveSearch:
         self, search: Search, limit: int, page: int
     ) -> tuple[Results | None, Indexing | None]:
         """The results so far, if any may be shown, and the work that is still under way."""
+        if (names := self._settings.serve_collections) and not search.is_empty:
+            search = replace(search, filters=(*search.filters, Filter("collection", names)))
         searcher, update = self._searcher, self._updates.start()
         is_done = bool(wait([update], _PATIENCE).done)
         if is_done:

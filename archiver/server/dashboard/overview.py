@@ -85,7 +85,7 @@ def _took(record: CrawlRecord) -> float:
 def crawls(request: Request) -> Response:
     """The latest crawls, each with its counts."""
     own = shared(request)
-    records = list_crawls(own.archive.store)
+    records = list_crawls(own.archive.store, collections=own.reader.published)
     ids = {record.id for record in records}
     counts = Counter(own.archive.log.count_outcomes(ids))
     for (name, crawl), count in count_captures(own.archive.catalog, ids).items():
@@ -101,7 +101,7 @@ def _record(own: Shared, collection: str, crawl: str) -> CrawlRecord:
         record = read_crawl(own.archive.store, parse_name(collection), parse_name(crawl))
     except ValueError:
         record = None
-    if record is None:
+    if record is None or record.collection not in own.reader.published:
         raise MissingError("There is no such crawl.")
     return record
 

@@ -51,6 +51,7 @@ def text_results(request: Request, text: str, addresses: AddressSearch) -> Respo
         results=results,
         indexing=indexing,
         others=others,
+        shows_all=not own.reader.published.names,
         pieces=_pieces,
         number=number,
         more=number * _PAGE < min(total, MOST_RESULTS),

@@ -20,7 +20,7 @@ def not_captured(request: Request, url: str) -> Response:
     own, reason = shared(request), None
     # The log is not indexed, and a page can lack hundreds of images that nobody would read about.
     for_a_person = "text/html" in request.headers.get("accept", "")
-    if for_a_person and (last := own.archive.log.last_of(url)):
+    if for_a_person and (last := own.archive.log.last_of(url, own.reader.published.names)):
         reason = next(own.reader.visible_entries([last]), None)
     why = reason and sentence_for(reason.reason)
     return page(request, "missing.html", 404, url=url, domain=domain_of(url), entry=reason, why=why)
