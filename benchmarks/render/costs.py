@@ -1,7 +1,6 @@
 """The CPU and the memory that `--render always` takes."""
 
 import sys
-from datetime import datetime
 from pathlib import Path
 from statistics import median
 
@@ -13,13 +12,13 @@ _ROOT = Path(__file__).parents[2]
 _PARTS = 5
 
 
-def _crawl(seeds: list[str], pages: int, *, memory: bool) -> tuple[Watched, dict[str, datetime]]:
-    """Also gives when each rendered page was fetched, in that order."""
+def _crawl(seeds: list[str], pages: int, *, memory: bool) -> tuple[Watched, list[str]]:
+    """Also gives the URLs of the rendered pages, in the order of their fetches."""
     with harness.scratch() as folder:
         command = harness.fast_crawl(seeds, "--render", "always", "--max-pages", pages)
         run = watch(command, folder, memory=memory)
         captures = sorted(open_archive(folder / "archive").captures(), key=lambda c: c.time)
-    return run, {capture.url: capture.time for capture in captures if capture.rendered}
+    return run, [capture.url for capture in captures if capture.rendered]
 
 
 def run_cpu(names: list[str], pages: int) -> None:
@@ -45,11 +44,12 @@ def run_cpu(names: list[str], pages: int) -> None:
 def run_memory(names: list[str], pages: int) -> None:
     with harness.documentation(names) as (_, seeds):
         run, rendered = _crawl(seeds, pages, memory=True)
-    times = [*rendered.values()]
-    print("| Pages | Median (MB) | Peak (MB) |\n|---|---|---|")
+    # By time and not by page, since pages are fetched long before their turn in the browser.
+    print(f"| {len(rendered):,} pages, by fifth | Worker (MB) | Browser (MB) | Peak (MB) |")
+    print("|---" * 4 + "|")
+    count = len(run.memory)
     for part in range(_PARTS):
-        first, end = part * len(times) // _PARTS, (part + 1) * len(times) // _PARTS
-        until = times[end] if end < len(times) else run.memory[-1][0]
-        if sizes := [size / 1e6 for at, size in run.memory if times[first] <= at <= until]:
-            print(f"| {first + 1:,} to {end:,} | {median(sizes):.0f} | {max(sizes):.0f} |")
-    print(f"\nThe peak of the whole run was {max(size for _, size in run.memory) / 1e6:.0f} MB.")
+        if sizes := run.memory[part * count // _PARTS : (part + 1) * count // _PARTS]:
+            worker, browser = (median(column) / 1e6 for column in zip(*sizes, strict=True))
+            peak = max(map(sum, sizes)) / 1e6
+            print(f"| {part + 1} | {worker:.0f} | {browser:.0f} | {peak:.0f} |")

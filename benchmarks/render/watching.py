@@ -11,7 +11,6 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from pathlib import Path
 
 import psutil
@@ -25,8 +24,8 @@ class Watched:
     seconds: float = 0
     own_cpu: float = 0  # of the command's first process
     browser_cpu: float = 0  # of all the others
-    # Each process's share of the pages that it holds (PSS), summed, and when it was read.
-    memory: list[tuple[datetime, int]] = field(default_factory=list)
+    # Each second, the first process's bytes and the others'. Shared pages are divided (PSS).
+    memory: list[tuple[int, int]] = field(default_factory=list)
 
     @property
     def cpu(self) -> float:
@@ -40,14 +39,14 @@ def watch(command: Sequence[object], cwd: Path, *, memory: bool = False) -> Watc
         with subprocess.Popen([*map(str, command)], cwd=cwd, stdout=said, stderr=said) as process:
             first = psutil.Process(process.pid)
             while process.poll() is None:
-                held, reads_memory = 0, memory and time.monotonic() >= memory_due
+                held, reads_memory = {}, memory and time.monotonic() >= memory_due
                 for member in (first, *first.children(recursive=True)):
                     with suppress(psutil.NoSuchProcess):
                         times = member.cpu_times()
                         cpu[member] = times.user + times.system
-                        held += member.memory_full_info().pss if reads_memory else 0
+                        held[member] = member.memory_full_info().pss if reads_memory else 0
                 if reads_memory:
-                    watched.memory.append((datetime.now(UTC), held))
+                    watched.memory.append((held.pop(first, 0), sum(held.values())))
                     memory_due = time.monotonic() + _MEMORY_TICK
                 time.sleep(_TICK)
         if process.returncode:

@@ -48,4 +48,4 @@ def test_a_child_that_is_killed_counts_for_cpu_and_memory(tmp_path):
     )
     watched = watch([sys.executable, "-c", parent, child], tmp_path, memory=True)
     assert watched.browser_cpu > 0.4
-    assert max(size for _, size in watched.memory) > 100e6
+    assert max(others for _, others in watched.memory) > 100e6
