@@ -1,5 +1,6 @@
 """A reader with an ordinary Chromium, who follows a tour of a site, live or in the archive."""
 
+import re
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -15,6 +16,7 @@ WIDTH, HEIGHT = 1366, 768  # not the size of the crawler's window
 PATIENCE = 60  # seconds for a step to show its words
 _STILL = 1.5  # seconds for which a view has to stay the same
 _BUSY = "Initializing search"  # MkDocs shows it until its worker has started
+_AGE = re.compile(r"^\d+s ago$", re.M)  # JupyterLite shows how old a new file is
 _RULES = f"MAP *localhost 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE {ADDRESS}"
 _LOOK = """() => {
   const name = (url) => url.startsWith("http") ? url.split("/").pop() : url.slice(0, 5);
@@ -97,5 +99,5 @@ class Reader:
     def _look(self) -> View:
         with suppress(Error, IndexError):  # the frame is between two documents
             text, images = self._frame.evaluate(_LOOK)
-            return View(text, tuple(sorted(images)))
+            return View(_AGE.sub("now", text), tuple(sorted(images)))
         return View()
