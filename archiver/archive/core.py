@@ -1,9 +1,7 @@
 """Opens an archive, and commits objects to it."""
 
-import uuid
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from archiver.archive.pending import clear_pending, has_committed_objects, mark_pending
 from archiver.capture import Capture
@@ -17,12 +15,7 @@ from archiver.errors import NoArchiveError, UsageError
 from archiver.store.base import Store
 from archiver.store.documents import read_document, update_document
 from archiver.store.locate import open_store
-from archiver.times import iso, now
-from archiver.version import VERSION
-
-FIRST_FORMAT = 1  # what a new archive has, so that release 0.1.0 can read it for as long as it may
-FORMAT = 2  # the newest that this release reads and writes
-MARKER = "archive.json"
+from archiver.store.marker import MARKER, new_marker, raise_format, refuse_newer
 
 
 class Archive:
@@ -45,7 +38,7 @@ class Archive:
             store = open_store(location)
             marker = read_document(store, MARKER)
             if marker is None and create:
-                marker = update_document(store, MARKER, lambda found: found or _new_marker())
+                marker = update_document(store, MARKER, lambda found: found or new_marker())
         except OSError as error:
             raise UsageError(f"Cannot use {location} as an archive: {error.strerror}") from None
         if marker is None:
@@ -55,7 +48,7 @@ class Archive:
             )
         if not (isinstance(marker, dict) and type(marker.get("format")) is int and "id" in marker):
             raise UsageError(f"{location}/{MARKER} is not the marker of an archive")
-        _refuse_newer(marker, location)
+        refuse_newer(marker, location)
         return cls(store, marker["id"])
 
     def raise_format(self) -> None:
@@ -64,15 +57,8 @@ class Archive:
         The marker is durable when this returns, so no kill leaves such a write in an archive of
         format 1. Any number of processes may call it at once, and only the first call costs a read.
         """
-
-        def raised(marker: dict[str, Any] | None) -> dict[str, Any]:
-            if marker is None:
-                raise NoArchiveError(f"{self.store.location}/{MARKER} has been deleted")
-            _refuse_newer(marker, self.store.location)
-            return marker | {"format": FORMAT}
-
         if not self._is_raised:
-            update_document(self.store, MARKER, raised)
+            raise_format(self.store)
             self._is_raised = True
 
     def commit_segment(
@@ -105,20 +91,3 @@ class Archive:
         elif rows:
             self.catalog.append(rows)
         clear_pending(self.store, key)
-
-
-def _refuse_newer(marker: dict[str, Any], location: str) -> None:
-    if marker["format"] > FORMAT:
-        raise UsageError(
-            f"The archive at {location} has format {marker['format']}, and this release "
-            f"reads up to {FORMAT}: upgrade scrapy-archiver"
-        )
-
-
-def _new_marker() -> dict[str, Any]:
-    return {
-        "format": FIRST_FORMAT,
-        "id": uuid.uuid4().hex,
-        "created": iso(now()),
-        "software": f"scrapy-archiver/{VERSION}",
-    }

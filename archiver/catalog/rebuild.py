@@ -69,6 +69,7 @@ def replace_table(
     `carry_over` gets the key of each data file that was committed since that listing, and gives
     new files with those of its rows that are to stay. Old data files are left to `vacuum`.
     """
+    table.before_new_columns()
     store, new = table.store, [*files]
     replaced = set(filter(is_data_file, old_keys))
     version = max(map(_version_of, old_keys), default=-1) + 1

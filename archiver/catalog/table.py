@@ -28,6 +28,7 @@ from archiver.catalog.panics import panics
 from archiver.catalog.spool import spool
 from archiver.errors import OutageError, StoreError
 from archiver.store.base import ObjectInfo, Store
+from archiver.store.marker import is_older, raise_format
 from archiver.store.retry import retry
 from archiver.store.survey import THREADS
 from archiver.times import from_micros, iso, micros
@@ -152,6 +153,7 @@ class Table:
         with self._lock:
             if (existing := self._open()) is not None:
                 return existing
+            self.before_new_columns()
             uri, options = self.store.table(self.name)
             try:
                 with self._errors():
@@ -171,12 +173,21 @@ class Table:
     def _first_description(self) -> str | None:
         return None
 
+    def before_new_columns(self) -> None:
+        """Raises the format, so that release 0.1.0 refuses the archive at once.
+
+        That release cannot add to a table with more columns, and would find out only after a crawl.
+        """
+        if self._added and is_older(self.store):
+            raise_format(self.store)
+
     def _lacking(self, delta: DeltaTable) -> list[str]:
         present = {field.name for field in delta.schema().fields} if self._added else ()
         return [column for column in self._added if column not in present]
 
     def _add_columns(self, delta: DeltaTable) -> None:
         if lacking := self._lacking(delta):
+            self.before_new_columns()
             fields = DeltaSchema.from_arrow(self.schema).fields
             delta.alter.add_columns([field for field in fields if field.name in lacking])
 

@@ -118,7 +118,6 @@ def test_each_page_has_one_row_and_its_own_rendering(crawled):
     page, data = api.capture(f"{SITE}/news"), api.capture(f"{SITE}/api")
     assert (page.text_digest, data.text_digest) == (page.rendered_digest, data.digest)
     assert api.rendering(data) is None
-    assert json.loads(Path("archive/archive.json").read_text())["format"] == 2
 
 
 def test_an_unchanged_rendering_is_a_reference_unless_the_crawl_is_clean(crawled):
@@ -172,7 +171,6 @@ def test_an_export_of_one_crawl_stands_alone(crawled, name):
     call("export", "-o", name)
     call("import", name, "--archive", "whole")
     assert shown("whole") == shown()
-    assert json.loads(Path("whole/archive.json").read_text())["format"] == 2
     if name.endswith(".wacz"):
         pages = zipfile.ZipFile(name).read("pages/pages.jsonl").splitlines()[1:]
         assert sorted(json.loads(page)["title"] for page in pages) == ["Home"] * 2 + ["News"] * 2
