@@ -74,7 +74,7 @@ class Reason(StrEnum):
     )
     RENDER_REFUSED = (
         "render-refused",
-        "A rendered page asked for what is never sent, such as a form or a WebSocket.",
+        "A rendered page asked for what it may not send or have, such as a form or a WebSocket.",
     )
 
     # Notes for the quality report

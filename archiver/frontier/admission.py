@@ -93,7 +93,7 @@ def outcome_of(counts: dict[str, int], feed: bool) -> str:
     if not feed and not counts.get(SEEDS_REACHED):
         return "failed"
     for limit in LIMITS:
-        if counts.get(f"skipped {limit}") or counts.get(f"failed {limit}"):
+        if any(counts.get(f"{outcome} {limit}") for outcome in ("skipped", "failed", "partial")):
             return limit.value
     return "finished"
 

@@ -16,12 +16,13 @@ _SHOWN = 3
 _URLS, _SEEDS, _SITE, _SEED = "gap urls", "gap seeds", "gap site ", "gap seed "
 _SET_ASIDE = (Reason.RETRY_AFTER, Reason.CRAWL_DELAY, Reason.ROBOTS_ELSEWHERE)
 _CUT_OFF = (Reason.TRUNCATED_DISCONNECT, Reason.TRUNCATED_TIME)
+_NOT_RENDERED = (Reason.RENDER_FAILED, Reason.RENDER_INCOMPLETE)
 _SEED_REFUSED = (Reason.ROBOTS, Reason.PRIVATE_ADDRESS)
 
 
 def is_gap(outcome: str, reason: str, *, is_seed: bool) -> bool:
     """Whether this entry of the crawl log stands for something that the user will miss."""
-    if reason in (Reason.SLOW_PATTERN, Reason.RENDER_FAILED):  # nobody chose that
+    if reason == Reason.SLOW_PATTERN or reason in _NOT_RENDERED:  # nobody chose that
         return True
     if outcome == "failed" or reason in _SET_ASIDE or reason in _CUT_OFF:
         return True

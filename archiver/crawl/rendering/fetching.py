@@ -13,8 +13,6 @@ from archiver.frontier.denials import TEMPORARY_REDIRECTS
 from archiver.frontier.visit import CAPTURED, Ending, Outcome
 from archiver.policy.rules import Rules
 from archiver.reasons import Reason
-from archiver.warc.describe import HTML
-from archiver.web.head import media_type
 from archiver.web.links import Kind
 from archiver.web.urls import domain_of
 
@@ -63,8 +61,9 @@ class Fetching:
         meta = download.request.meta
         if request.method == "POST":
             meta["dont_retry"] = True
-            # A page must not act in the user's name on another site.
-            download.is_anonymous = domain_of(page) != download.visit.lane.domain
+            # Neither a page nor a frame may act in the user's name on another site.
+            domain = download.visit.lane.domain
+            download.is_anonymous = domain_of(page) != domain or not request.is_from(domain)
         if request.header("accept") == EVENT_STREAM:
             download.fetch.total_timeout = _STREAM_SECONDS
         download.request = Request(
@@ -90,15 +89,14 @@ class Fetching:
             reply = await reply_of(download)
         reply = replace(reply, failed=download.failure is not None, has_login=download.has_login)
         self._store(download, reply)
+        self._make_way(download)  # its page may go on to wait for a page that waits for this URL
         if download.subrequest and outcome.reason == Reason.TRUNCATED_TIME and _is_stream(download):
             return Outcome(Ending.CAPTURED, Reason.RENDER_LIMIT, "It is a stream, and has no end.")
         return outcome
 
     def finish(self, download: Download, outcome: Outcome) -> None:
         """Whatever became of a subrequest, its page hears of it, unless it is to be tried again."""
-        name = _name_of(download)
-        if self._under_way.get(name) is download:
-            del self._under_way[name]
+        self._make_way(download)
         if download.subrequest is None or download.has_replied:
             return
         if outcome.ending in (Ending.RETRY, Ending.UNFINISHED):
@@ -106,12 +104,17 @@ class Fetching:
         else:
             self._store(download, Reply(failed=outcome.ending is not Ending.SKIPPED))
 
+    def _make_way(self, download: Download) -> None:
+        name = _name_of(download)
+        if self._under_way.get(name) is download:
+            del self._under_way[name]
+
     def _store(self, download: Download, reply: Reply) -> None:
         request, url = download.subrequest, download.target.url
         if request is None:
             self._cache.put(url, reply)
             return
-        reply = replace(reply, by_browser=True)
+        reply = replace(reply, by_browser=True, choices=request.choices)
         self._reply(download, reply)
         name = cache_name(request, url)
         self._cache.put(name, reply)
@@ -148,8 +151,10 @@ def _stands_for_link(reply: Reply, download: Download) -> bool:
     target = download.target
     if target.kind is Kind.EMBED:
         return not (target.redirects and reply.status in TEMPORARY_REDIRECTS)
-    is_html = media_type(reply.header("content-type")) in HTML
-    return target.kind is Kind.PAGE and reply.status == 200 and not is_html
+    # Many sites give a script data, and a reader a page, at one URL.
+    if "accept" in reply.varies_by or any(name != "cookie" for name, _ in reply.choices):
+        return False
+    return target.kind is Kind.PAGE and reply.status == 200 and not reply.is_html
 
 
 def _is_stream(download: Download) -> bool:

@@ -24,15 +24,25 @@ class PageNetwork:
         """`page` is what the visit has fetched, which the browser gets for its URL."""
         self._frontier, self._replies, self._visit = frontier, replies, visit
         self._page = page.without("content-disposition")
-        self._waiting: list[Awaited] = []
+        self._waiting: list[tuple[Awaited, str]] = []  # each with its domain
         self._redirected: set[str] = set()
         self.files: dict[str, str] = {}  # what was loaded: each request's key, and its content's
-        self.failure: str | None = None  # the first URL of the page's own domain that failed
+        self.has_begun = False  # the page has got a tab
+        # The first URL that failed, of the page's own domain and of any
+        self.own_failure: str | None = None
+        self.any_failure: str | None = None
+        self.other_form: str | None = None  # a page that a script asked for as something else
 
     @property
     def is_waiting(self) -> bool:
         """Whether a request is held back for politeness."""
-        return any(not awaited.is_sent for awaited in self._waiting)
+        return any(not awaited.is_sent for awaited, _ in self._waiting)
+
+    @property
+    def paused_domain(self) -> str | None:
+        """A domain for which a request is held back until `archiver resume`."""
+        unsent = (domain for awaited, domain in self._waiting if not awaited.is_sent)
+        return next(filter(self._frontier.rules.pauses.holds, unsent), None)
 
     def note_refusal(self, request: BrowserRequest, reason: str, detail: str) -> None:
         """Logs a request that the proxy did not pass on."""
@@ -43,30 +53,40 @@ class PageNetwork:
 
     async def answer(self, request: BrowserRequest) -> Answer | None:
         """From this worker's cache if it can be, and otherwise through the frontier."""
+        self.has_begun = True
         url = normalize(request.url)
         if url is None or len(url) > MAX_URL_LENGTH:
             reason = Reason.INVALID_URL if url is None else Reason.URL_TOO_LONG
             self._frontier.outlinks.skip(redact(request.url)[:500], reason, self._visit)
             return None
-        if request.method == "GET" and unquote(url) == unquote(self._visit.url):
-            return await _answer_of(self._page)
-        if not self._allows(request, url):
-            return None
         # A site that sets a cookie on the way sends the browser back to a URL that redirected it.
         subrequest = Subrequest.of(request, fresh=url in self._redirected)
-        reply = await self._reply(subrequest, url)
-        is_own = domain_of(url) == self._visit.lane.domain
-        if reply.failed and is_own:
-            self.failure = self.failure or url
+        if request.method == "GET" and unquote(url) == unquote(self._visit.url):
+            reply = self._page
+        elif self._allows(request, url):
+            reply = await self._reply(subrequest, url)
+            self._note(subrequest, url, reply)
+        else:
+            return None
         if not reply.status:
             return None
-        if reply.status in TEMPORARY_REDIRECTS:
-            self._redirected.add(url)
-        if _has_content(reply):
-            self.files[subrequest.key(url)] = f"{url.partition('?')[0]} {crc32(reply.body)}"
+        if reply.status == 200 and reply.is_html and not reply.suits(subrequest):
+            self.other_form = self.other_form or url
+        domain = domain_of(url)
+        is_own = domain == self._visit.lane.domain and subrequest.is_from(domain)
         if reply.has_login and not is_own:
             reply = reply.closed_to_others()
         return await _answer_of(reply)
+
+    def _note(self, request: Subrequest, url: str, reply: Reply) -> None:
+        if reply.failed:
+            self.any_failure = self.any_failure or url
+            if domain_of(url) == self._visit.lane.domain:
+                self.own_failure = self.own_failure or url
+        if reply.status in TEMPORARY_REDIRECTS:
+            self._redirected.add(url)
+        if _has_content(reply):
+            self.files[request.key(url)] = f"{url.partition('?')[0]} {crc32(reply.body)}"
 
     def _allows(self, request: BrowserRequest, url: str) -> bool:
         frontier = self._frontier
@@ -82,12 +102,18 @@ class PageNetwork:
     async def _reply(self, request: Subrequest, url: str) -> Reply:
         if reply := await self._replies.known(request, url):
             return reply
+        reply = await self._ask(request, url)
+        # The wait may have been shared with a request that had other headers.
+        return reply if reply.serves(request) else await self._ask(request, url)
+
+    async def _ask(self, request: Subrequest, url: str) -> Reply:
         awaited = self._replies.ask(self._visit, request, url)
-        self._waiting.append(awaited)
+        entry = awaited, domain_of(url)
+        self._waiting.append(entry)
         try:
             return await asyncio.shield(awaited.reply)  # other pages may wait for it too
         finally:
-            self._waiting.remove(awaited)
+            self._waiting.remove(entry)
 
 
 async def _answer_of(reply: Reply) -> Answer:

@@ -6,7 +6,7 @@ of its own, so a crash at any point loses neither.
 """
 
 import asyncio
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from archiver.crawl.agent import user_agent
@@ -21,6 +21,7 @@ from archiver.crawl.rendering.subrequest import Reply
 from archiver.crawl.worker import Worker
 from archiver.errors import UsageError
 from archiver.frontier.visit import CAPTURED, UNFINISHED, Ending, Outcome, Visit
+from archiver.policy.budget import LimitReached
 from archiver.policy.page_kinds import RENDERED, Choice
 from archiver.reasons import Reason
 from archiver.render.programs import find_browser
@@ -33,6 +34,7 @@ from archiver.web.links import Kind
 from archiver.web.shape import plain_text, shape_of
 
 _LOOK_FOR_STOP = 0.1
+_LOOK_FOR_RESUME = 1.0
 _READ_IN_PLACE = 128 << 10
 
 
@@ -46,6 +48,9 @@ class Page:
     sample: Sample | None = None  # None if it is rendered whatever its kind
     choice: Choice = Choice.RENDER
     scripted: Document | None = None  # the links that it had in the browser
+    network: PageNetwork | None = None  # once it has asked for a tab
+    paused_domain: str | None = None  # what it gave its tab up for
+    limit: LimitReached | None = None  # that the crawl reached before the page got a tab
 
 
 class Pages:
@@ -64,7 +69,7 @@ class Pages:
         self._replies = Replies(frontier, cache, notes, worker.originals.read)
         self.fetching = Fetching(frontier.rules, self._replies)
         self._sampling = Sampling(frontier, worker.state, worker.syncer.call)
-        self._tasks: dict[asyncio.Task[Outcome], Visit] = {}
+        self._tasks: dict[asyncio.Task[Outcome], Page] = {}
         self._watching: asyncio.Task[None] | None = None
 
     async def close(self) -> None:
@@ -94,7 +99,8 @@ class Pages:
         mode = self.mode_of(download)
         if mode == "never":
             return None
-        page = Page(download, document, await reply_of(download))
+        reply = replace(await reply_of(download), has_login=download.has_login)
+        page = Page(download, document, reply)
         if mode == "always" or not page.reply.status:
             return page
         if len(page.reply.body) > _READ_IN_PLACE:
@@ -114,21 +120,35 @@ class Pages:
         visit.renders = True
         self._frontier.free_connection(visit)
         backlog.add(visit.lane.domain, len(page.reply.body))
-        task = asyncio.create_task(self._render(page))
-        self._tasks[task] = visit
-        self._watching = self._watching or asyncio.create_task(self._watch())
         try:
-            await asyncio.wait([task])
-            return UNFINISHED if task.cancelled() or self._is_lost(visit) else task.result()
+            while (outcome := await self._try(page)) is None:
+                page.network = None
+            return outcome
         except UsageError as error:  # the browser cannot start, so no other page would do better
             self._refuse(error)
             return UNFINISHED
         finally:
-            task.cancel()
-            self._tasks.pop(task, None)
             backlog.remove(visit.lane.domain, len(page.reply.body))
             if page.sample is not None and page.choice is Choice.RENDER:
                 await self._sampling.finish(page.sample, visit, None)
+
+    async def _try(self, page: Page) -> Outcome | None:
+        """None if the page gave its tab up for a pause, and has to begin again."""
+        task = asyncio.create_task(self._render(page))
+        self._tasks[task] = page
+        self._watching = self._watching or asyncio.create_task(self._watch())
+        try:
+            await asyncio.wait([task])
+        finally:
+            task.cancel()
+            was_interrupted = self._tasks.pop(task, None) is None
+        if self._is_lost(page.download.visit):
+            return UNFINISHED
+        if not task.cancelled():
+            return task.result()
+        if limit := page.limit:
+            return Outcome(Ending.CAPTURED, limit.reason, f"{limit.detail} It was not rendered.")
+        return None if was_interrupted else UNFINISHED
 
     def _is_lost(self, visit: Visit) -> bool:
         return self._frontier.stopping or visit.generation != self._frontier.generation
@@ -136,10 +156,24 @@ class Pages:
     async def _watch(self) -> None:
         while self._tasks:
             await asyncio.sleep(_LOOK_FOR_STOP)
-            for task in [task for task, visit in self._tasks.items() if self._is_lost(visit)]:
-                task.cancel()
-                del self._tasks[task]
+            for task, page in [*self._tasks.items()]:
+                if self._must_interrupt(page):
+                    task.cancel()
+                    del self._tasks[task]
         self._watching = None
+
+    def _must_interrupt(self, page: Page) -> bool:
+        """Notes on the page why, unless its visit is lost."""
+        visit, frontier = page.download.visit, self._frontier
+        if self._is_lost(visit):
+            return True
+        if page.network and page.network.has_begun:
+            page.paused_domain = page.network.paused_domain  # other sites need the tab meanwhile
+            return page.paused_domain is not None
+        if frontier.budget.is_metered:  # past a limit, all its requests would be refused
+            domain, now = visit.lane.domain, frontier.state_time()
+            page.limit = frontier.budget.refusal(domain, visit.seed, now, needs_page=False)
+        return page.limit is not None
 
     async def _render(self, page: Page) -> Outcome:
         visit, frontier = page.download.visit, self._frontier
@@ -149,19 +183,29 @@ class Pages:
             return CAPTURED
         if not page.reply.status:
             return Outcome(Ending.CAPTURED, Reason.RENDER_LIMIT, "It is too large for the browser.")
-        network = PageNetwork(frontier, self._replies, visit, page.reply)
+        while page.paused_domain and frontier.rules.pauses.holds(page.paused_domain):
+            await asyncio.sleep(_LOOK_FOR_RESUME)
+        network = page.network = PageNetwork(frontier, self._replies, visit, page.reply)
         loader = PageLoader(self._renderer, frontier.rules.settings, network, visit.lane.domain)
         try:
             loaded = await loader.load(visit.url)
         except RenderError as error:
             return Outcome(Ending.CAPTURED, Reason.RENDER_FAILED, str(error))
         self._take(page, loaded)
+        # Other domains' trackers fail all the time, but a shell may have its code there.
+        is_blank = page.document.is_shell and not loaded.rendering.text.strip()
+        failure = network.own_failure or (network.any_failure if is_blank else None)
         if page.sample is not None:
-            found = self._has_found(page, page.sample, loaded, network)
+            found: bool | None = self._has_found(page, page.sample, loaded, network)
+            if failure and page.document.is_shell and not found:
+                found = None  # it has not shown that its kind needs no browser
             page.choice = Choice.PLAIN  # so that it is not finished twice
             await self._sampling.finish(page.sample, visit, found)
-        if network.failure:
-            return Outcome(Ending.CAPTURED, Reason.RENDER_INCOMPLETE, f"{network.failure} failed.")
+        if failure:
+            return Outcome(Ending.CAPTURED, Reason.RENDER_INCOMPLETE, f"{failure} failed.")
+        if network.other_form and not loaded.cut:
+            detail = f"A script asked for {network.other_form} in another form, and got the page."
+            return Outcome(Ending.CAPTURED, Reason.RENDER_REFUSED, detail)
         return Outcome(Ending.CAPTURED, Reason.RENDER_LIMIT, loaded.cut) if loaded.cut else CAPTURED
 
     def _take(self, page: Page, loaded: Loaded) -> None:

@@ -77,12 +77,14 @@ class Replies:
             return None
         name, key = cache_name(request, url), request.key(url)
         reply = self.cache.get(name)
-        if reply is not None and name != key:
+        if reply is not None and name != key and reply.serves(request):
             return reply
         reply = reply or self.cache.get(key)
         if reply is not None and reply.original:
             reply = await asyncio.to_thread(self._from_archive, reply)
-        return reply if reply and reply.is_open_to(request.foreign_origin(url)) else None
+        if reply is None or not reply.serves(request):
+            return None
+        return reply if reply.is_open_to(request.foreign_origin(url)) else None
 
     def _from_archive(self, reply: Reply) -> Reply | None:
         payload = self._read_original(Capture.from_json(json.loads(reply.original)))

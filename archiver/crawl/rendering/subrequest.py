@@ -6,9 +6,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from archiver.render.network import Answer, BrowserRequest
+from archiver.warc.describe import HTML
 from archiver.web.coding import decode
-from archiver.web.head import Head
-from archiver.web.urls import origin_of
+from archiver.web.head import Head, media_type
+from archiver.web.urls import domain_of, origin_of
 
 MOST_BODY = 32 << 20  # a larger file is captured, and the browser does without it
 METHODS = ("GET", "POST", "HEAD", "OPTIONS")  # the others are meant to change something
@@ -21,6 +22,12 @@ _NOT_SENT = frozenset(
         *("if-range", "if-match", "if-none-match", "if-modified-since", "if-unmodified-since"),
     }
 )
+# The browser writes these by itself, as it does those that begin with `Sec-`.
+_OF_THE_BROWSER = frozenset(
+    {"origin", "referer", "priority", "pragma", "cache-control", "upgrade-insecure-requests"}
+)
+_USUAL_ACCEPTS = ("*/*", "text/html", "text/css", "image/")  # how the browser's own values begin
+_TURNED_DOWN = (400, 401, 403, 406)  # a token, a key or a cookie may get another answer
 _OF_THE_CODING = ("content-encoding", "content-length", "x-crawler-transfer-encoding")
 _ALLOW_ORIGIN = "access-control-allow-origin"
 
@@ -73,6 +80,22 @@ class Subrequest:
         origin = self.header("origin")
         return origin if origin != origin_of(url) else None
 
+    def is_from(self, domain: str) -> bool:
+        """False if a frame of another domain made it. With no Origin, none can read its answer."""
+        origin = self.header("origin")
+        return origin is None or ("://" in origin and domain_of(origin + "/") == domain)
+
+    @property
+    def choices(self) -> Headers:
+        """The cookies and the headers that a script set: each name, with a digest of its value."""
+        fields = ((name.lower(), value) for name, value in self.headers)
+        return tuple(
+            (name, hashlib.sha256(value.encode()).hexdigest()[:16])
+            for name, value in fields
+            if not (name in _OF_THE_BROWSER or name.startswith("sec-"))
+            and not (name == "accept" and value.startswith(_USUAL_ACCEPTS))
+        )
+
 
 @dataclass(frozen=True, slots=True)
 class Reply:
@@ -86,6 +109,7 @@ class Reply:
     has_login: bool = False  # it was fetched with the collection's credentials
     by_browser: bool = False  # a page asked for it, so a link to it needs no request of its own
     original: str = ""  # after a 304, the capture that has its headers and body, as JSON
+    choices: Headers = ()  # those of the request that it answered
 
     @classmethod
     def of(cls, head: Head, coding: str, size: int, chunks: Iterable[bytes]) -> "Reply":
@@ -97,15 +121,16 @@ class Reply:
     def pack(self) -> bytes:
         """For the cache and the state."""
         flags = self.failed, self.has_login, self.by_browser
-        facts = self.status, self.headers, self.coding, *flags, self.original
+        facts = self.status, self.headers, self.coding, *flags, self.original, self.choices
         return json.dumps(facts).encode() + b"\n" + self.body
 
     @classmethod
     def unpack(cls, data: bytes) -> "Reply":
         """The reverse of `pack`."""
         facts, _, body = data.partition(b"\n")
-        status, headers, *others = json.loads(facts)
-        return cls(status, tuple(map(tuple, headers)), body, *others)
+        status, headers, *others, choices = json.loads(facts)
+        reply = cls(status, tuple(map(tuple, headers)), body, *others)
+        return replace(reply, choices=tuple(map(tuple, choices)))
 
     def header(self, name: str) -> str | None:
         """`name` is in lower case."""
@@ -114,6 +139,30 @@ class Reply:
     def without(self, *names: str) -> "Reply":
         """The same reply with none of these headers, whose names are in lower case."""
         return replace(self, headers=tuple(h for h in self.headers if h[0].lower() not in names))
+
+    @property
+    def is_html(self) -> bool:
+        return media_type(self.header("content-type")) in HTML
+
+    @property
+    def varies_by(self) -> set[str]:
+        """The request headers on which the server says that its answer depends."""
+        values = (value for name, value in self.headers if name.lower() == "vary")
+        return {name.strip() for value in values for name in value.lower().split(",")}
+
+    def suits(self, request: Subrequest) -> bool:
+        """False if the server may answer this request otherwise, for the headers that it has."""
+        differing = {name for name, _ in {*self.choices} ^ {*request.choices}}
+        if self.status in _TURNED_DOWN:
+            return not differing
+        return not (differing - {"cookie"}) & self.varies_by
+
+    def serves(self, request: Subrequest) -> bool:
+        """Whether the request need not be sent.
+
+        A page is not asked for in another form, which would become its URL's newest capture.
+        """
+        return self.suits(request) or (self.status == 200 and self.is_html)
 
     def is_open_to(self, origin: str | None) -> bool:
         """Whether a page there may read it. Many servers say so only to a request that asks."""
