@@ -39,6 +39,8 @@ def replay_policy(host: str, *, sandbox: bool = True, scripts: bool = False) -> 
         f"default-src {web} data:; style-src {web} data: 'unsafe-inline'; form-action {web}; "
         f"script-src {sources}; connect-src 'none'; base-uri 'none'"
     )
+    if not scripts:  # a document in a `data:` URL is not rewritten, so its links would be live
+        policy += f"; frame-src {web}; object-src {web}"
     return f"{_SANDBOX}{' allow-scripts' * scripts}; {policy}" if sandbox else policy
 
 

@@ -36,7 +36,7 @@ _PARTS = re.compile(
 _USERINFO = re.compile(r"^(\s*+(?:[a-zA-Z][a-zA-Z0-9+.-]*+:)?[/\\]{2,}+)[^/?#]*@")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _DEFAULT_PORTS = {"http": "80", "https": "443", "ftp": "21"}
-_CONTROL_OR_SPACE = "".join(map(chr, range(0x21)))
+CONTROL_OR_SPACE = "".join(map(chr, range(0x21)))
 _NO_BREAKS = str.maketrans("", "", "\t\n\r")
 
 # Names that only ever hold a session match any value. Names that may also identify a story or a
@@ -69,7 +69,7 @@ def normalize(url: str, base: str | None = None, encoding: str = "utf-8") -> str
 
 def _encode_query(url: str, encoding: str) -> str:
     codec = resolve_encoding(encoding) or "utf-8"
-    before, mark, query = url.strip(_CONTROL_OR_SPACE).partition("#")[0].partition("?")
+    before, mark, query = url.strip(CONTROL_OR_SPACE).partition("#")[0].partition("?")
     if codec.startswith("utf-") or not mark:
         return url
     query = query.translate(_NO_BREAKS)

@@ -166,3 +166,22 @@ def test_a_page_that_leaves_the_sandbox_runs_no_script_and_reaches_nothing(visit
         listener.setblocking(False)
         with pytest.raises(BlockingIOError):
             listener.accept()
+
+
+@pytest.mark.parametrize("visitor", ["plain"], indirect=True)
+@pytest.mark.parametrize("unsandboxed", ["", "<iframe name=f></iframe>"])
+def test_no_frame_shows_a_document_whose_links_are_live(visitor, unsandboxed):
+    v = visitor
+    live = "<a href=https://live.example/ target=_top>out</a>"
+    up = "/.." * 9  # to a browser, an address that starts with a no-break space is relative
+    sources = [
+        f"data:text/html,{live}",
+        *(f"&nbsp;{scheme}:{up}/web/2026id_/{v.site}/raw" for scheme in ("data", "mailto")),
+    ]
+    tags = ('<iframe src="{}"></iframe>', '<object data="{}"></object>', '<embed src="{}">')
+    html = "".join(tag.format(source) for source in sources for tag in tags)
+    v.add(v.file("/raw", live), v.file("/", f"{html}<iframe src=raw></iframe>{unsandboxed}"))
+    v.open("/")
+    links = [frame.evaluate("[...document.links].map((a) => a.href)") for frame in v.tab.frames]
+    found = [link for some in links for link in some if "live.example" in link]
+    assert found == [f"{v.server.url}/web/20260115120000/https://live.example/"]

@@ -16,7 +16,7 @@ from archiver.web.header_links import refresh_target
 from archiver.web.limits import MAX_NESTING
 from archiver.web.srcset import UrlSpan
 from archiver.web.tags import NAME_ENDS, TOKEN, attributes_of, each_attribute, value_of
-from archiver.web.urls import normalize
+from archiver.web.urls import CONTROL_OR_SPACE, normalize
 
 ARCHIVED = ("http://", "https://", "ftp://")
 FRAMED = "if_"  # a page inside another, which gets no banner
@@ -68,7 +68,7 @@ class Rewriter:
 
     def url(self, url: str, mode: str = "") -> str:
         """Where the archive serves a URL. One that leads to no server is left as it is."""
-        bare = url.strip()
+        bare = url.strip(CONTROL_OR_SPACE)  # as browsers: any other space starts a relative URL
         if not bare or bare.startswith(("#", "data:")):
             return url
         target = normalize(url, self.base, self.encoding)
