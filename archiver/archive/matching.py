@@ -24,6 +24,7 @@ from archiver.archive.not_modified import is_page
 from archiver.archive.reader import ArchiveReader
 from archiver.capture import HTML, Capture
 from archiver.errors import ColdError, HiddenError, MissingError
+from archiver.times import micros
 from archiver.web.equivalence import (
     Fields,
     body_fields,
@@ -114,6 +115,14 @@ class Matcher:
         if found is None or wanted.method != "GET" or not found.capture.location:
             return found
         return self._past_loops(wanted, found)
+
+    def posted(self, url: str, millisecond: int) -> Capture | None:
+        """The answer to a POST that `match` gave for this URL, found again by its time."""
+        place = place_of(url)
+        for row in self._reader.between(*keys_with_method(url)):
+            if micros(row.time) // 1000 == millisecond and place_of(row.url) == place:
+                return row
+        return None
 
     def _nearest(self, wanted: Wanted) -> Match | None:
         if wanted.method == "GET":

@@ -189,3 +189,35 @@ def test_a_framesets_menu_works(reader):
     assert reader.tab.url == reader.address(f"{site}/") and reader.banner.is_visible()
     reader.tab.frame("menu").click("#top")
     reader.is_at(f"{site}/two")
+
+
+def test_the_banner_is_that_of_the_answer_to_a_form(reader):
+    url, form = "https://posts.example/", "application/x-www-form-urlencoded"
+    buttons = "".join(f"<button name=q value={q}>{q}</button>" for q in ("cat", "owl", "dog"))
+    days = {day: datetime(2026, 1, day, tzinfo=UTC) for day in (3, 4, 5)}
+    reader.add(
+        file(url, "Cats", sent=(form, b"q=cat"), time=days[4]),
+        file(url, "No owls", sent=(form, b"q=owl"), time=days[5], status=500),
+        file(url, f"<form method=post>{buttons}</form>", time=days[3]),
+    )
+    reader.open(url)
+    for button, text, words in (
+        ("cat", "Cats", ["4 Jan 2026", "the answer to a form"]),
+        ("owl", "No owls", ["5 Jan 2026", "The site answered 500"]),
+        ("dog", "captured for the same entries", ["No capture"]),
+    ):
+        reader.page.get_by_text(button).click()
+        reader.shows(text)
+        for word in words:
+            reader.banner.get_by_text(word).wait_for()
+        reader.tab.evaluate("history.back()")
+        reader.banner.get_by_text("3 Jan 2026").wait_for()
+        assert "form" not in reader.banner.inner_text()
+
+
+def test_a_missing_page_has_no_date_in_its_banner(reader):
+    reader.add(file("https://lacks.example/", "<a href=日>link</a>"))
+    reader.open("https://lacks.example/").click("a")
+    reader.shows("https://lacks.example/日")
+    reader.banner.get_by_text("No capture").wait_for()
+    assert "2026" not in reader.banner.inner_text()

@@ -83,3 +83,22 @@ def test_the_missing_page_gives_its_reason_in_words(visitor, reason, words):
     v.archive.log.append([entry])
     v.open("/日")
     assert words in v.tab.inner_text("main") and f"{v.site}/日" in v.tab.inner_text("main")
+
+
+@pytest.mark.parametrize("visitor", ["plain"], indirect=True)
+def test_a_period_before_the_star_narrows_the_timeline(visitor):
+    v = visitor
+    times = [january(2).replace(year=2025), january(2), january(25)]
+    v.add(*(v.file("/%E6%97%A5", f"<p>{at}</p>", at) for at in times))
+    for stamp, heading, note in (
+        ("2026*", "2 captures, 2 changes", "Only 2026 is shown"),
+        ("2026-01-25%2A", "1 capture", "Only 2026-01-25 is shown"),
+        ("2026010*", "1 capture", "Only 2026010 is shown"),
+        ("2019*", "3 captures, 2 changes", "no capture in 2019"),
+        ("*", "3 captures, 2 changes", f"{v.site}/日"),
+    ):
+        v.open("/日", stamp)
+        assert v.tab.inner_text("h2") == heading and note in v.tab.inner_text("main")
+    v.open("/日", "2025*")
+    v.tab.get_by_text("See all 3 captures").click()
+    v.tab.get_by_text("3 captures, 2 changes").wait_for()

@@ -14,6 +14,7 @@ from archiver.search.documents import read_text
 from archiver.server.context import Shared, page, page_number, shared, url_asked_for
 from archiver.server.dashboard.difference import MAX_LINES, difference, lines_of
 from archiver.server.replay import refusals
+from archiver.times import parse_time, timestamp
 from archiver.web.coding import decode
 from archiver.web.css import sheet_text
 from archiver.web.urls import domain_of
@@ -54,15 +55,26 @@ def entries(history: Sequence[Capture]) -> list[Entry]:
     ]
 
 
+def _within(found: list[Entry], period: str) -> list[Entry]:
+    """Raises UsageError. Digits are the start of a timestamp, so `202` is a decade."""
+    if period.isascii() and period.isdigit():
+        return [entry for entry in found if timestamp(entry.capture.time).startswith(period[:14])]
+    first, last = parse_time(period), parse_time(period, end=True)
+    return [entry for entry in found if first <= entry.capture.time <= last]
+
+
 def timeline(request: Request) -> Response:
-    """A URL's captures, newest first, with those that changed marked."""
+    """A URL's captures, or those of one period, newest first, with those that changed marked."""
     url = url_asked_for(request, request.query_params.get("url", ""))
     history = shared(request).reader.history(url)
     if not history:
         return refusals.not_captured(request, url)
     if all(row.url != url for row in history):
         url = next((r for r in reversed(history) if not r.location), history[-1]).url
-    found = entries([row for row in history if row.url == url])
+    every = entries([row for row in history if row.url == url])
+    period = request.query_params.get("period") or None
+    within = _within(every, period) if period else every
+    found = within or every
     number, newest_first = page_number(request), found[::-1]
     start, span = found[0].capture.time, found[-1].capture.time - found[0].capture.time
     # One mark for each place on the line. A change wins over a repeat.
@@ -77,6 +89,9 @@ def timeline(request: Request) -> Response:
         domain=domain_of(url),
         title=next((entry.title for entry in newest_first if entry.title), None),
         entries=found,
+        period=period,
+        in_period=len(within),
+        total=len(every),
         shown=newest_first[(number - 1) * _PAGE : number * _PAGE],
         marks=marks,
         others=sorted({row.url for row in history} - {url})[:20],

@@ -52,6 +52,11 @@ class Asked:
             return "upgrade-insecure-requests" in self.request.headers
         return self.destination in _FRAMES
 
+    @property
+    def sends_form(self) -> bool:
+        """Whether it is for a document that its URL alone does not name."""
+        return self.for_frame and self.request.method == "POST"
+
     def as_it_was(self, text: str) -> str:
         """With the archived origin wherever a script has put its own `location`."""
 

@@ -80,7 +80,7 @@ def answer(asked: Asked) -> Response:
     if head and status == 206:
         headers["Content-Range"] = clean(head.get("content-range") or "")
 
-    if rewrite := _rewriting(asked, capture, mime):
+    if rewrite := _rewriting(asked, match, mime):
         if not content.coding and body.size <= MAX_DECODED_SIZE and status != 206:
             data = body.read()
             rewriter = Rewriter(asked.wildcard, asked.site, headers["Content-Type"], data)
@@ -131,15 +131,16 @@ def _note_frames(asked: Asked, page: Capture, frames: list[str]) -> None:
             owners.note_frame(address, url, asked.site.stamp, Owner(page.time, crawl_mark(page)))
 
 
-def _rewriting(asked: Asked, capture: Capture, mime: str) -> Callable[[Rewriter, str], str] | None:
+def _rewriting(asked: Asked, match: Match, mime: str) -> Callable[[Rewriter, str], str] | None:
     """How the file is changed for the use that it was asked for. What a script reads never is."""
-    time = micros(capture.time) // 1000
+    time = micros(match.capture.time) // 1000
     if asked.worker:
         shift = time - micros(now()) // 1000 if asked.shift is None else asked.shift
         module = asked.worker == "module"
         return lambda rewriter, text: scripts.in_worker(rewriter.script(text), module, shift)
     if asked.for_frame and mime in HTML:
-        ours = scripts.tag(asked.wildcard, asked.site, time=time)
+        form = {"form": "loose" if match.inexact else "exact"} if asked.sends_form else {}
+        ours = scripts.tag(asked.wildcard, asked.site, time=time, **form)
         return lambda rewriter, text: rewriter.page(text, ours, asked.scheme)
     if asked.for_frame and mime.endswith(("/xml", "+xml")):
         return Rewriter.xml

@@ -10,7 +10,7 @@ from markupsafe import Markup
 from starlette.requests import Request
 from starlette.responses import JSONResponse, RedirectResponse, Response
 
-from archiver.archive.matching import Match, Matcher, Wanted
+from archiver.archive.matching import Inexact, Match, Matcher, Wanted
 from archiver.capture import HTML
 from archiver.display import readable_url
 from archiver.errors import ArchiverError, ColdError, UsageError
@@ -29,6 +29,8 @@ from archiver.web.urls import origin_of, split_url
 ROUTE = "pg_"  # the address is a router's. The path of the page that has the router follows
 
 _ADDRESS = re.compile(rf"([0-9]{{4,20}})(?:{ROUTE}([\w-]+))?/(.*)", re.S | re.A)
+# What the answer to a form says of itself: how it was matched, and its capture's millisecond.
+_FORM = re.compile(r"(?P<match>exact|loose),(?P<time>-?[0-9]{1,16})?")
 
 
 def replay(request: Request) -> Response:
@@ -128,6 +130,18 @@ def _banner(url: str, stamp: str, match: Match | None, drawn: bool = False) -> M
     return Markup(render_banner(shown, in_flow=True))
 
 
+def _banner_of_answer(request: Request, url: str, stamp: str, form: re.Match[str]) -> Markup:
+    """For the answer to a form. It has no link to replay without scripts, which would be a GET."""
+    capture = None
+    if form["time"]:
+        with suppress(ArchiverError):
+            capture = Matcher(shared(request).reader).posted(url, int(form["time"]))
+    if capture is None:
+        return _banner(url, stamp, None)
+    match = Match(capture, [capture], Inexact.NOISE if form["match"] == "loose" else None)
+    return Markup(render_banner(replace(banner_of(match), answers_form=True), in_flow=True))
+
+
 def _archived(request: Request, name: str) -> tuple[str, str]:
     """The archived URL and the time for a parameter that holds a served URL. Raises UsageError."""
     wildcard = wildcard_for(request)
@@ -140,6 +154,10 @@ def _archived(request: Request, name: str) -> tuple[str, str]:
 def banner(request: Request) -> Response:
     """The address and the banner for where the frame now is: `url`, in the document `page`."""
     (url, stamp), (document, _) = _archived(request, "url"), _archived(request, "page")
+    form = _FORM.fullmatch(request.query_params.get("form", ""))
+    if form and url == document:
+        shown = _banner_of_answer(request, url, stamp, form)
+        return JSONResponse({"address": web_path(stamp, url), "banner": shown})
     mode, match = "", None
     with suppress(ArchiverError):  # the frame says why there is no capture
         match = _match(request, url, stamp)

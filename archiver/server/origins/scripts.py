@@ -45,7 +45,7 @@ def script(name: str, wildcard: Wildcard, site: Site, shift: int) -> str:
 
 
 def tag(wildcard: Wildcard, site: Site, **data: object) -> str:
-    """The tag that loads a page's script. `data` are numbers or empty, and are for `page.js`."""
+    """The tag that loads a page's script. `data` are for `page.js`, and are not escaped."""
     attributes = "".join(f' data-{name}="{value}"' for name, value in data.items())
     return f'<script src="//{wildcard.host(site)}{OWN}page.js?{version()}"{attributes}></script>'
 

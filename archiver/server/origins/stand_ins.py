@@ -32,7 +32,10 @@ def for_pdf(asked: Asked) -> Response:
 
 
 def _page(asked: Asked, status: int, heading: str, more: str, **data: str) -> Response:
+    if asked.sends_form:
+        data["form"] = "exact"
     script = Markup(scripts.tag(asked.wildcard, asked.site, **data))
     template = templates().get_template("in_frame.html")
-    html = template.render(heading=heading, text=asked.url, more=more, script=script)
+    form = asked.sends_form and status == 404
+    html = template.render(heading=heading, url=asked.url, more=more, form=form, script=script)
     return HTMLResponse(html, status, {"Vary": "sec-fetch-dest, accept"})

@@ -41,7 +41,7 @@ class Address:
     mode: str = ""
     owner: str = ""  # from `owner_of`, or empty if it is no embed
     is_date: bool = False  # the time is written as in `2026-12-25`
-    is_timeline: bool = False  # as `*` and `2026*` ask for
+    period: str | None = None  # of the timeline that `2026*` asks for. It is empty for `*`
 
     @property
     def owner_time(self) -> datetime | None:
@@ -69,7 +69,8 @@ def address_of(request: Request) -> Address:
     elif parts["date"]:
         at = parse_time(unquote(parts["date"]), end=True)
     url = url_asked_for(request, parts["url"])
-    return Address(url, at, mode, parts["owner"] or "", bool(parts["date"]), bool(parts["every"]))
+    period = parts["every"] and unquote(parts["every"]).removesuffix("*")
+    return Address(url, at, mode, parts["owner"] or "", bool(parts["date"]), period)
 
 
 def owner_of(page: Capture) -> str:

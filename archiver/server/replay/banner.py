@@ -25,13 +25,14 @@ class Banner:
     url: str
     time: datetime
     number: int = 1  # among the captures of the URL
-    total: int = 1
+    total: int = 1  # 0 if the frame shows no capture
     earlier: Step | None = None
     later: Step | None = None
     inexact: str | None = None  # a sentence
     error: str | None = None  # such as `503 Service Unavailable`
     last_good: Step | None = None
     truncated: bool = False
+    answers_form: bool = False
     forwards_to: str | None = None  # the path to which a meta refresh would lead
     scripts_off: bool = False  # the page has scripts, and they do not run
     switch: tuple[str, str] | None = None  # the words and the address of a link that changes that

@@ -60,8 +60,8 @@ def replay(request: Request, body: bytes = b"") -> Response:
     """The capture nearest to the time in the address, or a redirect that leads to it."""
     address = address_of(request)
     url = address.url
-    if address.is_timeline:
-        return RedirectResponse(link("/url", url=url), 302)
+    if address.period is not None:
+        return RedirectResponse(link("/url", url=url, period=address.period or None), 302)
     if address.at is None:
         return _newest(request, address)
     if address.is_date:

@@ -17,14 +17,14 @@ function archivedUrl(text) {
 const withoutHash = (url) => url.split("#")[0];
 const setAddress = (address) => history.replaceState({ followed: true }, "", address);
 
-async function follow(url, page) {
+async function follow(url, page, form = "") {
   const at = withoutHash(url.href);
-  const known = at === shown.at && page === (shown.page ?? page);
-  shown = { at, page, hash: url.hash };
+  const known = at === shown.at && page === (shown.page ?? page) && form === (shown.form ?? "");
+  shown = { at, page, form, hash: url.hash };
   if (known) return setAddress(location.pathname + location.search + url.hash);
-  const answer = await fetch(`/frame/banner?${new URLSearchParams({ url: at, page })}`);
+  const answer = await fetch(`/frame/banner?${new URLSearchParams({ url: at, page, form })}`);
   const { address, banner } = await answer.json();
-  if (at !== shown.at || page !== shown.page || !answer.ok) return;
+  if (at !== shown.at || page !== shown.page || form !== shown.form || !answer.ok) return;
   setAddress(address + shown.hash);
   showBanner(banner);
 }
@@ -52,7 +52,7 @@ function arrived(message, origin) {
   }
   if (message.page !== at && archivedUrl(message.page)?.origin === origin) routes.set(at, message.page);
   if (message.title) document.title = message.title;
-  follow(url, message.page);
+  follow(url, message.page, message.form);
 }
 
 // Some browsers give a frame no storage unless the tab is at the same site, as the suffix is.

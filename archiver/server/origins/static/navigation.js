@@ -126,10 +126,11 @@ function seemUnframed() {
 }
 
 // `page` is the address at which the document was captured, whatever a router makes of it.
-function reportAddress(page, refused) {
+// `form` is given if it answers one, and names its capture, which the address does not.
+function reportAddress(page, refused, form) {
   let last;
   const report = () => {
-    const message = { at: location.href, title: document.title, page, refused };
+    const message = { at: location.href, title: document.title, page, refused, form };
     if (last !== (last = JSON.stringify(message))) tell(message);
   };
   for (const name of ["pushState", "replaceState"]) {

@@ -57,5 +57,5 @@ keepNavigationInside();
 placePdfs(given.pdf);
 if (!isMain) return;
 seemUnframed();
-reportAddress(page, "refused" in given);
+reportAddress(page, "refused" in given, given.form && `${given.form},${given.time ?? ""}`);
 if (!hasStorage()) tell({ storageDenied: true });
