@@ -154,3 +154,20 @@ def test_a_page_that_waits_for_a_paused_domain_leaves_its_tab_to_others(site):
     finally:
         worker.kill()
     assert "worth the wait" in cli.run("get", "--text", here("/needy", "one")).stdout
+
+
+def test_another_site_cannot_run_a_script_that_was_fetched_with_credentials(site):
+    home, other = site.url("/", "home.test"), site.url("/", "other.test")
+    site["home.test", "/"] = '<script src="/own.js"></script>'
+    site["other.test", "/"] = f'<script src="{home}user.js"></script>'
+    site["/own.js"] = script("fetch('/ran?' + 1)")
+    site["/user.js"] = script("fetch('/leak?' + 'hidden')")
+    Path("archiver.toml").write_text(f"""
+        [collections.members]
+        seeds = ["{home}", "{other}"]
+        credentials = [{{ origin = "{home}", headers = {{ X-Key = "hunter2" }} }}]
+    """)
+    crawl("--collection", "members", *ALWAYS, *ANY_HOST)
+    assert "/ran?1" in site.targets()
+    assert "/leak?hidden" not in site.targets()
+    assert reasons() == {other: "render-refused"}

@@ -1,11 +1,13 @@
 """Workers that share a crawl, each with a browser."""
 
 import signal
+import time
 from collections import Counter
 
 from tests.support import cli
-from tests.support.apps import ALWAYS, app, app_urls, script
-from tests.support.crawls import captures, gaps, seed_file, setting, urls
+from tests.support.apps import ALWAYS, app, app_urls, script, shell
+from tests.support.crawls import captures, gaps, seed_file, setting, start_crawl, urls
+from tests.support.site import Reply
 
 DOMAINS, PAGES = 8, 3
 
@@ -52,3 +54,18 @@ def test_a_worker_that_is_killed_loses_no_page_and_no_request(site, redis_server
     cli.finish(second, timeout=240)
     assert urls() == wanted
     assert len({row.url for row in captures() if row.rendered}) == DOMAINS * PAGES
+
+
+def test_a_file_that_arrives_after_a_lost_lease_is_read_again(site, redis_server):
+    site["/"] = shell("""document.head.append(Object.assign(document.createElement('link'), {
+        rel: 'stylesheet', href: '/la' + 'te'}))""")
+    sheet = ".unused { background: url(/picture) }"  # so only our own reading finds it
+    site["/late"] = [Reply(sheet, mime="text/css", delay=15), Reply(sheet, mime="text/css")]
+    common = "--redis", redis_server.url, *ALWAYS, *setting(lease_seconds=5)
+    worker = start_crawl(site.url(), *common)
+    cli.wait_for(lambda: "/late" in site.targets())
+    worker.send_signal(signal.SIGSTOP)
+    time.sleep(6)
+    worker.send_signal(signal.SIGCONT)
+    cli.finish(worker)
+    assert site.url("/picture") in urls()

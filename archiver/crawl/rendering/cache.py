@@ -61,6 +61,11 @@ class ReplyCache:
                 self._older, self._newer = newer, _Shelf(self._folder)
             self._newer.write(key, data)
 
+    def clear(self) -> None:
+        """Drops every reply. Their disk space is freed as the shelves fill."""
+        self._older.places.clear()
+        self._newer.places.clear()
+
     def close(self) -> None:
         """Frees its disk space."""
         self._older.file.close()

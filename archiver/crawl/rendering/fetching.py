@@ -25,7 +25,7 @@ class Fetching:
     """A visit calls `begin`, `keep` and `finish`, in that order."""
 
     def __init__(self, rules: Rules, replies: Replies) -> None:
-        self._rules, self._replies, self._cache = rules, replies, replies.cache
+        self._rules, self._replies = rules, replies
         self._under_way: dict[str, Download] = {}  # by their names in the cache
 
     async def begin(self, download: Download) -> Outcome | None:
@@ -46,7 +46,7 @@ class Fetching:
                 return None
             self._reply(download, reply)
             return CAPTURED
-        reply = self._cache.get(name)
+        reply = self._replies.cache.get(name)
         if reply is None or not reply.by_browser or download.needs_body:
             return None
         return CAPTURED if _stands_for_link(reply, download) else None
@@ -112,14 +112,14 @@ class Fetching:
     def _store(self, download: Download, reply: Reply) -> None:
         request, url = download.subrequest, download.target.url
         if request is None:
-            self._cache.put(url, reply)
+            self._replies.keep(download.visit, url, reply)
             return
         reply = replace(reply, by_browser=True, choices=request.choices)
         self._reply(download, reply)
         name = cache_name(request, url)
-        self._cache.put(name, reply)
+        self._replies.keep(download.visit, name, reply)
         if request.method == "GET" and name != url:  # for a link to it, and for other origins
-            self._cache.put(url, reply)
+            self._replies.keep(download.visit, url, reply)
 
     def _reply(self, download: Download, reply: Reply) -> None:
         assert download.subrequest is not None

@@ -31,7 +31,7 @@ class PageNetwork:
         # The first URL that failed, of the page's own domain and of any
         self.own_failure: str | None = None
         self.any_failure: str | None = None
-        self.other_form: str | None = None  # a page that a script asked for as something else
+        self.withheld: str | None = None  # a sentence on the first answer that it could not have
 
     @property
     def is_waiting(self) -> bool:
@@ -71,10 +71,14 @@ class PageNetwork:
         if not reply.status:
             return None
         if reply.status == 200 and reply.is_html and not reply.suits(subrequest):
-            self.other_form = self.other_form or url
+            detail = f"A script asked for {url} in another form, and got the page."
+            self.withheld = self.withheld or detail
         domain = domain_of(url)
         is_own = domain == self._visit.lane.domain and subrequest.is_from(domain)
         if reply.has_login and not is_own:
+            if _would_be_read(reply, subrequest.foreign_origin(url)):
+                detail = f"{url} was fetched with credentials, so another site may not read it."
+                self.withheld = self.withheld or detail
             reply = reply.closed_to_others()
         return await _answer_of(reply)
 
@@ -120,6 +124,13 @@ async def _answer_of(reply: Reply) -> Answer:
     if reply.coding and len(reply.body) > _DECODED_IN_PLACE:
         return await asyncio.to_thread(reply.answer)
     return reply.answer()
+
+
+def _would_be_read(reply: Reply, origin: str | None) -> bool:
+    """Whether the page would read or run it, as its server sent it. HTML goes to a frame."""
+    if not _has_content(reply):
+        return False
+    return reply.is_open_to(origin) if origin else not (reply.is_only_shown or reply.is_html)
 
 
 def _has_content(reply: Reply) -> bool:

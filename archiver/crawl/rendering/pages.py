@@ -203,9 +203,8 @@ class Pages:
             await self._sampling.finish(page.sample, visit, found)
         if failure:
             return Outcome(Ending.CAPTURED, Reason.RENDER_INCOMPLETE, f"{failure} failed.")
-        if network.other_form and not loaded.cut:
-            detail = f"A script asked for {network.other_form} in another form, and got the page."
-            return Outcome(Ending.CAPTURED, Reason.RENDER_REFUSED, detail)
+        if network.withheld and not loaded.cut:
+            return Outcome(Ending.CAPTURED, Reason.RENDER_REFUSED, network.withheld)
         return Outcome(Ending.CAPTURED, Reason.RENDER_LIMIT, loaded.cut) if loaded.cut else CAPTURED
 
     def _take(self, page: Page, loaded: Loaded) -> None:

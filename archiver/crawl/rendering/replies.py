@@ -63,13 +63,26 @@ class Replies:
         read_original: Callable[[Capture], Payload | None],
     ) -> None:
         """`read_original` blocks."""
-        self._frontier, self.cache = frontier, cache
+        self._frontier, self._cache, self._generation = frontier, cache, frontier.generation
         self._read_notes, self._read_original = read_notes, read_original
         self._own = f"reply {os.urandom(6).hex()} "  # how this process's ids begin
         self._numbers = itertools.count()
         self._by_id: dict[str, Awaited] = {}
         self._by_name: dict[str, Awaited] = {}
         self._polling: asyncio.Task[None] | None = None
+
+    @property
+    def cache(self) -> ReplyCache:
+        """Each session begins with it empty: the last one may have lost its files' links."""
+        if self._generation != self._frontier.generation:
+            self._generation = self._frontier.generation
+            self._cache.clear()
+        return self._cache
+
+    def keep(self, visit: Visit, name: str, reply: Reply) -> None:
+        """Caches what the visit fetched, unless its session is lost and it queues no links."""
+        if visit.generation == self._frontier.generation:
+            self.cache.put(name, reply)
 
     async def known(self, request: Subrequest, url: str) -> Reply | None:
         """The reply, if this worker has it."""

@@ -30,6 +30,8 @@ _USUAL_ACCEPTS = ("*/*", "text/html", "text/css", "image/")  # how the browser's
 _TURNED_DOWN = (400, 401, 403, 406)  # a token, a key or a cookie may get another answer
 _OF_THE_CODING = ("content-encoding", "content-length", "x-crawler-transfer-encoding")
 _ALLOW_ORIGIN = "access-control-allow-origin"
+_RESOURCE_POLICY = "cross-origin-resource-policy"
+_ONLY_SHOWN = ("image/", "video/", "audio/", "text/css")
 
 Headers = tuple[tuple[str, str], ...]
 
@@ -145,6 +147,11 @@ class Reply:
         return media_type(self.header("content-type")) in HTML
 
     @property
+    def is_only_shown(self) -> bool:
+        """Whether it is a picture, a film, a sound or a style sheet."""
+        return (media_type(self.header("content-type")) or "").startswith(_ONLY_SHOWN)
+
+    @property
     def varies_by(self) -> set[str]:
         """The request headers on which the server says that its answer depends."""
         values = (value for name, value in self.headers if name.lower() == "vary")
@@ -169,8 +176,11 @@ class Reply:
         return origin is None or not self.status or self.header(_ALLOW_ORIGIN) in ("*", origin)
 
     def closed_to_others(self) -> "Reply":
-        """The same reply, which a page of another origin can show and cannot read."""
-        return self.without(_ALLOW_ORIGIN)
+        """The same reply, which a page of another site can show, and can neither read nor run."""
+        if self.is_only_shown:
+            return self.without(_ALLOW_ORIGIN)
+        headers = self.without(_ALLOW_ORIGIN, _RESOURCE_POLICY).headers
+        return replace(self, headers=(*headers, (_RESOURCE_POLICY, "same-site")))
 
     def decoded(self) -> bytes:
         """The body with no content coding, or as much of it as can be decoded."""
