@@ -114,15 +114,20 @@ def test_a_shell_whose_code_came_too_late_is_a_gap_that_a_patch_mends(site, host
 
 
 def test_pages_that_wait_for_a_tab_do_not_outlast_the_crawls_time(site):
-    pages = [f"/{n}" for n in range(60)]
+    pages = [f"/{n}" for n in range(12)]
     site["/"] = links(*pages)
     for page in pages:
         site[page] = shell("setTimeout(() => root.append('late'), 2000)")
     said = crawl(site.url(), *ALWAYS, "--max-time", "6s", *setting(render_tabs=1), "--json").stdout
     assert len(rendered()) <= 6
-    left = {site.url(page) for page in pages} - rendered()
-    assert reasons() == dict.fromkeys(left, "max-time")
+    wanted = {site.url(page) for page in ["/", *pages]}
+    assert reasons() == dict.fromkeys(wanted - rendered(), "max-time")
     assert json.loads(said)["outcome"] == "max-time"
+
+    for page in pages:
+        site[page] = shell("root.append('soon')")
+    cli.run("patch", "--reason", "max-time", "-s", "max_time=1h")
+    assert rendered() == wanted
 
 
 def test_a_page_that_waits_for_a_paused_domain_leaves_its_tab_to_others(site):
