@@ -123,7 +123,7 @@ def _say_tables(report: Report, first: FirstFindings, kinds: list[str], most: in
         ">BEFORE",
         ">BYTES",
         ">BEFORE",
-        "LIMIT",
+        "ENDED BY",
         "REDIRECTED TO",
     )
     say_table(heading, map(_seed_cells, seeds[:most]), "  ")
