@@ -22,6 +22,15 @@ _MOST_SHOWN = 50
 _SETTINGS = {f.name: f.metadata["setting"] for f in fields(Override) if f.name not in CHOOSERS}
 _PATTERNS = ("include", "exclude")
 _GROUPED = re.compile(r"[1-9]\d{0,2}(?:[.,'\s]\d{3})+")
+# A list's own "Include" may hold a tick, a yes or a sentence. As a pattern, that would lose a site.
+_NO_PATTERN = re.compile(
+    r"yes|no|[ynjx01?-]|true|false|ja|nein|oui|non|si|ok|all|none|n/a|\W*[^\x00-\x7f]|[^[]*\s[^[]*",
+    re.I,
+)
+_SECRET = re.compile(
+    r"\b(?:\w*passw\w*|passphrase|pwd|kennwort|mot de passe|log ?in|credential|secret|token"
+    r"|api ?key|cookie)s?\b"
+)
 _DECIMAL_COMMA = re.compile(r"^(\d+),(\d\d?)(?=\s*[a-z]*$)")
 
 
@@ -79,13 +88,15 @@ class _Columns:
         self.notes: list[str] = []  # each follows the file's name
         self._settings: dict[str, str] = {}  # by heading
         self._unfit: list[str] = []
+        self._secret = [heading for heading in self._headings if _is_secret(heading)]
         for heading in self._headings:
             if name := _named(heading, _SETTINGS):
                 self._take_setting(heading, name)
 
     def _take_setting(self, heading: str, name: str) -> None:
         if name in self._settings.values():
-            raise UsageError(f"Two columns are the setting {name}. Remove or rename {heading!r}.")
+            self._unfit.append(f"{heading} (an earlier column is the setting {name})")
+            return
         cells = {row.cells[heading] for row in self._seeds.rows if heading in row.cells}
         # A library's own "Scope" may say "regional", and is then no setting at all.
         if any(not isinstance(_parsed(name, cell), ValueError) for cell in cells):
@@ -94,7 +105,19 @@ class _Columns:
             self._unfit.append(f"{heading} (none of its cells is a value of the setting {name})")
 
     def read(self) -> SeedList:
-        self._say_which()
+        found = self._read_rows()
+        if len(found.overrides) > MOST_WITH_SETTINGS:  # its URLs can be crawled all the same
+            self._unfit += [f"{heading} (not applied)" for heading in self._settings]
+            self._settings, self.notes = {}, []
+            found = self._read_rows()
+            self.notes.append(
+                f": No column is a setting, since more than {MOST_WITH_SETTINGS:,} seeds would have "
+                "their own. Give the usual values to the collection, and leave their cells empty."
+            )
+        self.notes[:0] = self._which_is_which()
+        return found
+
+    def _read_rows(self) -> SeedList:
         values: dict[str, dict[str, Any]] = {}
         descriptions: dict[str, dict[str, str]] = {}
         for line, url, cells in self._seeds.rows:
@@ -110,16 +133,13 @@ class _Columns:
             for url in (self._seeds.urls if domains else ())
             if domain_of(url) in domains
         )
-        if len(overrides) > MOST_WITH_SETTINGS:
-            raise UsageError(
-                f"More than {MOST_WITH_SETTINGS:,} of its seeds have settings of their own. Give "
-                "the usual values to the collection, and leave their cells empty."
-            )
         return SeedList(tuple(self._seeds.urls), overrides, descriptions)
 
     def _read_row(self, line: int, cells: dict[str, str]) -> tuple[dict[str, Any], dict[str, str]]:
         values, described = {}, {}
         for heading, cell in cells.items():
+            if heading in self._secret:
+                continue
             name = self._settings.get(heading)
             value = _parsed(name, cell) if name else None
             if isinstance(value, ValueError):
@@ -133,16 +153,27 @@ class _Columns:
                 values[name] = value
         return values, described
 
-    def _say_which(self) -> None:
-        if self._seeds.sheet_note:
-            self.notes.append(f": {self._seeds.sheet_note}")
+    def _which_is_which(self) -> list[str]:
+        notes = [f": {self._seeds.sheet_note}"] if self._seeds.sheet_note else []
         settings = [f"{heading} ({name})" for heading, name in self._settings.items()]
         others = [
-            _with_hint(heading) for heading in self._headings if not _named(heading, _SETTINGS)
+            _with_hint(heading)
+            for heading in self._headings
+            if not _named(heading, _SETTINGS) and heading not in self._secret
         ]
         for what, listed in (("Settings", settings), ("Description", others + self._unfit)):
             if listed:
-                self.notes.append(f": {what} of each seed: {', '.join(listed)}")
+                notes.append(f": {what} of each seed: {', '.join(listed)}")
+        if self._secret:
+            notes.append(
+                f": Neither used nor stored, since they may be secret: {', '.join(self._secret)}. "
+                "Logins go in the collection's `credentials`."
+            )
+        return notes
+
+
+def _is_secret(heading: str) -> bool:
+    return _SECRET.search(re.sub(r"[\W_]+", " ", heading.casefold())) is not None
 
 
 def _plain(heading: str) -> str:
@@ -165,6 +196,8 @@ def _parsed(name: str, cell: str) -> Any:
     value: str | list[str] = cell
     if name in _PATTERNS:
         value = [line.strip() for line in cell.splitlines() if line.strip()]
+        if any(map(_NO_PATTERN.fullmatch, value)):
+            return ValueError("expected a pattern for URLs on each line, such as /calendar/")
     elif name.startswith("max_") and "time" not in name and _GROUPED.fullmatch(cell):
         value = re.sub(r"\D", "", cell)
     elif name != "user_agent":

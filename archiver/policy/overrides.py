@@ -28,7 +28,8 @@ class Overrides:
         self._of_domain: dict[str, list[int]] = defaultdict(list)
         self._of_seed: dict[str, list[int]] = defaultdict(list)
         self._patterns: list[tuple[int, Pattern]] = []
-        self._of_seeds_domain: dict[tuple[str, str], Any] = {}  # by name and domain
+        # By name and domain: the place of its first seed that has a value, and the politest value.
+        self._of_seeds_domain: dict[tuple[str, str], tuple[int, Any]] = {}
         for place, override in enumerate(overrides):
             if override.match:
                 self._patterns.append((place, Pattern(override.match)))
@@ -46,7 +47,8 @@ class Overrides:
         for name, politest in _POLITEST.items():
             if (value := getattr(self._all[place], name)) is not None:
                 key = name, domain_of(seed)
-                self._of_seeds_domain[key] = politest(value, self._of_seeds_domain.get(key, value))
+                first, other = self._of_seeds_domain.get(key, (place, value))
+                self._of_seeds_domain[key] = first, politest(value, other)
 
     @property
     def has_seeds(self) -> bool:
@@ -62,8 +64,12 @@ class Overrides:
         """The value for this domain or URL, or `default` if no override has one."""
         if name not in self.names:
             return default
+        if of_seeds := self._of_seeds_domain.get((name, domain)):
+            place, value = of_seeds
+            earlier = (self._all[p] for p in self._of_domain.get(domain, ()) if p < place)
+            return next((v for each in earlier if (v := getattr(each, name)) is not None), value)
         value = self._first(name, domain, url, self.seed_of(url) if url else None)
-        return self._of_seeds_domain.get((name, domain), default) if value is None else value
+        return default if value is None else value
 
     def of_seed(self, name: str, seed: str) -> Any:
         """The value that the seed itself has, or None."""

@@ -1,6 +1,7 @@
 """Reads the cells of an .xlsx file as text."""
 
 import io
+import re
 import warnings
 import zipfile
 from collections.abc import Iterator
@@ -11,6 +12,8 @@ from archiver.web.seed_table import Row, tidy
 
 MOST_UNPACKED = 200 << 20
 _MOST_COLUMNS = 256
+# But not the heading of row numbers, such a number, or a formula's error such as #N/A or #REF!.
+_COMMENT = re.compile(r"#(?!(?:\d*|N/A|[A-Z/0]+[!?])$)")
 
 
 def is_workbook(data: bytes) -> bool:
@@ -42,7 +45,7 @@ def _rows(values: Iterator[tuple[object, ...]]) -> Iterator[Row]:
     for number, row in enumerate(values, 1):
         cells = [_text(value) for value in row[:_MOST_COLUMNS]]
         first = next(filter(None, cells), None)
-        if first and (first == "#" or not first.startswith("#")):  # else it is a comment
+        if first and not _COMMENT.match(first):
             yield number, cells
 
 

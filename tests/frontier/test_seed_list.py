@@ -51,9 +51,47 @@ def test_a_bad_cell_and_a_second_row_are_named_by_line(caplog):
     assert f"line 4: {A} is listed twice" in caplog.text
 
 
-def test_two_columns_for_one_setting_are_refused():
-    with pytest.raises(UsageError, match="Two columns are the setting max_pages"):
-        read(f"URL,Max pages,max_pages\n{A},1,2")
+def test_of_two_columns_for_one_setting_the_first_holds(caplog):
+    found = read(f"URL,Max pages,max_pages\n{A},1,2")
+    assert found.overrides == (Override(seed=A, max_pages=1),)
+    assert "max_pages (an earlier column is the setting max_pages)" in caplog.text
+
+
+def test_a_list_with_too_many_settings_still_gives_its_urls(caplog, monkeypatch):
+    monkeypatch.setattr("archiver.frontier.seed_list.MOST_WITH_SETTINGS", 1)
+    found = read(f"URL,Priority\n{A},1\n{B},2")
+    assert (found.urls, found.overrides, found.descriptions[B]) == ((A, B), (), {"Priority": "2"})
+    assert "No column is a setting" in caplog.text
+    assert "Settings of each seed" not in caplog.text
+
+
+@pytest.mark.parametrize("cell", ["yes", "No", "x", "TRUE", "1", "✓", "the whole site", "/a/, /b/"])
+def test_a_tick_or_a_sentence_is_no_pattern(cell, caplog):
+    found = read(f"URL;Include;Exclude\n{A};{cell};{cell}\n{B};news;/[^ /]+/print")
+    assert found.overrides == (Override(seed=B, include=("news",), exclude=("/[^ /]+/print",)),)
+    assert f"line 2: {cell!r} is no value for Include" in caplog.text
+
+
+@pytest.mark.parametrize("heading", ["Password", "Site login", "API_key", "Zugangspasswort"])
+def test_a_column_of_secrets_is_not_kept(heading, caplog):
+    found = read(f"URL,Secretariat,{heading}\n{A},Vienna,hunter2")
+    assert found.descriptions == {A: {"Secretariat": "Vienna"}}
+    assert f"may be secret: {heading}" in caplog.text
+    assert "hunter2" not in caplog.text
+
+
+def test_a_rows_delay_comes_after_what_was_steered_and_before_the_collections_override():
+    row, other = read(f"URL,Delay\n{A},5").overrides, Override("a.org", delay=0.1)
+    assert Overrides((*row, other)).get("delay", 1, "a.org") == 5
+    assert Overrides((other, *row)).get("delay", 1, "a.org") == 0.1
+
+
+def test_a_workbooks_row_that_begins_with_a_number_sign_is_not_always_a_comment():
+    book = Workbook()
+    for row in (["#", "URL"], ["#12", A], ["#N/A", B], ["# later", "https://c.org/"]):
+        book.active.append(row)
+    book.save("seeds.xlsx")
+    assert read_seed_file("seeds.xlsx").urls == (A, B)
 
 
 def test_a_url_belongs_to_the_narrowest_seed_and_a_domain_has_the_politest_delay():
