@@ -19,6 +19,7 @@ class Setup:
     settings: dict[str, Any] = field(default_factory=dict)  # those not at their defaults; no secret
     overrides: list[dict[str, Any]] = field(default_factory=list)
     descriptions: dict[str, dict[str, str]] = field(default_factory=dict)  # by seed and heading
+    has_cookies_file: bool = False
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ def command(
     ] = None,
     delay: Annotated[str | None, option("Between requests to a domain.", "SECONDS")] = None,
     workers: Annotated[str | None, option("Processes on this machine (1).", "N")] = None,
+    cookies_file: Annotated[str | None, option("A browser's cookies.txt.", "FILE")] = None,
 ) -> None:
     """With no URL, it fetches the crawl's gaps. It follows on from them under the crawl's scope and
     settings, and the captures count as that crawl's. The same command resumes it.

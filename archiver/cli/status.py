@@ -26,7 +26,8 @@ def _say_crawl(crawl: dict[str, Any]) -> None:
     if crawl["paused_domains"]:
         say(f"  Paused domains: {' '.join(crawl['paused_domains'])}")
     if crawl["state"] == "paused":
-        say(f"  It waits for `archiver resume --collection {crawl['collection']}`.")
+        which = crawl["collection"] + (" --patch" if crawl["patch"] else "")
+        say(f"  It waits for `archiver resume --collection {which}`.")
     elif not crawl["workers"]:
         say(f"  Resume it with `archiver {command} --collection {crawl['collection']}`.")
     else:

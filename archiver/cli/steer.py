@@ -2,9 +2,10 @@ from dataclasses import fields
 from typing import Annotated
 
 from archiver.cli.options import Context, option
-from archiver.cli.steering import CollectionOption, report, steering
+from archiver.cli.output import note
+from archiver.cli.steering import CollectionOption, PatchOption, note_if_idle, report, steering
 from archiver.config.places import PlaceSettings
-from archiver.control.steering import describe_step, registered_domain
+from archiver.control.steering import describe_step, exceptions, registered_domain
 
 _OF_THE_COMMAND = {"collection", *(field.name for field in fields(PlaceSettings))}
 
@@ -21,6 +22,7 @@ def command(
     add_include: Annotated[
         list[str] | None, option("From now on, only pages that match.", "RE", "--include")
     ] = None,
+    patch: PatchOption = False,
 ) -> None:
     """Changes hold for this crawl alone, on all its workers. --exclude and --include add to its
     patterns, and `-s exclude=` takes all of those away.
@@ -28,7 +30,7 @@ def command(
     given = context.configuration.given
     settings = {name: value for name, value in given.items() if name not in _OF_THE_COMMAND}
     domain = None if domain is None else registered_domain(domain)
-    with steering(context) as crawl:
+    with steering(context, patch=patch) as crawl:
         plan = crawl.steer(
             settings,
             domain=domain,
@@ -36,4 +38,7 @@ def command(
             exclude=add_exclude or (),
             include=add_include or (),
         )
+        note_if_idle(crawl, plan, domain)
+        for sentence in exceptions(plan, settings, domain):
+            note(sentence)
         report(context, crawl, plan, describe_step(plan.steering[-1]))

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Annotated
 
 from archiver.cli.options import Context, option
-from archiver.cli.output import say, say_json
+from archiver.cli.output import note, say, say_json
 from archiver.control.steering import Steering, choose_collection
 from archiver.frontier.plan import Plan
 from archiver.state.locate import has_state, open_state
@@ -13,17 +13,26 @@ from archiver.state.locate import has_state, open_state
 CollectionOption = Annotated[
     str | None, option("The collection, if several crawls are unfinished.", "NAME")
 ]
+PatchOption = Annotated[bool, option("The patch, and not the crawl beside it.", None, "--patch")]
 
 
 @contextmanager
-def steering(context: Context, *, read_only: bool = False) -> Iterator[Steering]:
+def steering(
+    context: Context, *, patch: bool = False, read_only: bool = False
+) -> Iterator[Steering]:
     """For the crawl that the command means."""
     archive, settings = context.archive(), context.settings
     named = context.configuration.given.get("collection")
     if not has_state(settings):
-        choose_collection(None, named)
+        choose_collection(None, named, patch=patch)
     with open_state(settings, archive.id, read_only=read_only) as state:
-        yield Steering(archive, state, choose_collection(state, named))
+        yield Steering(archive, state, choose_collection(state, named, patch=patch))
+
+
+def note_if_idle(crawl: Steering, plan: Plan, domain: str | None) -> None:
+    """A misspelt domain is taken too, since the crawl may yet come to one of that name."""
+    if domain and not crawl.has_urls(plan, domain):
+        note(f"No URL of {domain} is waiting. `archiver queue` lists the domains that have some.")
 
 
 def report(context: Context, crawl: Steering, plan: Plan, done: str) -> None:

@@ -2,17 +2,19 @@ from dataclasses import asdict
 
 from archiver.cli.options import Context
 from archiver.cli.output import say, say_json
-from archiver.cli.steering import CollectionOption, steering
+from archiver.cli.steering import CollectionOption, PatchOption, steering
 from archiver.control.status import split_counts
 from archiver.display import plural
 from archiver.reasons import Reason
 
 
-def command(context: Context, collection: CollectionOption = None) -> None:
+def command(
+    context: Context, collection: CollectionOption = None, patch: PatchOption = False
+) -> None:
     """What was fetched is committed, and each URL that was waiting goes to the crawl log. The next
     crawl begins anew. To stop for a while, use `archiver pause`.
     """
-    with steering(context) as crawl:
+    with steering(context, patch=patch) as crawl:
         record = crawl.stop(context.settings)
     counts = split_counts(record.counts)
     left = counts["skipped"].get(Reason.STOPPED, 0)

@@ -1,6 +1,6 @@
 """Pauses, resumes, steers and stops a crawl. Its workers obey at their next sync."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -19,23 +19,35 @@ from archiver.web.seeds import parse_seed
 from archiver.web.urls import domain_of
 
 _FOR_A_DOMAIN = (*NOT_FOR_PATTERNS, "max_depth")
+_PACE = ("delay", "per_domain")
+_LIMITS = ("max_pages", "max_bytes", "max_time")
 
 
-def choose_collection(state: State | None, named: str | None) -> str:
+def choose_collection(state: State | None, named: str | None, *, patch: bool = False) -> str:
     """The named collection, or else the only one with an unfinished crawl or patch.
 
-    A patch goes by the name that `patch_slot` gives.
+    A patch goes by the name that `patch_slot` gives. With `patch`, only patches count.
     """
-    crawls = state.crawls() if state else {}
+    crawls, suffix = state.crawls() if state else {}, patch_slot("")
     names = sorted(name for name, info in crawls.items() if not info.over)
+    if patch:
+        names = [name for name in names if name.endswith(suffix)]
     if named not in names and patch_slot(named or "") in names:
         return patch_slot(named or "")
     if named in names or (named is None and len(names) == 1):
         return named or names[0]
     if named is None and names:
-        raise UsageError(f"Several crawls are unfinished: give --collection ({', '.join(names)})")
-    hint = nearest(named or "", names) or ". Is this the same --archive and --redis as the crawl's?"
-    raise UsageError(f"There is no unfinished crawl{f' of {named}' if named else ''}{hint}")
+        listed = ", ".join(name.replace(suffix, " --patch") for name in names)
+        raise UsageError(f"Several crawls are unfinished: give --collection ({listed})")
+    hint = nearest(named or "", [name.removesuffix(suffix) for name in names])
+    hint = hint or ". Is this the same --archive and --redis as the crawl's?"
+    what = "patch" if patch else "crawl"
+    raise UsageError(f"There is no unfinished {what}{f' of {named}' if named else ''}{hint}")
+
+
+def options_for(plan: Plan) -> str:
+    """What names this crawl or patch to a steering command."""
+    return f"--collection {plan.record.collection}" + (" --patch" if plan.patch else "")
 
 
 def registered_domain(text: str) -> str:
@@ -65,6 +77,12 @@ class Steering:
     def has_workers(self, plan: Plan) -> bool:
         """False for a crawl that waits to be run again."""
         return bool(self.state.overview(plan.key, 1).workers)
+
+    def has_urls(self, plan: Plan, domain: str) -> bool:
+        """False for a domain that is done, has not come up yet, or is misspelt."""
+        return any(self.state.waiting(plan.key, domain)) or any(
+            leased == domain for _, _, leased, _ in self.state.leases(plan.key)
+        )
 
     def pause(self, domain: str | None = None) -> Plan:
         """No request starts, to this registered domain or to any, until `resume`."""
@@ -110,6 +128,8 @@ class Steering:
             raise UsageError("Name a change: --delay, --add-seed, --exclude, --include or -s")
         if domain and (seeds or added or not settings.keys() <= {*_FOR_A_DOMAIN}):
             raise UsageError(f"--domain goes only with the settings {', '.join(_FOR_A_DOMAIN)}")
+        if domain and None in settings.values():
+            raise UsageError("With --domain a setting needs a value. To lift a limit, raise it.")
 
         def decide(plan: Plan) -> Change:
             current = plan.revised(Settings(**plan.values))
@@ -136,6 +156,24 @@ class Steering:
         record = read_crawl(self.archive.store, plan.record.collection, plan.record.id)
         assert record is not None
         return record
+
+
+def exceptions(plan: Plan, settings: Iterable[str], domain: str | None = None) -> list[str]:
+    """Sentences on the overrides that hold in spite of these settings, which were just steered."""
+    said = []
+    for setting in settings:
+        name = setting.removeprefix("domain_")
+        own = [override for override in plan.overrides if getattr(override, name, None) is not None]
+        if domain:  # which wins over all but the limits of its seeds
+            seeds = (o.seed for o in own if o.seed and name in _LIMITS)
+            owners = [seed for seed in seeds if registered_domain(seed) == domain]
+        else:
+            owners = [*dict.fromkeys(o.domain or o.seed or o.match or "" for o in own)]
+        if owners:
+            more = f" and {len(owners) - 3:,} more" if len(owners) > 3 else ""
+            way = " `--domain` changes it for one domain." if name in _PACE else ""
+            said.append(f"These keep their own {name}: {' '.join(owners[:3])}{more}.{way}")
+    return said
 
 
 def describe_step(step: Mapping[str, Any]) -> str:

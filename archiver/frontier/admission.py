@@ -15,7 +15,7 @@ from archiver.config.settings import Settings
 from archiver.config.values import nearest
 from archiver.errors import UsageError
 from archiver.frontier.intervals import history_for
-from archiver.frontier.logins import Logins
+from archiver.frontier.logins import Logins, require_cookies_file
 from archiver.frontier.patch_record import record_patch
 from archiver.frontier.plan import SCOPE, Order, Plan, dump_overrides, fingerprint, patch_slot
 from archiver.frontier.seeding import seed_crawl, seeds_of
@@ -173,9 +173,11 @@ def _begin(archive: Archive, state: State, order: Order, seeds: list[str]) -> No
     values, overrides = Plan.shared_values(settings), order.overrides
     example = seeds[0] if seeds else ""
     plan = Plan(record, fingerprint(seeds), example, order.feed, first, values, overrides)
+    plan = replace(plan, has_cookies_file=bool(settings.cookies_file))
     if _is_one_off(order, seeds):
         note_one_off(archive.store, record)
-    setup = Setup(seeds, values, dump_overrides(overrides), order.seed_list.descriptions)
+    descriptions = order.seed_list.descriptions
+    setup = Setup(seeds, values, dump_overrides(overrides), descriptions, plan.has_cookies_file)
     save_setup(archive.store, name, record.id, setup)
     save_about(archive.store, name, About(order.collection.title, order.collection.description))
     state.begin(name, plan.key, plan.dump())
@@ -226,6 +228,8 @@ def admit(archive: Archive, state: State, order: Order, seeds: list[str]) -> Adm
     else:
         settings = plan.settings_for(order)
     _check_match(order, plan, settings, seeds)
+    if plan.has_cookies_file:
+        require_cookies_file(order, plan.record.id)
     save_crawl(archive.store, plan.record)
     plan = plan.with_revision(info.version, info.revision)
     admission = Admission(plan, settings, seeds, resumed=not is_new)

@@ -158,6 +158,8 @@ class Frontier:
 
     def _filtered(self, target: Target) -> str | None:
         """Asks the patterns again if an earlier plan, or the history, may have queued the URL."""
+        if self._plan.patch and target.referrer is None:  # the user has named it
+            return None
         may_be_from_history = self.rules.settings.recrawl == "adaptive" and not target.request
         if self._plan.version or may_be_from_history:
             return self.rules.scope.filters(target.url, target.kind)

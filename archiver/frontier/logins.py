@@ -6,6 +6,7 @@ from pathlib import Path
 from archiver.config.collection import Credential
 from archiver.config.settings import Settings
 from archiver.errors import UsageError
+from archiver.frontier.plan import Order
 from archiver.web.cookies import CookieJar
 from archiver.web.logins import parse_cookies_txt
 from archiver.web.seeds import parse_seed
@@ -44,6 +45,15 @@ class Logins:
         for origin, jars in self._by_origin.items():
             if domain_of(origin + "/") not in jars:
                 raise _stale("The cookies_file of its credentials", origin)
+
+
+def require_cookies_file(order: Order, crawl: str) -> None:
+    """For a crawl that had one. Without it, login forms would be stored in place of its pages."""
+    if not order.settings.cookies_file and "cookies_file" not in order.configuration.given:
+        raise UsageError(
+            f"The crawl {crawl} is logged in with a browser's cookies: give --cookies-file again, "
+            "or `-s cookies_file=` to go on logged out"
+        )
 
 
 def _stale(file: str, site: str) -> UsageError:

@@ -20,6 +20,7 @@ from archiver.catalog.crawl_log import LogEntry
 from archiver.config.collection import Override
 from archiver.config.settings import Settings
 from archiver.errors import UsageError
+from archiver.frontier.logins import Logins, require_cookies_file
 from archiver.frontier.plan import Order, Plan, dump_overrides, patch_slot
 from archiver.frontier.redirects import is_same_site, moved_roots, resolve_location
 from archiver.frontier.revision import record_steering
@@ -67,6 +68,9 @@ def begin_patch(
     if plan is None and not left:
         return Patch(record, 0)
     setup = _setup_of(archive, state, order, record)
+    if setup.has_cookies_file:
+        require_cookies_file(order, record.id)
+    Logins(order.settings, order.collection.credentials).check(setup.seeds)
     if plan is None:
         plan = _begin(archive, state, order, record, setup, len(left))
     rules = Rules(Settings(**plan.values), Overrides(plan.overrides, Settings(**plan.values).scope))
@@ -128,7 +132,7 @@ def _unfinished_patch(state: State, record: CrawlRecord) -> Plan | None:
     if plan.record.id != record.id:
         raise UsageError(
             f"A patch of the crawl {plan.record.id} is unfinished: finish it with `archiver patch "
-            f"--crawl-id {plan.record.id}`, or end it with `archiver stop`"
+            f"--crawl-id {plan.record.id}`, or end it with `archiver stop --patch`"
         )
     return plan
 

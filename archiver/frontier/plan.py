@@ -118,6 +118,7 @@ class Plan:
     values: dict[str, Any]  # the shared settings that are not at their defaults
     overrides: tuple[Override, ...]
     patch: str = ""  # the patch's own id, if this is the plan of one
+    has_cookies_file: bool = False  # so each worker needs one
     version: int = 0
     changes: dict[str, Any] = field(default_factory=dict)  # settings, as of that version
     has_revised_overrides: bool = False
@@ -157,7 +158,7 @@ class Plan:
         own = order.configuration
         values: dict[str, Any] = {**own.shared, **order.collection.values, **self.values}
         began_with = Settings(**self.values)  # `values` lacks those that were at their defaults
-        values |= {name: getattr(began_with, name) for name in SCOPE}
+        values |= {name: getattr(began_with, name) for name in (REVISABLE if self.patch else SCOPE)}
         values |= {**own.given, "collection": self.record.collection}
         return Settings(**values)
 
@@ -188,7 +189,8 @@ class Plan:
 
     def dump(self) -> str:
         """Version 0, as the state keeps it."""
-        names = ["seeds", "example", "feed", "first", "values"] + ["patch"] * bool(self.patch)
+        names = ["seeds", "example", "feed", "first", "values"]
+        names += [name for name in ("patch", "has_cookies_file") if getattr(self, name)]
         facts = {"record": self.record.dump(), **{name: getattr(self, name) for name in names}}
         return json.dumps(facts | {"overrides": dump_overrides(self.overrides)})
 

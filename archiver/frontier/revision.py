@@ -11,7 +11,7 @@ from archiver.config.collection import Override
 from archiver.config.settings import Settings
 from archiver.errors import UsageError
 from archiver.frontier.plan import REVISABLE, Plan, dump_overrides
-from archiver.frontier.seeding import add_seeds, typed_seed
+from archiver.frontier.seeding import add_late_seeds, typed_seed
 from archiver.policy.overrides import Overrides
 from archiver.policy.pauses import Pauses
 from archiver.policy.rules import Rules
@@ -59,7 +59,7 @@ def change_plan(state: State, collection: str, decide: Callable[[Plan], Change |
         rules = Rules(settings, Overrides(plan.overrides, settings.scope))
         urls = [typed_seed(seed, settings) for seed in change.seeds]
         # The seeds go first: if the crawl has just ended without them, the version is refused too.
-        add_seeds(state, plan.key, urls, rules.overrides)
+        add_late_seeds(state, plan.key, urls, rules.overrides)
         if state.revise(plan.key, plan.version, revision):
             return plan
 

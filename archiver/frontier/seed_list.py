@@ -24,7 +24,8 @@ _PATTERNS = ("include", "exclude")
 _GROUPED = re.compile(r"[1-9]\d{0,2}(?:[.,'\s]\d{3})+")
 # A list's own "Include" may hold a tick, a yes or a sentence. As a pattern, that would lose a site.
 _NO_PATTERN = re.compile(
-    r"yes|no|[ynjx01?-]|true|false|ja|nein|oui|non|si|ok|all|none|n/a|\W*[^\x00-\x7f]|[^[]*\s[^[]*",
+    r"yes|no|[ynjx01?-]|true|false|ja|nein|oui|non|si|ok|all|none|n/a|[^\x00-\x7f]+"
+    r"|[^[\s]*\s[^[]*",  # no URL holds a space
     re.I,
 )
 _SECRET = re.compile(
@@ -111,8 +112,8 @@ class _Columns:
             self._settings, self.notes = {}, []
             found = self._read_rows()
             self.notes.append(
-                f": No column is a setting, since more than {MOST_WITH_SETTINGS:,} seeds would have "
-                "their own. Give the usual values to the collection, and leave their cells empty."
+                f": No column is a setting, since more than {MOST_WITH_SETTINGS:,} seeds would "
+                "have their own. Give the usual values to the collection, and empty their cells."
             )
         self.notes[:0] = self._which_is_which()
         return found

@@ -18,9 +18,10 @@ from archiver.policy.rules import SEED_ROOT, build_scope
 from archiver.reasons import Reason
 from archiver.state.base import Link, State
 from archiver.state.history import History
+from archiver.state.ring import hash64
 from archiver.web.links import Kind
 from archiver.web.seeds import parse_seed
-from archiver.web.urls import host_of
+from archiver.web.urls import host_of, seen_key
 
 _BATCH = 2000
 
@@ -73,7 +74,7 @@ def _in_batches(state: State, crawl: str, links: Iterable[Link]) -> None:
         state.seed(crawl, batch, [], False)
 
 
-def add_seeds(state: State, crawl: str, seeds: Sequence[str], overrides: Overrides) -> None:
+def _add_seeds(state: State, crawl: str, seeds: Sequence[str], overrides: Overrides) -> None:
     """Queues the seeds that are new, and widens the scope to all of them."""
     for at in range(0, len(seeds), _BATCH):
         batch = seeds[at : at + _BATCH]
@@ -81,11 +82,26 @@ def add_seeds(state: State, crawl: str, seeds: Sequence[str], overrides: Overrid
         state.seed(crawl, links, [root_entry(SEED_ROOT, url) for url in batch], False)
 
 
+def add_late_seeds(state: State, crawl: str, seeds: Sequence[str], overrides: Overrides) -> None:
+    """For a crawl that is under way. Each is queued once, even if it was seen.
+
+    The crawl may have had it as an embed, or have left it out, and so has not followed its links.
+    """
+    for at in range(0, len(seeds), _BATCH):
+        batch = seeds[at : at + _BATCH]
+        links = [
+            link_for(Target(url, Kind.SEED), overrides)._replace(key=hash64(f"seed {url}"))
+            for url in batch
+        ]
+        state.seed(crawl, links, [root_entry(SEED_ROOT, url) for url in batch], False)
+        state.see(crawl, [*map(seen_key, batch)])
+
+
 def seed_crawl(
     state: State, history: History, plan: Plan, settings: Settings, seeds: list[str]
 ) -> None:
     """Doing it again, after a kill or beside another worker, adds nothing."""
-    add_seeds(state, plan.key, seeds, Overrides(plan.overrides, settings.scope))
+    _add_seeds(state, plan.key, seeds, Overrides(plan.overrides, settings.scope))
     if settings.recrawl == "adaptive":
         _in_batches(state, plan.key, _due(history, plan, settings, seeds))
     state.seed(plan.key, [], [], True)

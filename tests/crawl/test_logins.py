@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from tests.support.cli import finish, run, start, wait_for
 from tests.support.crawls import ANY_HOST, all_stored_bytes, crawl, links, reasons
 from tests.support.site import Reply
 
@@ -39,3 +40,19 @@ def test_a_file_with_no_cookie_for_the_seeds_is_refused(site):
     assert "has no cookie for any seed" in crawl(*arguments, "cookies.txt", code=2).stderr
     assert "No such file" in crawl(*arguments, "cookie.txt", code=2).stderr
     assert not site.hits
+
+
+def test_a_crawl_is_neither_resumed_nor_patched_logged_out_unless_that_is_asked_for(site):
+    home, cookies = site.url("/", "club.test"), ("--cookies-file", "cookies.txt")
+    site["/"] = links(*(f"/{n}" for n in range(300)))
+    Path("cookies.txt").write_text(COOKIES)
+    process = start("crawl", home, *ANY_HOST, *cookies)
+    wait_for(lambda: site.hits)
+    assert "give --cookies-file again" in run("crawl", code=2).stderr
+    run("stop")
+    finish(process)
+    assert "give --cookies-file again" in run("patch", home + "in", code=2).stderr
+    run("patch", home + "in", *cookies, "--delay", 0)
+    run("patch", home + "out", "-s", "cookies_file=", "--delay", 0)
+    sent = {hit.target: hit.headers.get("cookie") for hit in site.hits}
+    assert (sent["/in"], sent["/out"]) == ("session=hunter2", None)

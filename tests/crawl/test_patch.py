@@ -6,6 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from archiver.archive.crawls import CrawlRecord
+from archiver.config.load import load
+from archiver.frontier.plan import Order, Plan
 from tests.support.cli import finish, run, run_json, start, wait_for
 from tests.support.crawls import (
     ANY_HOST,
@@ -95,3 +98,31 @@ def test_what_a_limit_left_is_patched_on_request_and_a_kill_loses_nothing(site):
     assert "Resuming the patch" in run(*arguments, "--delay", "0").stderr
     assert urls() == {site.url(path) for path in ("/robots.txt", *(f"/{n}" for n in range(60)))}
     assert pages_hit(site).count("/0") == 1
+
+
+def test_a_named_url_is_fetched_though_the_crawl_excluded_it(site):
+    site["/"], site["/print/a"] = links("/print/a"), links("/print/b")
+    crawl(site.url("/"), "--exclude", "/print/")
+    run("patch", site.url("/print/a"))
+    assert pages_hit(site) == ["/", "/print/a"]
+
+
+def test_a_patch_keeps_a_value_that_was_steered_back_to_the_default():
+    Path("archiver.toml").write_text("delay = 0.1\nmax_pages = 5")
+    record = CrawlRecord("default", "one", "2026-01-01T00:00:00Z", False, None, "", 0)
+    settings = Plan(record, "", "", False, False, {}, (), patch="ab").settings_for(Order(load({})))
+    assert (settings.delay, settings.max_pages) == (1, None)
+
+
+def test_a_patch_is_steered_apart_from_the_crawl_beside_it(site):
+    tree(site, 300)
+    crawl(site.url("/0"), "--max-pages", 4, "--crawl-id", "old")
+    patching = start("patch", "--reason", "max-pages", "--delay", "1", *setting(max_pages=300))
+    wait_for(lambda: len(pages_hit(site)) > 4)
+    crawling = start("crawl", site.url("/0"), "--crawl-id", "new")
+    wait_for(lambda: len(run_json("status")["crawls"]) == 2)
+    assert "(default, default --patch)" in run("stop", code=2).stderr
+    assert run_json("stop", "--patch")["crawl"] == "old"
+    finish(patching)
+    assert run_json("stop")["crawl"] == "new"
+    finish(crawling)

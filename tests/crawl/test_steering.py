@@ -177,3 +177,23 @@ def test_bad_steering_changes_nothing_and_a_joiner_hears_what_holds(site):
     finish(process)
     assert "delay = 2.0 holds only for the domains that this worker gets" in said
     assert "steered to retries = 1, which holds" in said
+
+
+def test_a_seed_that_was_an_embed_is_followed_and_steering_says_where_it_does_not_hold(site, place):
+    endless(site, pages=300)
+    home, frame = site.url("/", "a.test"), site.url("/other/", "b.test")
+    site["b.test", "/s/"], site["/other/"] = '<iframe src="/other/"></iframe>', links("/other/1")
+    site["/other/1"] = links("/other/")
+    Path("seeds.csv").write_text(f"URL,Delay\n{home},0.3\n{site.url('/s/', 'b.test')},")
+    process = start("crawl", "--seeds", "seeds.csv", *ANY_HOST, "--delay", 0, "--exclude", "/day/")
+    wait_for(lambda: "/other/" in site.targets())
+    said = run("steer", "--add-seed", frame, "--delay", "0.01").stderr
+    assert f"These keep their own delay: {home}." in said
+    assert (
+        "No URL of aa.test is waiting" in run("steer", "--domain", "aa.test", "--delay", 9).stderr
+    )
+    assert "needs a value" in run("steer", "--domain", "a.test", "-s", "max_pages=", code=2).stderr
+    assert run("steer", "--domain", "a.test", "--delay", 0).stderr == ""
+    finish(process)
+    assert frame + "1" in urls()
+    assert site.targets().count("/other/") == 2
