@@ -128,8 +128,6 @@ class Steering:
             raise UsageError("Name a change: --delay, --add-seed, --exclude, --include or -s")
         if domain and (seeds or added or not settings.keys() <= {*_FOR_A_DOMAIN}):
             raise UsageError(f"--domain goes only with the settings {', '.join(_FOR_A_DOMAIN)}")
-        if domain and None in settings.values():
-            raise UsageError("With --domain a setting needs a value. To lift a limit, raise it.")
 
         def decide(plan: Plan) -> Change:
             current = plan.revised(Settings(**plan.values))

@@ -1,6 +1,7 @@
 """Starts the crawls that are due, resumes the interrupted ones, and does the upkeep."""
 
 import json
+import logging
 import os
 import subprocess
 import sys
@@ -27,6 +28,8 @@ from archiver.state.locate import open_state
 from archiver.store.base import BusyError
 from archiver.store.documents import read_document, update_document
 from archiver.times import from_iso, iso, now, timestamp
+
+logger = logging.getLogger(__name__)
 
 _AT_ONCE = 4
 # Text is taken before its pages can go cold. Each module is loaded only when its turn comes.
@@ -136,6 +139,10 @@ class Tick:
         done = subprocess.run(
             command, stdin=self._crawl_input, env=environment, capture_output=True, errors="replace"
         )
+        if seed_list := configuration.collections[name].seeds_file:
+            for line in done.stderr.splitlines():  # its bad lines and cells
+                if f"{seed_list}, line " in line and not done.returncode:
+                    logger.warning("%s", line)
         if done.returncode and self._stopped:  # the signal came before it could stop cleanly
             return Event(name, f"Crawl {crawl} interrupted")
         if done.returncode:

@@ -49,10 +49,10 @@ class Logins:
 
 def require_cookies_file(order: Order, crawl: str) -> None:
     """For a crawl that had one. Without it, login forms would be stored in place of its pages."""
-    if not order.settings.cookies_file and "cookies_file" not in order.configuration.given:
+    if not order.settings.cookies_file and order.configuration.given.get("cookies", True):
         raise UsageError(
             f"The crawl {crawl} is logged in with a browser's cookies: give --cookies-file again, "
-            "or `-s cookies_file=` to go on logged out"
+            "or `-s cookies=false` to go on logged out"
         )
 
 

@@ -161,3 +161,14 @@ def test_tick_resumes_a_killed_crawl_and_leaves_a_running_one(site):
     assert "finished" in run("tick").stdout
     assert site.url("/stuck") in urls()
     assert pages_hit(site) == ["/", "/stuck", "/stuck"]
+
+
+def test_tick_names_the_bad_lines_and_cells_of_a_seed_list(site):
+    site["/"] = site["/b/"] = "text"
+    Path("seeds.csv").write_text(
+        f"URL,Scope\n{site.url('/')},host\n{site.url('/b/')},hots\nno,page"
+    )
+    write('[collections.c]\nseeds_file = "seeds.csv"\nschedule = "0 3 * * *"\ndelay = 0\n')
+    said = run("tick").stderr
+    assert "line 3: 'hots' is no value for Scope" in said
+    assert "line 4: 'no' is not a URL" in said

@@ -53,6 +53,6 @@ def test_a_crawl_is_neither_resumed_nor_patched_logged_out_unless_that_is_asked_
     finish(process)
     assert "give --cookies-file again" in run("patch", home + "in", code=2).stderr
     run("patch", home + "in", *cookies, "--delay", 0)
-    run("patch", home + "out", "-s", "cookies_file=", "--delay", 0)
+    run("patch", home + "out", "-s", "cookies=false", "--delay", 0)
     sent = {hit.target: hit.headers.get("cookie") for hit in site.hits}
     assert (sent["/in"], sent["/out"]) == ("session=hunter2", None)

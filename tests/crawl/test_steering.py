@@ -192,7 +192,6 @@ def test_a_seed_that_was_an_embed_is_followed_and_steering_says_where_it_does_no
     assert (
         "No URL of aa.test is waiting" in run("steer", "--domain", "aa.test", "--delay", 9).stderr
     )
-    assert "needs a value" in run("steer", "--domain", "a.test", "-s", "max_pages=", code=2).stderr
     assert run("steer", "--domain", "a.test", "--delay", 0).stderr == ""
     finish(process)
     assert frame + "1" in urls()

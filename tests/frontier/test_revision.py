@@ -62,7 +62,8 @@ def test_an_added_seed_widens_the_scope():
     added = simulation.web.add_site("http://new.test", 10)
     simulation.later(2, lambda: crawl.revise(seeds=[added[0], f"{SITES[0]}/0"]))
     simulation.run()
-    assert (len(crawl.captured), crawl.log) == (6 * 5 + 10, [])
+    # The seed that the crawl had already is fetched once more.
+    assert (len(crawl.captured), len({*crawl.captured}), crawl.log) == (41, 6 * 5 + 10, [])
 
 
 @pytest.mark.parametrize("limit", [15, 50])

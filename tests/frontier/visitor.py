@@ -77,7 +77,7 @@ class Visitor:
 
     def _pay(self, visit):
         budget = self._frontier.budget
-        counters = budget.page_counters(visit.lane.domain)
+        counters = budget.page_counters(visit.lane.domain, visit.seed)
         if counters and visit.target.needs_page:
             (full,) = self._worker.session.spend([(hash64(f"page {visit.url}"), counters)])
             if full:
