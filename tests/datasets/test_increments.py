@@ -124,6 +124,23 @@ def test_an_increment_of_the_latest_has_only_what_became_the_latest(archive):
     assert len(done.stdout.splitlines()) == 2 and done.stderr.split()[-1] == result["cursor"]
 
 
+def test_a_copy_that_was_left_out_comes_when_the_one_that_was_kept_changes(archive):
+    def page(path, text, day):
+        return Page(f"http://a.test/{path}", b"<p>" + text, datetime(2026, 1, day, tzinfo=UTC))
+
+    def take(cursor):
+        rows, result = exported("--latest", "--unique", "exact", "--since", cursor)
+        return {row["url"][-1]: row["text"] for row in rows}, result
+
+    add_segment(archive, [page("a", b"ebb", 1), page("b", b"ebb", 2), page("c", b"neap", 2)])
+    first, result = take("start")
+    assert first == {"a": "ebb", "c": "neap"}
+    add_segment(archive, [page("a", b"flood", 3)])
+    second, result = take(result["cursor"])
+    assert second == {"a": "flood", "b": "ebb"}
+    assert take(result["cursor"])[0] == {}
+
+
 def test_an_increment_brings_only_the_originals_that_earlier_ones_lack(archive):
     firsts = add_segment(archive, [Page(f"http://{s}.test/", s.encode()) for s in "ab"])
     cursor = call("export", "--domain", "a.test", "-o", "1.warc.gz").stdout.split()[-1]

@@ -2,6 +2,7 @@
 
 `since` applies last. So an increment is the part of the whole that was committed after its cursor,
 and as the copy that `unique` keeps is the first to be committed, increments add up to the whole.
+With `latest` too, the kept copy can go, so an increment also has the copy that takes its place.
 """
 
 from collections import Counter
@@ -9,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property, partial
+from itertools import filterfalse
 from typing import Protocol, Self
 
 from archiver.archive.feed import committed_after
@@ -94,10 +96,27 @@ class Dataset:
         # Whether a URL's other forms count depends on all of its captures too.
         is_one_url = query.url is not None and not query.url.endswith("*")
         within = self._whole if filters.compare_captures or is_one_url else self._new
-        rows = self._reader.find(
-            filters.narrow(query), ordered=False, on_hidden=self._count_hidden, within=within
-        )
-        found = self._by_row(rows)
+        find = partial(self._reader.find, filters.narrow(query), ordered=False, within=within)
+        is_due: Callable[[Capture], bool] = self._is_new
+        if filters.latest and filters.unique and not self._is_all_new:
+            is_due = self._is_not_among(self._filtered(filterfalse(self._is_new, find())))
+        found = self._filtered(find(on_hidden=self._count_hidden))
+        return (version for version in found if is_due(version.capture))
+
+    def _is_not_among(self, versions: Versions) -> Callable[[Capture], bool]:
+        """A test that may be asked once about each capture. The versions wait on disk."""
+        seen = SeenTexts(self._stack.enter_context(scratch_database()))
+
+        def is_unseen(row: Capture) -> bool:
+            return seen.add_hash(f"{by_time(row)} {row.url}".encode(errors="replace"))
+
+        for version in versions:
+            is_unseen(version.capture)
+        return is_unseen
+
+    def _filtered(self, rows: Iterable[Capture]) -> Versions:
+        """What all the filters but `since` keep of these rows."""
+        filters, found = self.filters, self._by_row(rows)
         if filters.latest:
             found = self._counted("latest", found, self._latest)
         if self._only_pages:
@@ -110,7 +129,7 @@ class Dataset:
             found = self._counted("skip_opt_outs", found, self._without_opt_outs)
         if filters.need_texts:
             found = self._by_text(found)
-        return (version for version in found if self._is_new(version.capture))
+        return found
 
     def _is_new(self, row: Capture) -> bool:
         return self._is_all_new or self._new.includes(row)
