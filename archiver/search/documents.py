@@ -14,6 +14,7 @@ from archiver.errors import ColdError, DamageError, MissingError
 from archiver.reasons import Reason
 from archiver.search.fingerprint import fingerprint
 from archiver.search.markup import anchor_text, read_markup
+from archiver.search.media_types import PDF, PLAIN, UNTYPED
 from archiver.web import limits
 from archiver.web.coding import decode, decode_stream
 from archiver.web.found import Document, one_line
@@ -21,11 +22,7 @@ from archiver.web.links import LinkResolver
 from archiver.web.opt_outs import declared
 from archiver.web.urls import normalize
 
-PDF = ("application/pdf", "application/x-pdf")
-PLAIN = ("text/plain", "text/markdown")
-
-_UNTYPED = (None, "application/octet-stream", "binary/octet-stream")
-_WHOLE = (None, 200, 203, 304)
+_FILES = (None, 200, 203, 206, 304)  # only its head tells whether a 206 has the whole file
 _FOLLOWED = ("http://", "https://", "ftp://")
 _RESOLVER = LinkResolver()  # the crawler's, so that a target is spelt as its captures are
 
@@ -36,10 +33,10 @@ def source_of(row: Capture) -> str | None:
         return None
     if row.mime in HTML:
         return "html"
-    if row.status not in _WHOLE or row.kind in ("robots", "sitemap"):
+    if row.status not in _FILES or row.kind in ("robots", "sitemap"):
         return None
     path = row.url.partition("?")[0].lower()
-    if row.mime in PDF or (row.mime in _UNTYPED and path.endswith(".pdf")):
+    if row.mime in PDF or ((row.mime or "") in UNTYPED and path.endswith(".pdf")):
         return "pdf"
     return "plain" if row.mime in PLAIN and not path.endswith("/robots.txt") else None
 
@@ -73,13 +70,15 @@ def read_text(payload: Payload, *, main: bool = True) -> TextRow:
     source = source_of(capture) or "html"
     row = _row(payload_key(capture), capture, source, "")
     language = None
-    if source == "pdf":
+    if source == "pdf" and payload.is_part:  # a viewer asks for many ranges, and none can be read
+        row.problem = "truncated"
+    elif source == "pdf":
         _read_pdf(row, payload)
     elif source == "plain":
         _read_plain(row, payload)
     else:
         language = _read_html(row, payload, main)
-    if capture.truncated and row.problem in (None, "damaged", "no-text"):
+    if (capture.truncated or payload.is_part) and row.problem in (None, "damaged", "no-text"):
         row.problem = "truncated"
     return describe(row, language)
 

@@ -17,11 +17,13 @@ from archiver.catalog.captures import Query
 from archiver.config.load import load
 from archiver.config.settings import Settings
 from archiver.search.extract import extract
-from archiver.search.fulltext.searcher import Searcher, matching_captures
+from archiver.search.fulltext.searcher import Searcher
 from tests.search.pages import SITE, day, marked, page, paths
 from tests.support.archives import Page, add_segment
+from tests.support.exports import exported
 from tests.support.in_process import call
 from tests.support.killing_at import killed_at
+from tests.support.pdf import lines, pdf
 
 pytestmark = pytest.mark.timeout(600)  # the first test on OpenSearch includes its start
 
@@ -319,7 +321,8 @@ def test_every_capture_that_matches_can_be_listed(engine, archive):
     add_block(archive.store, "example.org/c", hide=True)
 
     def listed(text, query=None, **options):
-        rows = matching_captures(ArchiveReader(archive, **options), load({}).settings, text, query)
+        matches = Searcher(archive, load({}).settings).matcher(text)
+        rows = filter(matches, ArchiveReader(archive, **options).find(query or Query()))
         return [(row.url.removeprefix(SITE), row.time.day) for row in rows]
 
     assert listed("ebb") == [("/a", 1), ("/a", 2)]
@@ -327,6 +330,59 @@ def test_every_capture_that_matches_can_be_listed(engine, archive):
     assert listed("-ebb", Query(url=f"{SITE}/a")) == [("/a", 3)]
     with pytest.raises(archiver.UsageError, match="no words"):
         listed("?")
+
+
+def test_a_filter_finds_all_that_it_names(search, archive):
+    def file(path, mime):
+        return Page(SITE + path, pdf(lines(f"ebb {mime}")), mime=mime)
+
+    pages = [
+        page("/html", "ebb", year=2024),
+        page("/xhtml", "ebb too", year=2025, mime="application/xhtml+xml"),
+        page("/404", "ebb gone", status=404),
+        page("/410", "ebb gone", status=410),
+        Page(SITE + "/md", b"ebb", mime="text/markdown"),
+        file("/1", "application/x-pdf"),
+        file("/2.pdf", "application/octet-stream"),
+        file("/3.pdf", "application/force-download"),
+    ]
+    add_segment(archive, pages)
+    expected = {
+        "type:html": ["/html", "/xhtml"],
+        "type:pdf": ["/1", "/2.pdf", "/3.pdf"],
+        "type:text": ["/md"],
+        "type:text/html": ["/html"],
+        "-type:pdf language:und": ["/md"],
+        "status:4xx": ["/404", "/410"],
+        "year:2024 year:2025": ["/html", "/xhtml"],
+        "year:2024 year:2025 from:2025": ["/xhtml"],
+    }
+    assert {query: sorted(paths(search(f"ebb {query}"))) for query in expected} == expected
+
+
+def test_a_file_that_came_whole_as_a_range_is_found_and_exported_but_its_parts_are_not(
+    search, archive
+):
+    def ranged(path, body, length, mime, number=1):
+        fields = {"Content-Range": f"bytes 0-{length - 1}/{len(body)}"}
+        return Page(SITE + path, body[:length], day(number), mime, 206, fields)
+
+    book = pdf(lines("ebb and flood"))
+    pages = [
+        ranged("/book", book, len(book), "application/pdf"),
+        ranged("/book", book, 100, "application/pdf", 2),
+        ranged("/note", b"ebb", 3, "text/plain"),
+    ]
+    add_segment(archive, pages)
+    assert sorted(paths(search("ebb"))) == ["/book", "/note"]
+    assert [hit.time for hit in search("book")] == [day(1)]
+    extract(archive, Settings())
+    assert {*archive.text.select(("text", "problem"), "true")} == {
+        ("ebb and flood", None),
+        ("ebb", None),
+        ("", "truncated"),
+    }
+    assert sorted(row["text"] for row in exported()[0]) == ["ebb", "ebb and flood"]
 
 
 WORDS = ["ash", "birch", "cedar", "elm", "fir", "oak"]

@@ -89,3 +89,12 @@ def test_while_the_index_is_behind_it_says_so_and_shows_nothing_hidden(archive):
             assert "zebra" not in server.get("/search", q="tide").text
         wait_for(lambda: f"{SITE}/c" in server.get("/search", q="tide").text)
         assert "zebra" not in server.get("/search", q="tide").text
+
+
+def test_a_server_that_cannot_keep_an_index_still_finds_addresses(archive):
+    add_segment(archive, [page("/tides", "ebb")])
+    Path("file").touch()
+    with Served("archive", "-s", "search_folder=file/index") as server:
+        answer = server.get("/search", q="tide")
+    assert answer.status == 200 and f"{SITE}/tides" in answer.text
+    assert "search_folder" in answer.text

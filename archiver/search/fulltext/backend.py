@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, Protocol
 import mmh3
 
 from archiver.capture import Capture
-from archiver.errors import ArchiverError
+from archiver.errors import ArchiverError, UsageError
 from archiver.search.fulltext.query import Search
 from archiver.times import micros
 
@@ -26,6 +26,10 @@ TITLE_WEIGHT, URL_WEIGHT, PHRASE_WEIGHT, OTHER_WEIGHT = 3.0, 1.5, 2.0, 0.2
 
 class BrokenIndexError(ArchiverError):
     """The index is damaged, or was deleted while in use. Building it again mends that."""
+
+
+class NoIndexFolderError(UsageError):
+    """The folder for the index cannot be written, as in a container that may only read."""
 
 
 def entry_id(capture: Capture) -> int:

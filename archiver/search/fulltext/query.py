@@ -9,10 +9,12 @@ from datetime import datetime, timedelta
 from itertools import zip_longest
 from typing import NamedTuple
 
+from archiver.capture import HTML
 from archiver.catalog.filters import Given, build_query
 from archiver.catalog.query import each
 from archiver.errors import UsageError
 from archiver.search.fulltext.words import fold_url, words_of
+from archiver.search.media_types import PDF, PLAIN, UNTYPED
 from archiver.times import parse_time
 from archiver.web.urls import host_of, normalize
 
@@ -28,7 +30,8 @@ _PIECE = re.compile(
 )
 _FIELDS = {name: name for name in ("site", "collection", "crawl", "language", "type", "status")}
 _FIELDS |= {"domain": "site", "lang": "language", "mime": "type", "filetype": "type"}
-_TYPES = {"pdf": "application/pdf", "html": "text/html", "text": "text/plain", "txt": "text/plain"}
+# Of the files that name no type, only PDFs are in an index.
+_TYPES = {"pdf": (*PDF, *UNTYPED), "html": tuple(HTML), "text": PLAIN, "txt": PLAIN}
 _EXAMPLES = {"site": "example.org", "language": "de", "type": "pdf or text/*", "status": "404"}
 _INSTANT = timedelta(microseconds=1)
 
@@ -78,21 +81,25 @@ class Search:
         return tuple(word for term in self.wanted for word in term.words)
 
 
-def _value(field: str, text: str) -> str | None:
-    """A filter's value as it is indexed, or None if the text cannot be one."""
+def _values(field: str, text: str) -> tuple[str, ...]:
+    """The indexed values that a filter's value stands for. Empty if the text cannot be one."""
     lower = text.strip().lower()
     match field:
         case "site":
             url = normalize(lower if "://" in lower else f"http://{lower.lstrip('*.')}/")
-            return host_of(url).rstrip(".") if url else None
+            return (host,) if url and (host := host_of(url).rstrip(".")) else ()
         case "language":
             code = re.fullmatch(r"([a-z]{2,3})([-_][a-z0-9]+)*", lower)
-            return code[1] if code else None
+            return ("" if code[1] == "und" else code[1],) if code else ()
         case "type":
-            return lower if re.fullmatch(r"[\w.+-]+/[\w.+-]*\*?", lower) else _TYPES.get(lower)
+            return (
+                (lower,) if re.fullmatch(r"[\w.+-]+/[\w.+-]*\*?", lower) else _TYPES.get(lower, ())
+            )
+        case "status" if re.fullmatch("[1-5]xx", lower):
+            return tuple(f"{lower[0]}{rest:02}" for rest in range(100))
         case "status":
-            return lower.replace("304", "200") if re.fullmatch("[1-5][0-9][0-9]", lower) else None
-    return text.encode(errors="replace").decode() or None
+            return (lower.replace("304", "200"),) if re.fullmatch("[1-5][0-9][0-9]", lower) else ()
+    return (text.encode(errors="replace").decode(),) if text else ()
 
 
 def _period(name: str, text: str) -> Period | None:
@@ -136,7 +143,7 @@ def parse_search(
         raise UsageError(f"A query may have at most {MOST_CHARACTERS:,} characters")
     terms: list[Term] = []
     sites: list[str] = []  # as typed
-    periods: list[tuple[Period, ...]] = []
+    periods: dict[str, list[Period]] = defaultdict(list)  # by the filter's name
     values: dict[tuple[str, bool], list[str]] = defaultdict(list)
     for piece in _PIECE.finditer(text):
         excluded, name = bool(piece["minus"]), (piece["name"] or "").lower()
@@ -144,12 +151,12 @@ def parse_search(
         field = _FIELDS.get(name)
         if field == "site" and excluded and _path_words(rest):
             terms.append(Term((), tuple(fold_url(rest).split()), excluded))
-        elif field and (value := _value(field, rest)):
-            values[field, excluded].append(value)
+        elif field and (meant := _values(field, rest)):
+            values[field, excluded] += meant
             if field == "site" and not excluded:
                 sites.append(rest)
         elif not excluded and (period := _period(name, rest)):
-            periods.append((period,))
+            periods["year" if name == "date" else name].append(period)
         else:
             terms += _term(f"{name}:{rest}" if name else rest, excluded)
     if len(set(terms)) > MOST_TERMS:
@@ -157,10 +164,10 @@ def parse_search(
 
     for field, given in (filters or {}).items():
         for typed in [given] if isinstance(given, str) else given or ():
-            if (value := _value(field, typed)) is None:
+            if not (meant := _values(field, typed)):
                 example = _EXAMPLES.get(field, "its name")
                 raise UsageError(f"{typed!r} is not a {field}: write one such as {example}")
-            values[field, False].append(value)
+            values[field, False] += meant
             if field == "site":
                 sites.append(typed)
     # `site:example.org/docs` also asks for `docs` in the URL, which other sites would not have.
@@ -168,10 +175,10 @@ def parse_search(
         terms.append(Term((), path))
     dates = build_query(start=start, end=end)
     if dates.start or dates.end:
-        periods.append(tuple(zip_longest(each(dates.start), each(dates.end))))
+        periods["beside"] += zip_longest(each(dates.start), each(dates.end))
     return Search(
         tuple(dict.fromkeys(terms)),
         tuple(Filter(field, tuple(found), out) for (field, out), found in values.items()),
-        tuple(periods),
+        tuple(map(tuple, periods.values())),
         errors or ("status", False) in values,
     )

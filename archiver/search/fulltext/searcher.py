@@ -15,9 +15,7 @@ from typing import TypeVar
 from platformdirs import user_cache_path
 
 from archiver.archive.core import Archive
-from archiver.archive.reader import ArchiveReader
 from archiver.capture import Capture
-from archiver.catalog.captures import Query
 from archiver.config.settings import Settings
 from archiver.errors import UsageError, sentence
 from archiver.files import try_lock
@@ -27,6 +25,7 @@ from archiver.search.fulltext.backend import (
     BrokenIndexError,
     Match,
     Matches,
+    NoIndexFolderError,
     entry_id,
 )
 from archiver.search.fulltext.query import Search, parse_search
@@ -78,7 +77,7 @@ class Searcher:
                 self._lock_file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
                 lock = try_lock(self._lock_file)
             except OSError as error:
-                raise UsageError(
+                raise NoIndexFolderError(
                     f"Cannot keep a search index in {self._lock_file.parent} ({sentence(error)}): "
                     "name another folder with the setting search_folder"
                 ) from None
@@ -185,21 +184,3 @@ def check_page(limit: int, page: int) -> None:
             f"Paging reaches only the first {MOST_RESULTS:,} results: narrow the search, or list "
             "every capture that matches with `archiver ls --query`"
         )
-
-
-def matching_captures(
-    reader: ArchiveReader,
-    settings: Settings,
-    text: str,
-    query: Query | None = None,
-    *,
-    ordered: bool = True,
-    progress: Progress = _silent,
-) -> Iterator[Capture]:
-    """Every capture of `reader.find(query)` whose text matches `text`, as a stream.
-
-    `text` is a query as `archiver search` takes it. All versions of a URL that match are given,
-    and error pages too. To narrow some other stream of captures, use `Searcher.matcher`.
-    """
-    matches = Searcher(reader.archive, settings, progress).matcher(text)
-    return filter(matches, reader.find(query or Query(), ordered=ordered))

@@ -25,7 +25,7 @@ from archiver.catalog.references import reference_of
 from archiver.catalog.search_rows import revisits_of, text_files, texts_in
 from archiver.catalog.text import text_key
 from archiver.errors import MissingError
-from archiver.search.documents import has_text
+from archiver.search.documents import has_text, source_of
 from archiver.search.fulltext.backend import LAYOUT, Backend, Entry, Text, Writer, entry_id
 from archiver.search.fulltext.unextracted import read_texts
 from archiver.store.documents import read_document, update_document
@@ -214,8 +214,13 @@ class _Update:
             elif has_text(found.original) and alone.may_stand_for(row, found.original):
                 yield row, found.original
 
+    def _is_part_of_pdf(self, row: Capture) -> bool:
+        """It has no text, and would be found by its URL in the place of the whole file."""
+        return row.status == 206 and source_of(row) == "pdf" and bool(self._reader.is_part(row))
+
     def _add_captures(self, captures: Sequence[Capture]) -> None:
-        pairs = [*self._sources_of([*filter(_may_have_text, captures)])]
+        rows = [row for row in captures if _may_have_text(row) and not self._is_part_of_pdf(row)]
+        pairs = [*self._sources_of(rows)]
         if not pairs:
             return
         held = self._writer.stamps({text_key(source) for _, source in pairs})

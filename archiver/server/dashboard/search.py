@@ -8,6 +8,7 @@ from starlette.responses import RedirectResponse, Response
 from archiver.catalog.addresses import KINDS, AddressSearch
 from archiver.catalog.captures import Query
 from archiver.errors import HiddenError, UsageError
+from archiver.search.fulltext.backend import NoIndexFolderError
 from archiver.server.context import link, page, page_number, shared, url_named
 from archiver.server.dashboard.results import text_results
 
@@ -40,8 +41,12 @@ def search(request: Request) -> Response:
     query = Query(domain=get("domain"), collection=get("collection"), crawl=get("crawl"))
     wanted = AddressSearch(query, kind, _words(text))
     is_prefix = text.endswith("*") and " " not in text
+    has_no_index = False
     if text and not given.get("kind") and not is_prefix:
-        return text_results(request, text, wanted)
+        try:
+            return text_results(request, text, wanted)
+        except NoIndexFolderError:
+            has_no_index = True
     found, more = own.reader.addresses(wanted, (number - 1) * _PAGE, _PAGE)
     return page(
         request,
@@ -53,4 +58,5 @@ def search(request: Request) -> Response:
         number=number,
         more=more,
         found=found,
+        has_no_index=has_no_index,
     )
