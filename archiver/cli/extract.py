@@ -6,27 +6,55 @@ from archiver.display import human_size, plural
 from archiver.errors import ColdError
 
 if TYPE_CHECKING:
+    from archiver.search.extraction.outcome import Extracted
     from archiver.transfer.export.plan import ExportPlan
 
 Text = str | None
 
 
-def _restore(context: Context, plan: "ExportPlan") -> None:
-    """Raises BudgetError, or ColdError once the restores are under way."""
+def _pay(context: Context, plan: "ExportPlan", outcome: "Extracted") -> "Extracted":
+    """Asks for the restores, and reads what needs only a fee. Raises BudgetError."""
+    from archiver.archive import ledger
+    from archiver.search.extract import extract
     from archiver.store.prices import dollars
-    from archiver.transfer.export.guard import approve
+    from archiver.transfer.export.guard import approve, reading_claim
     from archiver.transfer.export.restore import request_restores
 
-    store = context.archive().store
-    request_restores(store, approve(store, context.settings, plan))
+    archive = context.archive()
+    request_restores(archive.store, approve(archive.store, context.settings, plan))
     if plan.restores:
         size, objects = human_size(plan.bytes_restored), plural(len(plan.restores), "object")
         note(f"Asked to restore {size} in {objects}, for {dollars(plan.cost_usd)}.")
-    raise ColdError(
-        f"Waiting for the restore of {plural(plan.objects, 'object')}, which takes up to "
-        f"{plan.hours:g} hours: run `archiver extract` again then. Restored copies last "
-        f"{plural(plan.days, 'day')}."
-    )
+    paid = {info.key for info in outcome.cold_objects.wanted() if info.readable}
+    if not paid:
+        return outcome
+    ledger.mark_spent(archive.store, [reading_claim(plan)])
+    after = extract(archive, context.settings, paid=paid)
+    after.extracted += outcome.extracted
+    after.updated += outcome.updated
+    return after
+
+
+def _report(
+    context: Context, outcome: "Extracted", plan: "ExportPlan | None", restore: bool
+) -> None:
+    from archiver.store.prices import dollars
+
+    result: dict[str, Any] = {"extracted": outcome.extracted}
+    result |= {"cold": len(outcome.cold), "damaged": len(outcome.damaged)}
+    result |= {name: getattr(outcome, name) for name in ("updated", "outdated", "incomplete")}
+    line = outcome.summary()
+    if plan:
+        result |= {"objects_to_restore": len(plan.restores), "cost_usd": plan.cost_usd}
+        if not restore and (count := plan.objects - len(plan.pending)):
+            verb, objects = "restore" if plan.restores else "read", plural(count, "cold object")
+            line += f" With --restore it would {verb} {objects}, for {dollars(plan.cost_usd)}."
+    for cause in sorted(set(outcome.damaged.values()))[:10]:
+        note(cause)
+    if context.settings.json:
+        say_json(result)
+    else:
+        say(line)
 
 
 def command(
@@ -46,25 +74,19 @@ def command(
 
     archive, settings = context.archive(), context.settings
     outcome, plan = extract(archive, settings), None
-    result: dict[str, Any] = {"extracted": outcome.extracted}
-    result |= {"cold": len(outcome.cold), "damaged": len(outcome.damaged)}
-    result |= {name: getattr(outcome, name) for name in ("updated", "outdated", "incomplete")}
-    line = outcome.summary()
     if outcome.cold_objects.wanted():
-        from archiver.store.prices import dollars
         from archiver.transfer.export.for_extract import plan_restores
 
         plan = plan_restores(archive, settings, outcome.cold_objects)
-        result |= {"objects_to_restore": len(plan.restores), "cost_usd": plan.cost_usd}
-        if plan.restores and not restore:
-            objects = plural(len(plan.restores), "cold object")
-            line += f" With --restore it would restore {objects}, for {dollars(plan.cost_usd)}."
-    for cause in sorted(set(outcome.damaged.values()))[:10]:
-        note(cause)
-    if settings.json:
-        say_json(result)
-    else:
-        say(line)
-    if plan and restore:
-        _restore(context, plan)
+    try:
+        if plan and restore:
+            outcome = _pay(context, plan, outcome)
+    finally:  # what was done is told even if the budget refuses the rest
+        _report(context, outcome, plan, restore)
+    if plan and restore and (waiting := len(plan.restores) + len(plan.pending)):
+        raise ColdError(
+            f"Waiting for the restore of {plural(waiting, 'object')}, which takes up to "
+            f"{plan.hours:g} hours: run `archiver extract` again then. Restored copies last "
+            f"{plural(plan.days, 'day')}."
+        )
     return 1 if outcome.damaged else 0

@@ -4,7 +4,7 @@
 saves looking: without it, or with a table that is not the one it speaks of, all is gone over.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import closing, suppress
 from datetime import timedelta
 from typing import Any
@@ -90,12 +90,15 @@ def _run(
     update_document(archive.store, _MARK, lambda _: done)
 
 
-def extract(archive: Archive, settings: Settings, *, retry: bool = True) -> Extracted:
+def extract(
+    archive: Archive, settings: Settings, *, retry: bool = True, paid: Collection[str] = ()
+) -> Extracted:
     """Raises BusyError while another process extracts.
 
     With `retry`, it also tries all that earlier runs left because it was cold or damaged.
+    `paid` names the objects with a fee for reading that have passed the budget.
     """
-    outcome = Extracted(ColdObjects(archive.store))
+    outcome = Extracted(ColdObjects(archive.store, paid))
     ahead = 64 if settings.dask else 2 * (settings.processes - 1)
     with (
         archive.store.lock("extract") as held,

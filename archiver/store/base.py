@@ -44,6 +44,11 @@ class ObjectInfo:
         return self.storage_class not in NEEDS_RESTORE or self.restore == "ready"
 
     @property
+    def has_read_fee(self) -> bool:
+        """Whether it needs no restore, but each byte that is read is billed as a retrieval."""
+        return self.storage_class == "GLACIER_IR"
+
+    @property
     def listing_is_enough(self) -> bool:
         """A listing does not show the archive tiers, so only `stat` tells if this is false."""
         return self.storage_class != INTELLIGENT_TIERING

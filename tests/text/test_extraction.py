@@ -22,6 +22,7 @@ from tests.release.fixture import unpack
 from tests.support.archives import Page, add_segment
 from tests.support.cli import ROOT, run, run_json
 from tests.support.crawls import crawl, links, setting
+from tests.support.in_process import call, call_json
 from tests.support.site import Reply
 
 SITE = "http://a.test"
@@ -247,3 +248,33 @@ def test_other_tools_records_are_read_by_what_they_stand_for(archive):
     assert extract(archive, Settings()).extracted == 2
     found = [names for _, names in rows(archive.opt_outs, "record_id", "opt_outs")]
     assert found == ["noai,noindex", "noai,noindex", "noai,noindex", None, "", ""]
+
+
+def test_glacier_instant_retrieval_is_read_again_only_within_the_budget(s3):
+    archive = Archive.open(s3.location, create=True)
+    others = [Page(SITE + "/a.txt", b"Ebb", mime="text/plain"), Page(SITE + "/i", b"i", mime="a/b")]
+    pages = add_segment(archive, [Page(SITE + "/", LINKING), *others])
+    write_as_the_first_release(archive, pages[:1])
+    s3.freeze("web/raw/", "GLACIER_IR")
+    upkeep(archive, Settings())
+    assert "Not searched: 1 capture" in call("search", "ebb", "-s", "search_folder=index").stderr
+    left = call_json("extract")
+    assert (left["cold"], left["outdated"], left["incomplete"]) == (1, 1, 3) and left[
+        "cost_usd"
+    ] > 0
+    call("extract", "--restore", "--max-cost", "0.000001", code=3)
+    assert not s3.requests(r"^GET web/raw/")
+
+    done = call_json("extract", "--restore")
+    counts = {"extracted": 1, "updated": 1, "cold": 0, "damaged": 0, "outdated": 0, "incomplete": 0}
+    assert done == counts | {"objects_to_restore": 0, "cost_usd": left["cost_usd"]}
+    assert rows(archive.opt_outs, "opt_outs") == [("",), ("",), ("noai",)]
+    assert not s3.restores()
+
+
+def test_html_with_no_text_is_read_from_glacier_instant_retrieval_as_it_always_was(s3):
+    archive = Archive.open(s3.location, create=True)
+    add_segment(archive, [Page(SITE + "/", LINKING)])
+    s3.freeze("web/raw/", "GLACIER_IR")
+    done = call_json("extract")
+    assert (done["extracted"], done["incomplete"]) == (1, 0) and "cost_usd" not in done

@@ -38,7 +38,7 @@ class Extraction:
     ) -> None:
         self._archive, self._reading, self._outcome = archive, reading, outcome
         self._reader = ArchiveReader(archive, include_hidden=True)
-        self._finder = OptOutFinder(archive)
+        self._finder = OptOutFinder(archive, outcome.cold_objects.is_hot)
         self._texts = TextWriter(archive, outcome, held, after_kill)
         self._opt_outs = OptOutWriter(archive, held)
         self._unread: dict[str, set[str]] = defaultdict(set)  # keys of texts, by day

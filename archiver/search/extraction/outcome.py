@@ -1,18 +1,22 @@
 """What a run of `extract` did, and what it had to leave."""
 
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from archiver.capture import Capture
+from archiver.capture import HTML, Capture
 from archiver.display import plural
 from archiver.store.base import ObjectInfo, Store
 
 
 class ColdObjects:
-    """Tells which objects are cold, and notes what would have been read from them."""
+    """Tells which objects are cold, and notes what would have been read from them.
 
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    One with a fee for reading counts as cold unless it is in `paid`, having passed the budget.
+    """
+
+    def __init__(self, store: Store, paid: Collection[str] = ()) -> None:
+        self._store, self._paid = store, paid
         self._cold: dict[str, ObjectInfo | None] = {}
         self._reads = Counter[str]()  # by object
         self._bytes = Counter[str]()
@@ -21,8 +25,15 @@ class ColdObjects:
         """Asks once for an object, not once for each capture in it."""
         if row.object not in self._cold:
             info = self._store.stat(row.object)
-            self._cold[row.object] = None if info is None or info.readable else info
+            is_unpaid = info is not None and info.has_read_fee and info.key not in self._paid
+            is_cold = is_unpaid or (info is not None and not info.readable)
+            self._cold[row.object] = info if is_cold else None
         return self._cold[row.object] is None
+
+    def may_give_first_text(self, row: Capture) -> bool:
+        """As `is_hot`, but HTML that has no text yet is read despite a fee, as in release 0.1.0."""
+        info = None if self.is_hot(row) else self._cold[row.object]
+        return info is None or (info.readable and row.mime in HTML)
 
     def want(self, row: Capture) -> None:
         """Notes that the capture is needed, if it is cold."""

@@ -84,13 +84,21 @@ class Reading:
         _reader_at.cache_clear()
 
     def read(
-        self, copies: Mapping[str, Sequence[Capture]], heads: Iterable[Capture] = ()
+        self,
+        copies: Mapping[str, Sequence[Capture]],
+        heads: Iterable[Capture] = (),
+        *,
+        again: bool = False,
     ) -> Iterator[Found]:
-        """`copies` has, for each text's key, the captures that hold it, of which any will do."""
+        """`copies` has, for each text's key, the captures that hold it, of which any will do.
+
+        `again` says that the text table has these texts already.
+        """
         outcome, cold = self._outcome, self._outcome.cold_objects
+        may_read = cold.is_hot if again else cold.may_give_first_text
         left = {}
         for key, rows in copies.items():
-            if hot := [*islice(filter(cold.is_hot, rows), _COPIES)]:
+            if hot := [*islice(filter(may_read, rows), _COPIES)]:
                 left[key] = hot
             else:
                 outcome.cold.add(key)

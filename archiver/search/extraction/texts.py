@@ -91,7 +91,7 @@ class TextWriter:
         newer: dict[str, TextRow] = {}
         unwritten: list[TextRow] = []
         characters = 0
-        for found in reading.read(copies):
+        for found in reading.read(copies, again=True):
             newer |= {text.digest: replace(text, links=()) for text in found.texts}
             unwritten += found.texts
             characters += sum(map(_weight, found.texts))

@@ -18,14 +18,17 @@ _AT_ONCE = 50
 
 
 def read_texts(reader: ArchiveReader, rows: Sequence[Capture]) -> Iterator[list[Text]]:
-    """Batches of the rows' distinct texts, less those that are cold or damaged."""
+    """Batches of the rows' distinct texts, less those that are cold or damaged.
+
+    An object with a fee for reading counts as cold, since a search has no budget.
+    """
     stat = cache(reader.archive.store.stat)
     done: set[str] = set()
     texts: list[Text] = []
     # In stored order, so that a dense frame is decoded once.
     for row in sorted(rows, key=lambda row: (row.object, row.offset)):
         key, info = text_key(row), stat(row.object)
-        if key in done or (info is not None and not info.readable):
+        if key in done or (info is not None and (info.has_read_fee or not info.readable)):
             continue
         with suppress(ColdError, DamageError, MissingError):
             found = read_capture(reader, row)

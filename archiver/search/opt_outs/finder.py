@@ -1,7 +1,7 @@
 """Puts the opt-outs of captures together. It reads only what the tables do not say."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
@@ -48,18 +48,22 @@ def content_of(reader: ArchiveReader, captures: Sequence[Capture]) -> dict[str, 
 
 
 class OptOutFinder:
-    def __init__(self, archive: Archive) -> None:
-        self._archive = archive
+    def __init__(self, archive: Archive, may_read: Callable[[Capture], bool] | None = None) -> None:
+        """Without `may_read`, it reads any capture that needs no restore."""
+        self._archive, self._may_read = archive, may_read or self._needs_no_restore
         # A hidden robots.txt still holds.
         self._reader = ArchiveReader(archive, include_hidden=True)
         self.sites = SiteOptOuts(self._reader)
         self._stat = cache(archive.store.stat)
         self._cold: dict[str, Capture] = {}
 
-    def _is_hot(self, row: Capture) -> bool:
+    def _needs_no_restore(self, row: Capture) -> bool:
         """Asks once for an object, not once for each capture in it."""
         info = self._stat(row.object)
-        if info is None or info.readable:
+        return info is None or info.readable
+
+    def _is_hot(self, row: Capture) -> bool:
+        if self._may_read(row):
             return True
         self._cold[row.record_id] = row
         return False

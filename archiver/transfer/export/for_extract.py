@@ -10,11 +10,17 @@ from archiver.transfer.export.plan import Cost, ExportPlan, Restore, read_cost, 
 
 
 def plan_restores(archive: Archive, settings: StorageSettings, cold: ColdObjects) -> ExportPlan:
-    """A later run reads the objects as it does any hot one, so their price includes that."""
+    """A later run reads the objects as it does any hot one, so their price includes that.
+
+    One that needs no restore, but has a fee for reading, is priced under `reading`.
+    """
     prices, made, objects = load_prices(settings), now(), cold.wanted()
-    restores = []
+    restores, reading = [], Cost()
+    frozen = [info for info in objects if not info.readable]
     for info in objects:
-        if info.restore is None:
+        if info.readable:
+            reading += read_cost(prices, info.storage_class, *cold.reading_of(info.key))
+        elif info.restore is None:
             cost = whole_restore_cost(prices, settings, info, made)
             if archive.store.billed:
                 cost += read_cost(prices, info.storage_class, *cold.reading_of(info.key))
@@ -27,11 +33,11 @@ def plan_restores(archive: Archive, settings: StorageSettings, cold: ColdObjects
         objects=len(objects),
         bytes_wanted=sum(cold.reading_of(info.key)[0] for info in objects),
         restores=tuple(restores),
-        pending=tuple(info.key for info in objects if info.restore),
-        reading=Cost(),
+        pending=tuple(info.key for info in frozen if info.restore),
+        reading=reading,
         tier=settings.tier,
         days=settings.restore_days,
-        hours=max((prices.of(i.priced_as).tiers[settings.tier].hours for i in objects), default=0),
+        hours=max((prices.of(i.priced_as).tiers[settings.tier].hours for i in frozen), default=0),
         cost_if_cold_usd=sum(restore.cost.total for restore in restores),
         prices_date=prices.date,
     )
