@@ -106,8 +106,14 @@ def test_searching_writes_nothing_to_the_archive(filled):
     assert len(lines("tide")) == 4 and files() == before
 
 
+def garble(path):
+    """A thread of tantivy may still read the old file's mapping, and a cut one is a bus error."""
+    path.unlink()
+    path.write_bytes(b"x" * 99)
+
+
 @pytest.mark.parametrize("pattern", ["*", "index.sqlite", "meta.json", "*.idx", "*.term", "*.fast"])
-@pytest.mark.parametrize("harm", [Path.unlink, lambda path: path.write_bytes(b"x" * 99)])
+@pytest.mark.parametrize("harm", [Path.unlink, garble])
 def test_a_harmed_index_is_built_again(filled, pattern, harm):
     lines("tide")
     assert index_files(pattern)
