@@ -90,6 +90,9 @@ def _summary(plan: ExportPlan, written: dict[str, Any]) -> str:
     line = f"Wrote {what} ({size}) from {plural(plan.captures, 'capture')}."
     if plan.not_pages:
         line += f" Left out {plural(plan.not_pages, 'capture')} with no text."
+    if plan.cold:
+        files = plural(plan.cold, "file")
+        line += f" No text for {files} in cold storage: see `archiver extract --restore`."
     if plan.opted_out:
         line += f" Includes {plural(plan.opted_out, 'capture')} that opted out."
     return f"{line} Next cursor: {plan.cursor}"

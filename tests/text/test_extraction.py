@@ -22,6 +22,7 @@ from tests.release.fixture import unpack
 from tests.support.archives import Page, add_segment
 from tests.support.cli import ROOT, run, run_json
 from tests.support.crawls import crawl, links, setting
+from tests.support.exports import exported
 from tests.support.in_process import call, call_json
 from tests.support.site import Reply
 
@@ -278,3 +279,14 @@ def test_html_with_no_text_is_read_from_glacier_instant_retrieval_as_it_always_w
     s3.freeze("web/raw/", "GLACIER_IR")
     done = call_json("extract")
     assert (done["extracted"], done["incomplete"]) == (1, 0) and "cost_usd" not in done
+
+
+def test_a_cold_file_that_the_first_release_never_read_does_not_stop_its_export(s3):
+    archive = Archive.open(s3.location, create=True)
+    files = [Page(SITE + "/", LINKING), Page(SITE + "/a", b"%PDF-", mime="application/pdf")]
+    write_as_the_first_release(archive, add_segment(archive, files)[:1])
+    s3.freeze("web/raw/")
+    found, result = exported()
+    assert {row["problem"]: row["text"] for row in found} == {None: STORY, "cold": None}
+    assert result["cold"] == 1
+    assert "cold storage" in call("export", "--language", "de", "-o", "de.jsonl", code=1).stderr

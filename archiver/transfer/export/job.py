@@ -157,7 +157,7 @@ def export(
                     continue
                 if filters.since:
                     keep_cursors(archive)
-                return replace(plan, files=files)
+                return replace(plan, files=files, cold=selection.cold)
         if not wait:
             raise ColdError(
                 f"Waiting for the restore of {plural(cold, 'object')}, which takes up to "

@@ -75,6 +75,7 @@ class ExportPlan:
     unjudged: int = 0  # captures that may yet be left out, since a filter must read them
     opted_out: int = 0
     opt_outs_unknown: int = 0
+    cold: int = 0  # rows with no text since their files are cold, once they are written
     cursor: str = ""
     files: tuple[Path, ...] = ()  # once they are written. A manifest comes last
 
@@ -100,6 +101,7 @@ class ExportPlan:
         cost = self.cost
         return {name: getattr(self, name) for name in (*names, *more)} | {
             "not_pages": self.not_pages,
+            "cold": self.cold,
             "left_out": self.left_out,
             "unjudged": self.unjudged,
             "opted_out": self.opted_out,

@@ -33,6 +33,7 @@ class Selection:
         self.lost = 0  # captures left out, since they or their originals are gone or damaged
         self._hidden_since = 0  # revisits whose originals a block hid a moment ago
         self.unresolved = 0  # revisits that go without an original, since none is catalogued
+        self.cold = 0  # rows that were written with no text, since their files are cold
         self._without_rendering = 0
         self._reader = reader
         self._store = reader.archive.store

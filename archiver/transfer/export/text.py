@@ -15,7 +15,7 @@ from archiver.catalog.text import text_key
 from archiver.times import iso
 from archiver.transfer.dataset.versions import content_status
 from archiver.transfer.export.output import Codec, Gzip, Output, Plain, RowWriter, Zstd
-from archiver.transfer.export.text_selection import TextSelection, read_now
+from archiver.transfer.export.text_selection import COLD, TextSelection
 from archiver.warc.compose import Draft, new_record_id, warcinfo
 
 _OF_CAPTURE = ("url", "domain", "time", "status", "collection", "crawl", "digest", "mime")
@@ -29,7 +29,9 @@ def _pages(reader: ArchiveReader, rows: TextSelection) -> Iterator[tuple[Capture
     with nullcontext(copied) if copied else reader.texts(rows) as texts:
         rows.complete(texts)
         for row in rows:
-            text = texts.get(text_key(row)) or read_now(reader, row, row)
+            text = texts.get(text_key(row)) or rows.read(row, row)
+            if text.problem == COLD:
+                rows.cold += 1
             page = {name: getattr(row, name) for name in _OF_CAPTURE}
             page |= {name: getattr(text, name) for name in _OF_TEXT}
             page["content_status"] = content_status(row)

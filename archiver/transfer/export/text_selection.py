@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from archiver.archive.payloads import ColdCaptureError, NoOriginalError, Payload
 from archiver.archive.reader import ArchiveReader
-from archiver.capture import Capture
+from archiver.capture import HTML, Capture
 from archiver.catalog.scratch.export_list import Span
 from archiver.catalog.scratch.texts import TextCopy
 from archiver.catalog.text import PageText, text_key
@@ -13,6 +13,8 @@ from archiver.errors import ArchiverError, ColdError, DamageError, MissingError
 from archiver.search.documents import read_capture, read_text
 from archiver.transfer.dataset.dataset import Dataset
 from archiver.transfer.export.selection import Selection
+
+COLD = "cold"  # the problem of a row whose text could not be read for that reason
 
 MayRead = Callable[[Selection], bool]  # asked before pages are read for a filter's sake
 
@@ -42,7 +44,23 @@ class TextSelection(Selection):
         """Reads the texts that the copy lacks into it, in the order in which they are stored."""
         for page, holder in self._rows.pages_to_read():
             if texts.get(text_key(page)) is None:
-                texts.put(text_key(page), read_now(self._reader, page, holder))
+                texts.put(text_key(page), self.read(page, holder))
+
+    def read(self, page: Capture, holder: Capture) -> PageText:
+        """The text of a page whose payload `holder` is likely to have."""
+        try:
+            return _read(self._reader, page, holder)
+        except NoOriginalError:
+            return PageText(None, None, None, None, "no-original")
+        except ColdCaptureError:
+            # Release 0.1.0 read only HTML, so a cold PDF never stopped its exports.
+            if page.mime not in HTML and not self.dataset.filters:
+                return PageText(None, None, None, None, COLD)
+            raise ArchiverError(
+                f"{page.url} went to cold storage before its text was extracted: export the same "
+                "captures to a .warc.gz file, with no filter on their text, which restores them, "
+                "and then run this again"
+            ) from None
 
 
 def _open(reader: ArchiveReader, page: Capture, holder: Capture) -> Payload:
@@ -53,18 +71,8 @@ def _open(reader: ArchiveReader, page: Capture, holder: Capture) -> Payload:
     return reader.open(page)
 
 
-def read_now(reader: ArchiveReader, row: Capture, holder: Capture) -> PageText:
-    """The text of a page whose payload `holder` is likely to have."""
-    try:
-        found = read_capture(reader, row) if row.rendered else read_text(_open(reader, row, holder))
-    except ColdCaptureError:
-        raise ArchiverError(
-            f"{row.url} went to cold storage before its text was extracted: export the same "
-            "captures to a .warc.gz file, with no filter on their text, which restores them, "
-            "and then run this again"
-        ) from None
-    except NoOriginalError:
-        return PageText(None, None, None, None, "no-original")
+def _read(reader: ArchiveReader, row: Capture, holder: Capture) -> PageText:
+    found = read_capture(reader, row) if row.rendered else read_text(_open(reader, row, holder))
     return found.page_text()
 
 
