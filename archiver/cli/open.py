@@ -1,6 +1,7 @@
 import asyncio
 import os
 import sys
+from datetime import datetime
 from typing import Annotated
 
 import typer
@@ -12,10 +13,12 @@ from archiver.cli.options import Context, option
 from archiver.cli.output import say, say_json
 from archiver.display import readable_url
 from archiver.errors import ArchiverError, MissingError, UsageError
+from archiver.render.devtools import DevTools
 from archiver.render.process import BrowserProcess
 from archiver.render.programs import find_browser
 from archiver.render.proxy import Proxy
 from archiver.server.exact import ArchiveNetwork
+from archiver.server.exact_clock import open_at
 from archiver.times import parse_time, timestamp
 
 
@@ -33,14 +36,20 @@ def _report(match: Match, as_json: bool) -> None:
     sys.stdout.flush()
 
 
-async def _browse(network: ArchiveNetwork, program: str, url: str, sandbox: bool) -> None:
+async def _browse(
+    network: ArchiveNetwork, program: str, url: str, time: datetime, sandbox: bool
+) -> None:
     async with Proxy(network) as proxy:
-        browser = BrowserProcess(program, [*proxy.browser_flags(), url], sandbox=sandbox)
+        flags, devtools = [*proxy.browser_flags(), "about:blank"], DevTools()
+        browser = BrowserProcess(program, flags, sandbox=sandbox, devtools=True)
         try:
+            loop = asyncio.get_running_loop()
+            await loop.create_unix_connection(lambda: devtools, sock=browser.pipe)
+            await open_at(devtools, url, time)
             if code := await asyncio.to_thread(browser.wait):
                 raise ArchiverError(_failure(program, code, browser.take_log()))
         finally:
-            browser.pipe.close()
+            devtools.close()
             browser.stop()
 
 
@@ -72,4 +81,4 @@ def command(
         raise MissingError(f"There is no capture of {url}: `archiver why URL` may know the reason")
     reader.open(match.capture)  # a cold or damaged capture is refused before a window opens
     network = ArchiveNetwork(reader, time, lambda page: _report(page, settings.json))
-    asyncio.run(_browse(network, program, url, settings.render_sandbox))
+    asyncio.run(_browse(network, program, url, match.capture.time, settings.render_sandbox))

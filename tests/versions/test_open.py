@@ -107,6 +107,34 @@ def test_a_page_runs_at_its_real_address_and_reaches_nothing_else(archive):
     assert not profile.exists()
 
 
+def test_pages_frames_workers_and_new_tabs_have_the_captures_date(archive):
+    day = "new Date().toISOString().slice(0, 10)"
+    home = f"""<script>var days = {{ page: {day} }};
+        onmessage = (event) => Object.assign(days, event.data);
+        new Worker("/w.js").onmessage = onmessage;
+        document.cookie = `a=b; expires=${{new Date(Date.now() + 9e6).toUTCString()}}`;
+        document.cookie = `old=1; expires=${{new Date(Date.now() - 9e6).toUTCString()}}`;
+        </script><iframe src=https://other.example/></iframe>
+        <button onclick="window.open('/tab')">open</button>"""
+    files = {
+        f"{SITE}/": home,
+        f"{SITE}/tab": f"<script>opener.postMessage({{ tab: {day} }})</script>",
+        "https://other.example/": f"<script>top.postMessage({{ frame: {day} }}, '*')</script>",
+    }
+    worker = f"postMessage({{ worker: {day} }})".encode()
+    pages = [Page(url, text.encode(), january(9)) for url, text in files.items()]
+    add_segment(archive, [*pages, Page(f"{SITE}/w.js", worker, january(9), "text/javascript")])
+    with opened(SITE) as (_, tab, _):
+        tab.click("button")
+        tab.wait_for_function("Object.keys(days).length == 4")
+        assert tab.evaluate("days") == dict.fromkeys(
+            ("page", "frame", "worker", "tab"), "2026-01-09"
+        )
+        assert tab.evaluate("document.cookie") == "a=b"
+        tab.goto("https://other.example/")
+        assert tab.evaluate(f"[{day}, navigator.webdriver]") == ["2026-01-09", False]
+
+
 def test_it_ends_with_its_browser_and_says_why_one_cannot_open(archive):
     add_segment(archive, [Page(f"{SITE}/", b"<p>Home</p>")])
     run("open", SITE, *program("exit 0"))

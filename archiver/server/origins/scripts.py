@@ -8,9 +8,10 @@ from importlib.resources import files
 
 from archiver.server.origins.names import OWN, Site, Wildcard
 
+_COMMON = ("changes", "urls", "clock", "requests")
 _PARTS = {
-    "page.js": ("urls", "clock", "requests", "elements", "cookies", "navigation", "pdfs", "page"),
-    "worker.js": ("urls", "clock", "requests", "worker"),
+    "page.js": (*_COMMON, "elements", "cookies", "navigation", "pdfs", "page"),
+    "worker.js": (*_COMMON, "worker"),
 }
 NAMES = tuple(_PARTS)
 _STRICT = re.compile(r"""(?:\s++|//[^\n]*+|/\*.*?\*/)*+(["'])use strict\1""", re.S)
@@ -42,6 +43,12 @@ def script(name: str, wildcard: Wildcard, site: Site, shift: int) -> str:
     given = site._asdict() | {"host": wildcard.host(site), "suffix": wildcard.suffix}
     argument = json.dumps(given | {"shift": shift})
     return f'((site) => {{\n"use strict";\n{_source(name)}}})({argument});'
+
+
+def clock(shift: int) -> str:
+    """For exact replay: a script that only moves the clock, by `shift` milliseconds."""
+    source = "\n".join(map(_part, ("changes", "clock", "exact")))
+    return f'((shift) => {{\n"use strict";\n{source}}})({shift});'
 
 
 def tag(wildcard: Wildcard, site: Site, **data: object) -> str:
