@@ -12,7 +12,6 @@ from archiver.catalog.opt_outs import joined
 from archiver.catalog.text import Link, TextRow, payload_key, text_key
 from archiver.errors import ColdError, DamageError, MissingError
 from archiver.reasons import Reason
-from archiver.search.fingerprint import fingerprint
 from archiver.search.markup import anchor_text, read_markup
 from archiver.search.media_types import PDF, PLAIN, UNTYPED
 from archiver.web import limits
@@ -85,6 +84,7 @@ def read_text(payload: Payload, *, main: bool = True) -> TextRow:
 
 def describe(row: TextRow, declared_language: str | None) -> TextRow:
     """Fills in what follows from the row's text."""
+    from archiver.search.fingerprint import fingerprint  # it loads numpy
     from archiver.search.language import language_of  # it loads the detector
 
     row.language, row.language_confidence = language_of(row.text, declared_language)

@@ -10,16 +10,17 @@ the patterns here, and on no library or table of Unicode that has versions.
 
 import re
 import struct
-from bisect import bisect_left
 from collections.abc import Iterator
-from itertools import repeat
 from operator import eq
 from zlib import crc32
+
+import numpy
+from numpy.typing import NDArray
 
 NEAR = 0.75  # the least similarity of near-duplicates
 
 _RUN = 4  # words
-_POINTS = [number * (1 << 32) // 120 for number in range(120)]
+_POINTS = numpy.array([number * (1 << 32) // 120 for number in range(120)], numpy.uint32)
 _PACKED = struct.Struct(f"<{len(_POINTS)}H")
 _BANDS = 20
 _STRETCH = 1 << 18  # characters whose words are in memory at once
@@ -37,24 +38,21 @@ def _words(text: str) -> list[bytes]:
     return text.encode("utf-8", "replace").lower().split()
 
 
-def _hashes(text: str) -> Iterator[list[int]]:
-    """The hashes of the runs in each stretch of the text, in ascending order."""
+def _hashes(text: str) -> Iterator[NDArray[numpy.uint32]]:
+    """The hashes of the runs in each stretch of the text."""
     for start in range(0, len(text), _STRETCH):
         if words := _words(text[start : start + _STRETCH]):
             runs = zip(*(words[skip:] for skip in range(min(_RUN, len(words)))), strict=False)
-            yield sorted(map(crc32, map(b" ".join, runs)))
+            yield numpy.fromiter(map(crc32, map(b" ".join, runs)), numpy.uint32)
 
 
 def fingerprint(text: str) -> bytes | None:
     """240 bytes, or None if the text has no words. Spacing and the case of A to Z do not count."""
-    nearest: list[int] = []
-    for hashes in _hashes(text):
-        if nearest:
-            hashes = sorted(hashes + nearest)
-        hashes.append(hashes[0] + (1 << 32))  # the circle closes
-        places = map(bisect_left, repeat(hashes), _POINTS)
-        nearest = [hashes[place] & 0xFFFFFFFF for place in places]
-    return _PACKED.pack(*[value & 0xFFFF for value in nearest]) if nearest else None
+    nearest = numpy.empty(0, numpy.uint32)
+    for stretch in _hashes(text):
+        hashes = numpy.sort(numpy.concatenate([stretch, nearest]))
+        nearest = hashes.take(hashes.searchsorted(_POINTS), mode="wrap")  # the circle closes
+    return nearest.astype("<u2").tobytes() or None  # the low half of each
 
 
 def similarity(first: bytes, second: bytes) -> float:
