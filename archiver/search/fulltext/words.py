@@ -7,6 +7,7 @@ so they cannot disagree about what a word is. A change here needs a new `backend
 import re
 import unicodedata
 from contextlib import suppress
+from functools import lru_cache
 from urllib.parse import unquote
 
 # It goes on to the next ASCII letter, so that a sentence in Russian is one run and not ten.
@@ -33,6 +34,7 @@ _ASCII = bytes(
     byte if byte > 127 else ord(chr(byte).lower() if chr(byte).isalnum() else " ")
     for byte in range(256)
 )
+_SHORT = 8  # characters of the longest run that is worth remembering
 _SCHEME = re.compile(r"^[a-z][a-z0-9+.-]*://(www\.)?", re.I)
 _PUNYCODE = re.compile(r"\bxn--([a-z0-9-]{1,59})")
 
@@ -61,8 +63,18 @@ class _Folded(dict[int, str]):
 _FOLDED = _Folded()
 
 
-def _fold_run(run: re.Match[str]) -> str:
-    return unicodedata.normalize("NFKC", _RAISED.sub(r" \g<0> ", run[0])).translate(_FOLDED)
+def _fold_characters(run: str) -> str:
+    if _RAISED.search(run):  # `sub` is slow to start
+        run = _RAISED.sub(r" \g<0> ", run)
+    return unicodedata.normalize("NFKC", run).translate(_FOLDED)
+
+
+_fold_short = lru_cache(maxsize=4096)(_fold_characters)  # most runs are one accent or quote
+
+
+def _fold_run(found: re.Match[str]) -> str:
+    run = found[0]
+    return _fold_short(run) if len(run) <= _SHORT else _fold_characters(run)
 
 
 def fold(text: str) -> str:
