@@ -27,6 +27,9 @@ _NEXT = re.compile(
     rf"|{COMMENT})",
     re.I | re.S | re.A,
 )
+# An anchor's attributes, if they are written in the usual way and hold no `rel` or reference.
+_OTHERS = r'(?> (?!href=|rel=)[a-z-]++="[^"]*+")*+'
+_USUAL_HREF = re.compile(rf'{_OTHERS} href="([^"&\0]*+)"{_OTHERS}')
 _BLOCK = re.compile(r"<(?:br|/?(?:div|p|li|td|th|h[1-6]))(?![a-z])[^<>]*+>", re.I)
 _TAG = re.compile(r"<[a-zA-Z/][^<>]*+>")
 _IMAGE = re.compile(rf"<img{NAME_ENDS}([^<>]*+)>", re.I)
@@ -109,16 +112,20 @@ def anchor_text(text: str) -> str:
 
 
 def _anchor(rest: str, inside: str) -> Anchor | None:
-    """A link that shows only an image has that image's `alt` for its text."""
-    attributes = attributes_of(rest, _WANTED)
-    href = attributes.get("href")
-    if href is None:
+    """None unless it leaves the page. One that shows only an image has its `alt` for a text."""
+    if usual := _USUAL_HREF.fullmatch(rest):
+        href, rel = usual[1], None
+    else:
+        attributes = attributes_of(rest, _WANTED)
+        href, rel = attributes.get("href", ""), _rel(attributes)
+    href = href.partition("#")[0]
+    if not href:
         return None
     text = _TAG.sub("", _BLOCK.sub(" ", inside)) if "<" in inside else inside
     text = anchor_text(unescape_text(text))
     if not text and (image := _IMAGE.search(inside)):
         text = anchor_text(attributes_of(image[1], _WANTED).get("alt", ""))
-    return href.partition("#")[0], text, _rel(attributes)
+    return href, text, rel
 
 
 _cached_anchor = lru_cache(maxsize=1 << 14)(_anchor)  # a site's pages repeat their navigation

@@ -76,6 +76,18 @@ def test_links_are_those_of_a_browser_s_tree():
         assert [*read_markup(html).anchors] == expected, html
 
 
+def test_an_anchor_s_attributes_count_in_any_order():
+    pieces = [' href="a"', ' href="b#c"', ' href="#d"', ' href="e&amp;f"', ' rel="me"', ' HREF="g"']
+    pieces += [' data-href="no"', ' title=" href="', ' class="h"', ' REL="tag"']
+    chance = random.Random(1)
+    for _ in range(500):
+        html = f"<a{''.join(chance.choices(pieces, k=chance.randrange(5)))}>x</a>"
+        attributes = LexborHTMLParser(html).css_first("a").attributes
+        href = attributes.get("href", "").partition("#")[0]
+        expected = [(href, "x", attributes.get("rel"))] if href else []
+        assert [*read_markup(html).anchors] == expected, html
+
+
 @pytest.mark.parametrize(
     ("html", "title"),
     [
