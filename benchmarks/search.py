@@ -2,13 +2,16 @@
 
 `manuals` crawls the nine manuals, times `extract` and the first search, and then seeks phrases that
 another parser took from the pages. `generated` times the building of an index, and queries.
+With `--keep`, the crawled or generated archive is made once, and later runs repeat only the rest.
 """
 
 import argparse
 import hashlib
+import json
 import os
 import random
 import re
+import shutil
 import statistics
 import sys
 import time
@@ -114,14 +117,21 @@ def find_phrases(folder: Path, seed: int) -> bool:
 
 
 def manuals(folder: Path, options: argparse.Namespace) -> bool:
-    with harness.documentation([*harness.SITES]) as (_, seeds):
-        measure(fast_crawl(seeds), folder)
+    kept = Path(options.keep, "manuals") if options.keep else folder
+    if not (kept / "crawled").exists():
+        kept.mkdir(parents=True, exist_ok=True)
+        with harness.documentation([*harness.SITES]) as (_, seeds):
+            measure(fast_crawl(seeds), kept)
+        (kept / "crawled").touch()
+    if options.keep:  # `extract` writes to it
+        shutil.copytree(kept / "archive", folder / "archive")
     extracting, indexing = measure([ARCHIVER, "extract"], folder), build_index(folder)
     sums = "SELECT count(*) AS texts, sum(octet_length(text)) AS bytes FROM text"
     (held,) = archiver.open_archive(folder / "archive").sql(sums).to_pylist()
     alone, together = (held["texts"] / cpu for cpu in (indexing.cpu, indexing.cpu + extracting.cpu))
     print(f"{held['texts']:,} texts, with {held['bytes'] / 1e6:.0f} MB of main text")
     print(f"Indexing: {alone:,.0f} a CPU second, to {index_size(folder) / 1e6:.0f} MB")
+    print(f"Extracting: {held['texts'] / extracting.cpu:,.0f} a CPU second")
     print(f"Extracting and indexing: {together:,.0f} a CPU second")
     return all([find_phrases(folder, options.seed), alone >= 1000, together >= 400])
 
@@ -203,14 +213,21 @@ def queries(site: str, words: list[str], chance: random.Random) -> dict[str, str
 
 
 def generated(folder: Path, options: argparse.Namespace) -> bool:
-    # Elsewhere, since a command's peak memory starts from that of the process which runs it.
-    with ProcessPoolExecutor(1) as pool:
-        some = pool.submit(generate, folder, options).result()
+    if options.keep:
+        folder = Path(options.keep, f"generated-{options.documents}-{options.words}-{options.seed}")
+        shutil.rmtree(folder / "index", ignore_errors=True)
+    listed = folder / "some.json"
+    if not listed.exists():
+        shutil.rmtree(folder / "archive", ignore_errors=True)  # of a run that was stopped
+        # Elsewhere, since a command's peak memory starts from that of the process which runs it.
+        with ProcessPoolExecutor(1) as pool:
+            listed.write_text(json.dumps(pool.submit(generate, folder, options).result()))
     built = build_index(folder)
     print(
         f"Building: {options.documents / built.cpu:,.0f} documents a CPU second, in "
         f"{built.memory / 1e6:.0f} MB of memory, to {index_size(folder) / 1e6:,.0f} MB"
     )
+    some = json.loads(listed.read_text())
     return all([time_queries(folder, some, options), built.memory < 1e9])
 
 
@@ -240,6 +257,7 @@ def main() -> None:
     parser.add_argument("--queries", type=int, default=200, help="of each kind")
     parser.add_argument("--cpu", action="store_true", help="time queries by CPU, on a busy machine")
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--keep", type=os.path.abspath, help="a folder for the archives")
     options = parser.parse_args()
     with scratch() as folder:
         sys.exit(not {"manuals": manuals, "generated": generated}[options.part](folder, options))
