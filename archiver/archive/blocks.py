@@ -5,9 +5,11 @@ They live in the archive, so that they hold for every machine and outlast the cr
 
 import re
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import lru_cache
 
+from archiver.archive.tombstones import Tombstones, read_tombstones
+from archiver.display import plural
 from archiver.errors import UsageError
 from archiver.patterns import Pattern, SlowPatternError
 from archiver.store.base import Store
@@ -16,6 +18,7 @@ from archiver.times import iso, now
 from archiver.web.urls import normalize
 
 KEY = "blocks.json"
+_ERASURE = re.compile(r"erasure:(\d{14}-[0-9a-f]{16})")
 _SITE = re.compile(
     r"(?:[a-z]+://)?(?:\*\.)?((?:[\w-]+\.)+[\w-]+|localhost|\[[0-9a-f:]+\])(:\d+)?(/.*)?", re.I
 )
@@ -28,6 +31,12 @@ class Block:
     hide: bool
     since: str
     note: str | None = None
+
+    @property
+    def erasure(self) -> str | None:
+        """If it stands for a pending erasure, that one's id. It then names captures, not URLs."""
+        found = _ERASURE.fullmatch(self.pattern)
+        return found[1] if found else None
 
 
 class UndecidedBlock(Block):
@@ -76,13 +85,19 @@ class Blocks:
     def __init__(self, entries: list[Block]) -> None:
         self.entries = entries
         self.hiding = any(block.hide for block in entries)
-        self._all = [(compile_pattern(block.pattern)[0], block) for block in entries]
+        self.erasing = Tombstones()  # see `with_tombstones`
+        self._all = [(compile_pattern(b.pattern)[0], b) for b in entries if not b.erasure]
         self._hiding = [(expression, block) for expression, block in self._all if block.hide]
 
     @classmethod
     def load(cls, store: Store) -> "Blocks":
-        """The blocks in force now."""
+        """The blocks in force now, for deciding on URLs."""
         return cls([Block(**entry) for entry in read_document(store, KEY) or []])
+
+    def with_tombstones(self, store: Store) -> "Blocks":
+        """These blocks, ready to decide on captures too."""
+        self.erasing = read_tombstones(store, (b.erasure for b in self.entries if b.erasure))
+        return self
 
     def blocking(self, url: str) -> Block | None:
         """The first block that forbids fetching the URL, if any."""
@@ -90,7 +105,7 @@ class Blocks:
 
     def hides(self, url: str) -> bool:
         """Imported URLs are as their tool wrote them, so the normal form is tested too."""
-        if not self.hiding:
+        if not self._hiding:
             return False
         forms = {url, normalize(url) or url}
         return any(_first(self._hiding, form) for form in forms)
@@ -127,6 +142,23 @@ def add_block(store: Store, pattern: str, *, hide: bool, note: str | None = None
     _change(store, add)
 
 
+def hide_erasure(store: Store, erasure: str, count: int) -> None:
+    """Hides what an erasure's tombstones name. A new count makes readers load those again."""
+    pattern, note = f"erasure:{erasure}", f"Pending, with {plural(count, 'record')}"
+
+    def add(blocks: list[Block]) -> list[Block]:
+        if any(block.pattern == pattern for block in blocks):
+            return [replace(b, note=note) if b.pattern == pattern else b for b in blocks]
+        return [*blocks, Block(pattern, True, iso(now()), note)]
+
+    _change(store, add)
+
+
+def lift_erasure(store: Store, erasure: str) -> None:
+    """For when nothing is left to hide."""
+    _change(store, lambda blocks: [block for block in blocks if block.erasure != erasure])
+
+
 def _note_of_copies(pattern: str) -> str:
     return f"A copy of {pattern}"
 
@@ -151,6 +183,8 @@ def copies_of(blocks: list[Block], pattern: str) -> list[Block]:
 
 def lift_block(store: Store, pattern: str, *, with_copies: bool = False) -> None:
     """Removes the block with exactly this pattern. Raises UsageError if there is none."""
+    if _ERASURE.fullmatch(pattern):
+        raise UsageError("An erasure cannot be taken back: `archiver erase --resume` finishes it")
     entries = Blocks.load(store).entries
     lifted = {block.pattern for block in entries if block.pattern == pattern}
     if with_copies:

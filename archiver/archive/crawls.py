@@ -112,6 +112,13 @@ def last_whole_crawl(store: Store, collection: str) -> CrawlRecord | None:
     return read_crawl(store, collection, note["last_whole"]) if note["last_whole"] else None
 
 
+def unfinished_crawls(store: Store) -> list[str]:
+    """As `collection/id`, each collection's latest crawl if that has not ended."""
+    collections = {info.key.split("/")[1] for info in store.list(_PREFIX)}
+    latest = (read_crawl(store, collection) for collection in collections)
+    return [f"{crawl.collection}/{crawl.id}" for crawl in latest if crawl and not crawl.ended]
+
+
 def previous_crawl(store: Store, record: CrawlRecord) -> CrawlRecord | None:
     """The collection's last crawl before this one."""
     keys = (info.key for info in store.list(f"{_PREFIX}{record.collection}/"))

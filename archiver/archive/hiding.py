@@ -2,6 +2,8 @@
 
 A capture is hidden if a block hides its URL. A revisit is also hidden if the catalog has originals
 for it and all of them are hidden, because its payload would be theirs.
+
+A capture that waits to be erased is hidden too, but still serves the revisits that are to stay.
 """
 
 import threading
@@ -52,7 +54,7 @@ class WatchedBlocks:
             if started >= self._next_check:
                 loaded = Blocks.load(self._store)
                 if loaded.entries != self._blocks.entries:
-                    self._blocks = loaded
+                    self._blocks = loaded.with_tombstones(self._store)
                 self._next_check = next_check(self._store, started)
             return self._blocks
 
@@ -102,7 +104,7 @@ class Hiding:
         if len(self._verdicts) > _MOST_REMEMBERED:
             self._verdicts = {}
         verdicts = self._verdicts
-        blocked = [not self.allows(row) for row in rows]
+        blocked = [not self.allows(row) or self.blocks.erasing.covers(row) for row in rows]
         references = [reference_of(row) for row in rows]
         unjudged = {
             reference: row

@@ -41,6 +41,13 @@ def index_path(archive: Archive, settings: Settings) -> Path:
     return folder / f"{hashlib.sha256(place.encode()).hexdigest()[:16]}-{LAYOUT}.sqlite"
 
 
+def delete_indexes(archive: Archive, settings: Settings) -> None:
+    """Deletes this machine's index, in any release's layout: it keeps dropped rows on the disk."""
+    path = index_path(archive, settings)
+    for file in path.parent.glob(f"{path.name.partition('-')[0]}-*.sqlite*"):
+        file.unlink(missing_ok=True)
+
+
 class Lookup:
     """It hides nothing: give it to an `ArchiveReader`, and ask that for captures."""
 

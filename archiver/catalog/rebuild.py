@@ -28,7 +28,7 @@ def is_data_file(key: str) -> bool:
     return "/day=" in key and key.endswith(".parquet")
 
 
-def _version_of(key: str) -> int:
+def version_of(key: str) -> int:
     """-1 for a file that belongs to no version."""
     found = _VERSION.search(key)
     return int(found[1]) if found else -1
@@ -72,7 +72,7 @@ def replace_table(
     table.before_new_columns()
     store, new = table.store, [*files]
     replaced = set(filter(is_data_file, old_keys))
-    version = max(map(_version_of, old_keys), default=-1) + 1
+    version = max(map(version_of, old_keys), default=-1) + 1
     while True:
         while later := store.load(table.log_key(version)):
             for key in _added(table, later[0]):
@@ -89,5 +89,5 @@ def replace_table(
         key = table.log_key(version).removesuffix("json") + "checkpoint.parquet"
         store.put_bytes(key, checkpoint)
     log = store.list(f"{table.name}/_delta_log/")
-    store.delete([info.key for info in log if _version_of(info.key) < version])
+    store.delete([info.key for info in log if version_of(info.key) < version])
     store.sync_table(table.name)

@@ -37,6 +37,8 @@ def command(
         )
         if result.already_held:
             say(f"The archive already held {plural(result.already_held, 'capture')}.")
+        if result.erased:
+            say(f"Left out {plural(result.erased, 'capture')} that this archive has erased.")
         if result.damaged_spots:
             say(
                 f"Skipped {plural(result.damaged_spots, 'damaged spot')}. Importing a whole copy "

@@ -43,6 +43,7 @@ COMMANDS = {
         "rearrange": "Regroup segments into packs by domain.",
         "lifecycle": "Show or install the rules that move packs to cold storage.",
         "extract": "Write the text of new pages to a table.",
+        "erase": "Remove captures and every trace of them, for good.",
         "import": "Take in WARC, ARC and WACZ files.",
     },
 }

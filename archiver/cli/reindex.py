@@ -25,6 +25,11 @@ def _show(result: Reindexed) -> None:
         f"{plural(result.objects, 'object')}: {', '.join(changes) or 'nothing had to change'}."
     )
     say("The URL history and the digests are rebuilt.")
+    if result.erased_records:
+        say(
+            f"Found {plural(result.erased_records, 'erased record')}, which stay hidden: "
+            "`archiver erase --resume` or the next tick removes them."
+        )
     if result.uncommitted_objects:
         say(f"Left {plural(result.uncommitted_objects, 'uncommitted segment')} to the writer.")
     if result.missing_objects:

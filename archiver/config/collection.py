@@ -6,6 +6,7 @@ from typing import Any
 
 from archiver.config import values as v
 from archiver.config.rendering import render_mode
+from archiver.config.retention import Retention
 from archiver.config.schema import setting
 from archiver.config.settings import DECLARED
 from archiver.errors import UsageError
@@ -81,3 +82,4 @@ class Collection:
     credentials: tuple[Credential, ...] = ()
     title: str | None = None
     description: str | None = None
+    retention: Retention = ()

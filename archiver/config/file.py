@@ -10,6 +10,7 @@ from typing import Any
 from archiver.config import values as v
 from archiver.config.collection import CHOOSERS, NOT_FOR_PATTERNS, Collection, Credential, Override
 from archiver.config.places import PlaceSettings
+from archiver.config.retention import retention
 from archiver.config.schema import Declaration
 from archiver.config.settings import DECLARED, parse_value
 from archiver.errors import UsageError
@@ -30,6 +31,7 @@ _COLLECTION_KEYS = {k: d for k, d in DECLARED.items() if k not in _NOT_FOR_COLLE
     "seeds_file": Declaration(None, v.text, "A seed list.", False),
     "title": Declaration(None, v.text, "The collection's name for people.", False),
     "description": Declaration(None, _prose, "What it is about.", False),
+    "retention": Declaration(None, retention, "Which old captures it keeps.", False),
 }
 
 
@@ -102,7 +104,8 @@ class _Reader:
         values = self._parse(table, _COLLECTION_KEYS, name, ["overrides", "credentials"])
         seeds, seeds_file = values.pop("seeds", ()), values.pop("seeds_file", None)
         about = values.pop("title", None), values.pop("description", None)
-        return Collection(name, seeds, seeds_file, values, overrides, credentials, *about)
+        kept = values.pop("retention", ())
+        return Collection(name, seeds, seeds_file, values, overrides, credentials, *about, kept)
 
     def _entries(self, name: str, table: dict[str, Any], key: str, kind: Any) -> tuple[Any, ...]:
         entries = table.pop(key, [])

@@ -24,6 +24,9 @@ class StorageSettings:
     rearrange_every: float = setting(
         "1d", v.duration, "How often `tick` rearranges. With 0, it takes only restored segments."
     )
+    retention_every: float = setting(
+        "7d", v.duration, "How often `tick` applies a collection's `retention`."
+    )
     rearrange_batch: int = setting(
         "32GB",
         v.at_most(64e9, _size),

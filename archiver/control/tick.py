@@ -28,6 +28,7 @@ from archiver.state.locate import open_state
 from archiver.store.base import BusyError
 from archiver.store.documents import read_document, update_document
 from archiver.times import from_iso, iso, now, timestamp
+from archiver.upkeep.erase.schedule import due_erasures
 
 logger = logging.getLogger(__name__)
 
@@ -70,6 +71,12 @@ class Tick:
 
     def upkeep(self) -> Iterator[Event]:
         """Runs the jobs that are due. Each can be killed anywhere."""
+        try:  # first, so that the others spend nothing on what is to go
+            for outcome in due_erasures(self._archive, self._configuration):
+                failed = outcome.error is not None and not outcome.is_waiting
+                yield Event("erase", outcome.summary(), failed)
+        except (ArchiverError, OSError) as error:
+            yield Event("erase", sentence(error), True)
         for job, module in _UPKEEP.items():
             try:
                 upkeep = import_module(module).upkeep

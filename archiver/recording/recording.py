@@ -14,6 +14,7 @@ from archiver.archive.crawls import CrawlRecord
 from archiver.config.settings import Settings
 from archiver.recording.committer import Committer
 from archiver.recording.dedup import DedupPolicy
+from archiver.recording.erased import forget_erased
 from archiver.recording.folder import WorkFolder
 from archiver.recording.item import Fetched
 from archiver.recording.journal import Settlement
@@ -42,6 +43,7 @@ class Recording:
         self._max_backlog, self._history = settings.max_backlog, history
         since = from_iso(record.last_clean) if record.last_clean else from_micros(0)
         self.dedup = DedupPolicy.of(settings, record.clean, since)
+        forget_erased(archive.store, state)
         self.folder = WorkFolder.create(settings.work_folder, archive.id)
         recover_others = partial(recover, settings.work_folder, archive, state, history)
         self.committer = Committer(archive, history, on_committed, on_failure, recover_others)

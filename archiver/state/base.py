@@ -288,6 +288,9 @@ class State(ABC):
     def put(self, table: str, items: Mapping[int, bytes | None]) -> None:
         """None deletes."""
 
+    def scrub(self) -> None:  # noqa: B027
+        """Leaves nothing that was deleted in the state's files, where those are ours."""
+
     @abstractmethod
     def scan(self, table: str) -> Iterator[bytes]:
         """Every value, at least once."""

@@ -125,6 +125,15 @@ class Database:
         with self._lock, self._errors():
             self._connection.executescript("PRAGMA incremental_vacuum;")
 
+    def scrub(self) -> None:
+        """Writes the file anew and empties its log: both keep deleted rows until overwritten."""
+        with self._lock, self._errors():
+            self.run("PRAGMA temp_store = FILE")  # the copy is as large as the state
+            self.run("VACUUM")
+            self.run("PRAGMA temp_store = MEMORY")
+            if self.one("PRAGMA wal_checkpoint(TRUNCATE)")[0]:
+                raise StateError(f"Another process keeps reading {self.path}: try again")
+
     def close(self) -> None:
         with self._lock:
             self._connection.close()

@@ -116,6 +116,10 @@ def _rendering_check(url: str, digest: str | None, screenshot_digest: str | None
     return sha256(f"{url} {digest} {screenshot_digest}".encode()).digest()[:20]
 
 
+def _digest_key(domain: str, digest: str, wide: bool) -> int:
+    return hash64(digest if wide else f"{domain} {digest}") or 1
+
+
 def _rendering_key(url: str) -> int:
     """Among the digests, each URL has one entry for its last rendering that was stored whole."""
     return hash64(f"rendering {url}") or 1
@@ -134,7 +138,7 @@ class History:
         self._learn = learn
 
     def key(self, domain: str, digest: str) -> int:
-        return hash64(digest if self._wide else f"{domain} {digest}") or 1
+        return _digest_key(domain, digest, self._wide)
 
     def pasts(self, collection: str, urls: Sequence[str]) -> list[Past | None]:
         found = self._state.get(_table(collection), [hash64(url) for url in urls])
@@ -243,3 +247,36 @@ class History:
                 for past in pasts:
                     past.version = 0
                 self._state.put(_table(collection), {hash64(p.url): p.pack() for p in pasts})
+
+    @staticmethod
+    def entries_of(rows: Iterable[Capture]) -> Iterator[tuple[int, str]]:
+        """Each key among the digests under which one of these records may be, with its id."""
+        for row in filter(_ours, rows):
+            if can_be_original(row):
+                for wide in (False, True):
+                    yield _digest_key(row.domain, row.digest or "", wide), row.record_id
+            if row.rendered and not row.rendering_refers_to:
+                yield _rendering_key(row.url), row.record_id
+
+    def drop_entries(self, entries: Iterable[tuple[int, str]]) -> None:
+        """Stops the records that `entries_of` named from serving as originals."""
+        rest = iter(entries)
+        while batch := [*islice(rest, _BATCH)]:
+            found = zip(batch, self.stored([key for key, _ in batch]), strict=True)
+            gone = [key for (key, record_id), e in found if e and e.record_id == record_id]
+            self._state.put(_DIGESTS, dict.fromkeys(gone))
+
+    def drop_pasts(self, rows: Iterable[Capture]) -> set[tuple[str, str]]:
+        """Deletes what is known of these captures' URLs, unless it comes from a later capture.
+
+        Gives the collection and the URL of each entry that went.
+        """
+        dropped, rest = set(), iter(rows)
+        while batch := [*islice(rest, _BATCH)]:
+            for collection in {row.collection for row in batch}:
+                some = [row for row in batch if row.collection == collection]
+                pasts = zip(some, self.pasts(collection, [row.url for row in some]), strict=True)
+                urls = {row.url for row, p in pasts if p and p.time <= row.time.timestamp()}
+                self._state.put(_table(collection), dict.fromkeys(map(hash64, urls)))
+                dropped |= {(collection, url) for url in urls}
+        return dropped

@@ -370,6 +370,9 @@ class SqliteState(base.State):
                 f"DELETE FROM items WHERE name = ? AND key IN {EACH}", table, as_json(gone)
             )
 
+    def scrub(self) -> None:
+        self._db.scrub()
+
     def scan(self, table: str) -> Iterator[bytes]:
         start = -(1 << 63)
         while start < 1 << 63:

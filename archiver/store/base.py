@@ -110,8 +110,11 @@ class Store(ABC):
         """
 
     @abstractmethod
-    def sweep(self, prefix: str) -> None:
-        """Removes what killed writers left half written below a prefix that nobody writes to."""
+    def sweep(self, prefix: str, before: datetime | None = None) -> None:
+        """Removes what killed writers left half written below a prefix.
+
+        Where others may be writing, give `before`: what was touched since then stays.
+        """
 
     @abstractmethod
     def table(self, name: str) -> tuple[str, dict[str, str]]:

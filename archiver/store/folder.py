@@ -1,6 +1,7 @@
 """Objects as files. Each is written under a hidden name, synced, and then given its real one."""
 
 import fcntl
+import fnmatch
 import hashlib
 import os
 import shutil
@@ -147,9 +148,13 @@ class FolderStore(Store):
         with file:
             yield lambda: None
 
-    def sweep(self, prefix: str) -> None:
-        for draft in self._path(prefix).rglob(".*.part"):
-            draft.unlink(missing_ok=True)
+    def sweep(self, prefix: str, before: datetime | None = None) -> None:
+        for folder, _, names in os.walk(self._path(prefix)):
+            for draft in (Path(folder, name) for name in fnmatch.filter(names, ".*.part")):
+                with suppress(FileNotFoundError):
+                    # A draft may be a new link to an old file, which only the ctime shows.
+                    if before is None or draft.stat().st_ctime < before.timestamp():
+                        draft.unlink()
 
     def table(self, name: str) -> tuple[str, dict[str, str]]:
         return str(self._path(name)), {}

@@ -198,7 +198,7 @@ class S3Store(Store):
     def lock(self, name: str) -> AbstractContextManager[Callable[[], None]]:
         return s3_lock.hold(self, name)
 
-    def sweep(self, prefix: str) -> None:
+    def sweep(self, prefix: str, before: datetime | None = None) -> None:
         """Unfinished multipart uploads are left to the rule that `lifecycle` installs."""
 
     def table(self, name: str) -> tuple[str, dict[str, str]]:

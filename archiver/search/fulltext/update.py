@@ -117,7 +117,7 @@ class _Update:
         self._state, self._progress = state, progress
         # Hidden pages are indexed too, so that they are there if the block is lifted.
         self._reader = ArchiveReader(archive, include_hidden=True)
-        self._hiding = Hiding(archive, sources.blocks, [])
+        self._hiding = Hiding(archive, sources.blocks.with_tombstones(archive.store), [])
         self._committed = time.monotonic()
         self._done = self._total = 0
 

@@ -127,10 +127,8 @@ def restore_cost(prices: Prices, storage_class: str, size: int, tier: str, days:
     return Cost(size / GB * rates.tiers[tier].gb, rates.tiers[tier].per_1000 / 1000, copy)
 
 
-def _early_deletion(prices: Prices, info: ObjectInfo, cold_days: int, today: datetime) -> Cost:
-    """`tick` regroups a restored segment and deletes it, and S3 bills its remaining least days."""
-    if not info.key.startswith((RAW, STAGING)):
-        return Cost()
+def deletion_cost(prices: Prices, info: ObjectInfo, cold_days: int, today: datetime) -> Cost:
+    """S3 bills a deleted object for what is left of its class's least days."""
     days_cold = max((today - info.modified).days - cold_days, 0)
     days_left = max(prices.of(info.priced_as).least_days - days_cold, 0)
     return Cost(early_deletion=prices.monthly(info.priced_as, info.size, 1) * days_left / 30)
@@ -141,7 +139,9 @@ def whole_restore_cost(
 ) -> Cost:
     """All that restoring an object leads to, except reading it."""
     cost = restore_cost(prices, info.priced_as, info.size, settings.tier, settings.restore_days)
-    return cost + _early_deletion(prices, info, settings.cold_days, today)
+    if info.key.startswith((RAW, STAGING)):  # `tick` regroups a restored segment and deletes it
+        cost += deletion_cost(prices, info, settings.cold_days, today)
+    return cost
 
 
 def read_cost(prices: Prices, storage_class: str, size: int, requests: int) -> Cost:

@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from archiver.archive.core import Archive
-from archiver.capture import Capture
+from archiver.archive.tombstones import mark, mark_of, tombstones_among
+from archiver.capture import CAPTURE_TYPES, Capture
 from archiver.transfer.importing.lost import drop_older, lost_among
 from archiver.transfer.importing.plain import Span
 from archiver.transfer.importing.rows import row_of
@@ -32,6 +33,10 @@ class _Part:
     def is_held_as(self, held: Capture) -> bool:
         return same_record(held, self.row, self.strict_digest)
 
+    def marks(self) -> list[str]:
+        """What a tombstone may call it."""
+        return [mark(i, self.row.url, self.row.time) for i in (self.row.record_id, self.content_id)]
+
 
 def _lacks(held: Capture, main: Capture, companion: Capture) -> bool:
     """Whether an exchange came in without this record, as from a damaged copy of its file."""
@@ -55,6 +60,7 @@ class Batch:
         self.groups: list[tuple[_Part, list[_Part]]] = []  # a main record, and all in order
         self._sources: dict[str, None] = {}
         self._held: dict[str, Capture] = {}
+        self.erased = 0  # captures that were left out for their tombstones, in all batches
         self._again: set[str] = set()  # the ids of lost records that this batch brings back
 
     def add(self, group: list[Record], collection: str | None, source: str) -> Capture:
@@ -77,6 +83,25 @@ class Batch:
         self.groups.append((parts[group.index(main)], parts))
         self._sources[Path(source).name] = None
         return self.groups[-1][0].row
+
+    def _obey_tombstones(self) -> None:
+        """Leaves out what was erased, and the earlier form of a record that named such a thing."""
+        marks = (name for main, _ in self.groups for name in main.marks())
+        found = tombstones_among(self._archive.store, marks)
+        if not (found.erased or found.rewritten):
+            return
+        changed = [main for main, _ in self.groups if found.rewritten.intersection(main.marks())]
+        ids = [name for main in changed for name in (main.row.record_id, main.content_id)]
+        rows = [*self._archive.catalog.records(ids, {main.row.day for main in changed})]
+        lost = lost_among(self._archive, rows)  # any form of those is better than none
+        held = {mark_of(row) for row in rows if row.record_id not in lost}
+        kept = []
+        for main, parts in self.groups:
+            if found.erased.intersection(main.marks()):
+                self.erased += main.row.type in CAPTURE_TYPES
+            elif not found.rewritten.intersection(held, main.marks()):
+                kept.append((main, parts))
+        self.groups = kept
 
     def _load_held(self) -> set[str]:
         """Gives the ids that have several rows.
@@ -141,6 +166,7 @@ class Batch:
 
     def commit(self, collection: str | None) -> list[Capture]:
         """Gives the rows that were added, and leaves the batch empty."""
+        self._obey_tombstones()
         new = [*self._new()]
         if self._again:
             with self._archive.store.lock("catalog") as confirm:

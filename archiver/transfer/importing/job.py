@@ -42,6 +42,7 @@ class Imported:
     records: int = 0  # whole ones that were read
     added: Counter[str] = field(default_factory=Counter)  # rows, by record type
     already_held: int = 0  # captures
+    erased: int = 0  # captures that were left out, since the archive has erased them
     segments: list[str] = field(default_factory=list)
     wrong_digests: int = 0
     damaged_spots: int = 0
@@ -70,7 +71,7 @@ def _import_lock(archive: Archive, note: Callable[[str], None]) -> Iterator[Call
         yield confirm
 
 
-def _settle(archive: Archive) -> None:
+def settle_imports(archive: Archive) -> None:
     """Ends the commit of a killed import, or takes it back if it got no further than the object."""
     for key in [key for key in pending_objects(archive.store) if key.endswith(ID_ENDING + SUFFIX)]:
         segment = key.rpartition("/")[2].removesuffix(SUFFIX)
@@ -114,7 +115,8 @@ class _Import:
         """Stores the batch as a segment, and counts what was new."""
         rows = self.batch.commit(self._collection)
         self.result.added.update(row.type for row in rows)
-        self.result.already_held = self._captures - self.result.captures
+        self.result.erased = self.batch.erased
+        self.result.already_held = self._captures - self.result.captures - self.batch.erased
         if rows:
             self.result.segments.append(rows[0].object)
 
@@ -165,6 +167,11 @@ def _is_our_info(record: Record) -> bool:
     return info_fields(record).get("software", "").startswith("scrapy-archiver/")
 
 
+def import_folder(archive: Archive, settings: Settings) -> Path:
+    """Where the holder of the import lock keeps what it has read."""
+    return settings.work_folder / "import" / archive.id
+
+
 def import_files(
     archive: Archive,
     settings: Settings,
@@ -176,9 +183,9 @@ def import_files(
 
     Without `collection`, a record keeps the one that it names, or else goes to `imported`.
     """
-    folder = settings.work_folder / "import" / archive.id
+    folder = import_folder(archive, settings)
     with _import_lock(archive, note) as confirm:
-        _settle(archive)
+        settle_imports(archive)
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(parents=True)
         job = _Import(archive, settings, folder, note, confirm)

@@ -187,6 +187,13 @@ class _Rearrange:
             self.outcome.vacuumed_files += vacuum(table, self._settings.grace)
 
 
+def lock_and_recover(archive: Archive, settings: Settings, stack: ExitStack) -> Callable[[], None]:
+    """For another job that replaces objects: takes the catalog lock, and ends a killed round."""
+    job = _Rearrange(archive, settings, stack, lambda line: None)
+    job.recover()
+    return job._confirm
+
+
 def rearrange(
     archive: Archive,
     settings: Settings,

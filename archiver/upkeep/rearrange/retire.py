@@ -1,8 +1,8 @@
 """Deletes what was replaced, and what a killed round wrote but never committed.
 
-An object goes only when no row points at it and each of its records is catalogued in an object that
-is whole. Its sidecar goes first: `reindex` believes sidecars, and must never find the sidecar of a
-pack that is gone.
+An object goes only when no row points at it and each of its records is being erased, or is
+catalogued in an object that is whole. Its sidecar goes first: `reindex` believes sidecars, and must
+never find the sidecar of a pack that is gone.
 """
 
 from collections.abc import Callable, Iterator
@@ -14,6 +14,8 @@ import pyarrow.compute as pc
 
 from archiver.archive.core import Archive
 from archiver.archive.damage import damaged_records, has_checksum
+from archiver.archive.erasures import pending_tombstones
+from archiver.archive.tombstones import mark
 from archiver.catalog.regrouping import holders_between, objects_in_use
 from archiver.catalog.sidecar import read_facts, sidecar_key
 from archiver.catalog.sidecar_columns import read_columns
@@ -42,22 +44,25 @@ def settle(archive: Archive, journal: RearrangeJournal) -> None:
 class _Check:
     """The records of several objects, to be found with one pass over the catalog."""
 
+    erasing: frozenset[str]
     records: dict[str, list[str]] = field(default_factory=dict)
     times: list[datetime] = field(default_factory=list)
     count: int = 0
 
     def add(self, archive: Archive, key: str) -> None:
         size = read_facts(archive.store, key)["size"]
-        rows = read_columns(
-            archive.store, key, ["record_id", "time"], ["span_offset", "span_length"]
-        )
+        texts = ["record_id", "time", "url"] if self.erasing else ["record_id", "time"]
+        rows = read_columns(archive.store, key, texts, ["span_offset", "span_length"])
         ids = rows["record_id"].to_pylist()
-        # Dense packs are never sources, and their rows share spans.
+        # The rows of a dense pack share spans.
         if not ids or (
             not is_dense(key)
             and pc.min(rows["span_offset"]).as_py() + pc.sum(rows["span_length"]).as_py() != size
         ):
             raise DamageError(sidecar_key(key), 0, "its rows do not cover the object")
+        if self.erasing:
+            named = zip(ids, rows["url"].to_pylist(), rows["time"].to_pylist(), strict=True)
+            ids = [i for i, url, time in named if mark(i, url, from_iso(time)) not in self.erasing]
         self.records[key] = ids
         self.times += map(from_iso, pc.min_max(rows["time"]).as_py().values())
         self.count += len(ids)
@@ -98,7 +103,8 @@ def _whole(archive: Archive, info: ObjectInfo, suspect: bool) -> bool:
 
 def _objections(archive: Archive, keys: list[str]) -> dict[str, str]:
     """Why some of these objects must stay."""
-    objections, check, whole = {}, _Check(), dict[str, bool]()
+    erasing = pending_tombstones(archive.store).erased
+    objections, check, whole = {}, _Check(erasing), dict[str, bool]()
     for key in keys:
         try:
             check.add(archive, key)
@@ -108,7 +114,7 @@ def _objections(archive: Archive, keys: list[str]) -> dict[str, str]:
             for checked, count in check.lacking(archive, whole):
                 if count:
                     objections[checked] = f"{count:,} of its records are in no other whole object"
-            check = _Check()
+            check = _Check(erasing)
     return objections
 
 

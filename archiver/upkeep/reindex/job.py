@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from functools import partial
-from itertools import groupby, islice
+from itertools import filterfalse, groupby, islice
 from operator import attrgetter
 from typing import Any
 
@@ -19,6 +19,7 @@ from deltalake.transaction import AddAction
 
 from archiver.archive.core import Archive
 from archiver.archive.damage import damaged_records, has_checksum, mark_sound
+from archiver.archive.erasures import pending_tombstones, reopen_erasures
 from archiver.archive.pending import clear_pending, pending_objects
 from archiver.capture import WHOLE_TYPES, Capture
 from archiver.catalog.captures import Catalog
@@ -77,6 +78,7 @@ class Reindexed:
     sidecars_rebuilt: int = 0
     uncommitted_objects: int = 0  # left to the job that is committing them
     missing_objects: int = 0  # their rows are kept
+    erased_records: int = 0  # found in objects, hidden, and to be erased again
     unread: list[UnreadObject] = field(default_factory=list)
     set_aside: str | None = None  # where the broken catalog went
 
@@ -270,10 +272,13 @@ def reindex(
             job.candidates.choose(retired, strays, lateness)
             if job.candidates.need_format_2():  # as when release 0.1.0 imported renderings
                 archive.raise_format()
+            job.result.erased_records = reopen_erasures(archive, job.candidates.chosen_on)
             job.write_sidecars()
             job.swap(confirm)
         job.count(retired | strays)
         # A page whose original cannot be read must be fetched whole next time.
         lost = damaged_records(archive.store) | job.candidates.unreadable_ids()
-        rebuild_history(archive, configuration, job.candidates.chosen_captures(), lost)
+        erasing = pending_tombstones(archive.store)
+        kept = filterfalse(erasing.covers, job.candidates.chosen_captures())
+        rebuild_history(archive, configuration, kept, lost)
     return job.result

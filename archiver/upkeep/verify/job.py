@@ -7,10 +7,12 @@ catalog, and reads only what it has not read yet.
 
 from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass, field, replace
-from itertools import chain
+from itertools import chain, filterfalse
 
 from archiver.archive.core import Archive
 from archiver.archive.damage import mark_damaged, mark_sound
+from archiver.archive.erasures import pending_tombstones
+from archiver.archive.tombstones import Tombstones
 from archiver.capture import CAPTURE_TYPES, Capture
 from archiver.catalog.failures import BrokenTableError
 from archiver.catalog.scratch.findings import Findings
@@ -46,6 +48,7 @@ class _Round:
     pending: Container[str]  # objects whose commit has not ended
     quick: bool
     faulty: dict[str, Reading]  # from all rounds
+    erasing: Tombstones  # their objects may outlast their rows for a moment
     verdict: Verdict = field(default_factory=Verdict)
     damage: dict[str, Damage] = field(default_factory=dict)
     stale: bool = False
@@ -142,7 +145,8 @@ class _Round:
 
     def _find_rows(self, key: str, stored: list[Capture]) -> bool:
         """Whether the catalog has each of these records, here or in another object."""
-        absent = [row.record_id for row in stored if not self.inventory.has_record(row.record_id)]
+        kept = filterfalse(self.erasing.covers, stored)
+        absent = [row.record_id for row in kept if not self.inventory.has_record(row.record_id)]
         if absent:
             self.findings.add_uncatalogued(absent)
             problem = f"the catalog lacks {plural(len(absent), 'record')} of it"
@@ -227,7 +231,8 @@ def verify(
                 verdict = Verdict()
                 verdict.name(Damage("catalog/", [str(error)], reindex_helps=True))
                 return verdict
-            look = _Round(archive, inventory, findings, pending, quick, faulty)
+            erasing = pending_tombstones(archive.store)
+            look = _Round(archive, inventory, findings, pending, quick, faulty, erasing)
             total = inventory.count_objects()
             for done, held in enumerate(inventory.objects()):
                 progress(done, total)
