@@ -22,7 +22,7 @@ SECRET = f"http://{PATTERN}"
 WORDS = ["zebediahquux", "marmaladecrime", "walrustitle", "scriptedsecret", "pixelsofshame"]
 WORDS += ["hiddenmailbox"]
 BODY = b"<title>walrustitle</title><p>marmaladecrime</p><a href='/hiddenmailbox'>x</a>"
-SHARED = b"<title>Shared</title><p>This stays. <a href='#top'>Top</a></p>" + text("shared")
+SHARED = b"<title>Shared</title><p>This stays. <a href='/next'>Next</a></p>" + text("shared")
 
 
 def day(number):

@@ -87,7 +87,7 @@ def test_what_the_tables_keep(archive):
     assert log == {"broken": (None, None), "moved": (None, None), "other": ("http://a.test/", None)}
     reader = ArchiveReader(archive)
     assert "This stays" in reader.text(reader.history("http://a.test/copy")[0]).text
-    assert [*archive.links.select("url, target", "true")] == [("http://a.test/gone",) * 2]
+    assert [*archive.links.select("url, target", "true")] == [("http://a.test/gone", "http://a.test/next")]
     # One whole copy for the revisits with a head of their own, and one for the 304s.
     kinds = [row.type for row in reader.find(Query(match="gone|copy"))]
     assert sorted(kinds) == ["response", "response", "revisit", "revisit"]
