@@ -45,7 +45,7 @@ class Erasure:
     waiting: str | None = None  # why it is still pending
     # The crawls that were under way when its tombstones were last added to, and their number then.
     crawls: list[str] = field(default_factory=list)
-    tombstones: int = 0
+    tombstones: int | None = None
 
     @classmethod
     def new(cls, pattern: str | None = None, **more: Any) -> "Erasure":
@@ -99,7 +99,7 @@ def open_erasure(archive: Archive, erasure: Erasure, tombstones: Tombstones) -> 
     def pending(entries: list[Erasure]) -> list[Erasure]:
         known = next((entry for entry in entries if entry.id == erasure.id), erasure)
         if known.finished:
-            known = replace(known, finished=None, crawls=[], tombstones=0)
+            known = replace(known, finished=None, crawls=[], tombstones=None)
         others = [entry for entry in entries if entry.id != erasure.id]
         return sorted([*others, known], key=lambda entry: (entry.ordered, entry.id))
 
@@ -134,6 +134,6 @@ def copy_erasures(source: Store, target: Archive) -> int:
     for entry in list_erasures(source):
         theirs, ours = (read_tombstones(store, [entry.id]) for store in (source, target.store))
         if entry.id not in known or not theirs.erased <= ours.erased:
-            open_erasure(target, replace(entry, waiting=None, crawls=[], tombstones=0), theirs)
+            open_erasure(target, replace(entry, waiting=None, crawls=[], tombstones=None), theirs)
             count += 1
     return count

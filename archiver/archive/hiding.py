@@ -36,8 +36,8 @@ def next_check(store: Store, started: float) -> float:
 class WatchedBlocks:
     """The archive's blocks, read again when they may have changed. Any thread may use it."""
 
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, store: Store, *, only_erasures: bool = False) -> None:
+        self._store, self._only_erasures = store, only_erasures
         self._blocks = Blocks([])
         self._next_check = 0.0
         self._lock = threading.Lock()
@@ -53,6 +53,8 @@ class WatchedBlocks:
             started = time.monotonic()
             if started >= self._next_check:
                 loaded = Blocks.load(self._store)
+                if self._only_erasures:
+                    loaded = Blocks([block for block in loaded.entries if block.erasure])
                 if loaded.entries != self._blocks.entries:
                     self._blocks = loaded.with_tombstones(self._store)
                 self._next_check = next_check(self._store, started)

@@ -58,6 +58,13 @@ class ArchiveReader:
         self._shortcuts: list[revisits.Search] = [lookup.possibly_named] if lookup else []
         self._last_hiding: tuple[str, Hiding] | None = None
 
+    @classmethod
+    def for_keeper(cls, archive: Archive) -> "ArchiveReader":
+        """For the archive's keeper: it shows what blocks hide, but not what is being erased."""
+        reader = cls(archive)
+        reader._blocks = WatchedBlocks(archive.store, only_erasures=True)
+        return reader
+
     # Hiding
 
     def reload_blocks(self) -> None:

@@ -12,7 +12,14 @@ from archiver.errors import ColdError, UsageError
 from archiver.store.prices import dollars
 from archiver.times import now
 from archiver.transfer.export import guard
-from archiver.upkeep.erase.job import OUT_OF_REACH, Outcome, erase, finish_erasures, order
+from archiver.upkeep.erase.job import (
+    OUT_OF_REACH,
+    Outcome,
+    erase,
+    finish_erasures,
+    give_up_on_lost_crawls,
+    order,
+)
 from archiver.upkeep.erase.plan import ErasurePlan, plan_erasure
 from archiver.upkeep.erase.retention import expired
 from archiver.upkeep.erase.schedule import retention_erasure
@@ -114,6 +121,10 @@ def command(
     ] = False,
     listing: Annotated[bool, option("Show the erasures.", None, "--list")] = False,
     resume: Annotated[bool, option("Carry on with the pending ones.", None, "--resume")] = False,
+    skip_lost_crawls: Annotated[
+        bool,
+        option("With --resume: wait only for this state's crawls.", None, "--skip-lost-crawls"),
+    ] = False,
     tier: Annotated[Text, option("Bulk (the default) or Standard.", "NAME")] = None,
     max_cost: Annotated[Text, option("The most for one erasure (5).", "USD")] = None,
     max_objects: Annotated[Text, option("The most objects to restore (1000).", "N")] = None,
@@ -127,10 +138,14 @@ def command(
         raise UsageError("Give one of PATTERN, --retention, --list and --resume")
     if pattern is None and (narrowed or (names and not by_retention)):
         raise UsageError("--from, --to, --collection, --copies and --reason go with a PATTERN")
+    if skip_lost_crawls and not resume:
+        raise UsageError("--skip-lost-crawls goes with --resume")
     if listing:
         _list(context)
         return 0
     if resume:
+        if skip_lost_crawls:
+            give_up_on_lost_crawls(context.archive(), settings)
         outcomes = finish_erasures(context.archive(), settings, note)
         if settings.json:
             say_json([_entry(outcome.erasure) for outcome in outcomes])

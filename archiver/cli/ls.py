@@ -43,7 +43,7 @@ def command(
     )
     as_json, found = context.settings.json, False
     # Whoever keeps the archive must be able to see what a block hides.
-    reader = ArchiveReader(context.archive(), include_hidden=True)
+    reader = ArchiveReader.for_keeper(context.archive())
     listing = None
     if chosen:
         from archiver.transfer.dataset.listing import Listing  # a plain listing starts sooner

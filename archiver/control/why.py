@@ -88,7 +88,7 @@ def _is_verdict(entry: LogEntry, queued: Answer) -> bool:
 def why(archive: Archive, settings: Settings, url: str, typed: str) -> Answer:
     """`url` is normalised. `typed` is as the user gave it, since the log has bad links too."""
     answer = _in_a_crawl(archive, settings, url)
-    reader = ArchiveReader(archive, include_hidden=True)  # as in `ls`
+    reader = ArchiveReader.for_keeper(archive)  # as in `ls`
     captures = [row for row in reader.find(Query(url)) if row.url == url]
     last = captures[-1] if captures else None
     # A URL that one link could not reach may have been captured through another, or by a patch.

@@ -9,6 +9,7 @@ import pytest
 
 from archiver.archive.blocks import add_block
 from archiver.archive.core import Archive
+from archiver.archive.crawls import CrawlRecord, save_crawl
 from archiver.archive.erasures import copy_erasures, list_erasures
 from archiver.archive.feed import committed_after
 from archiver.archive.reader import ArchiveReader
@@ -87,7 +88,9 @@ def test_what_the_tables_keep(archive):
     assert log == {"broken": (None, None), "moved": (None, None), "other": ("http://a.test/", None)}
     reader = ArchiveReader(archive)
     assert "This stays" in reader.text(reader.history("http://a.test/copy")[0]).text
-    assert [*archive.links.select("url, target", "true")] == [("http://a.test/gone", "http://a.test/next")]
+    assert [*archive.links.select("url, target", "true")] == [
+        ("http://a.test/gone", "http://a.test/next")
+    ]
     # One whole copy for the revisits with a head of their own, and one for the 304s.
     kinds = [row.type for row in reader.find(Query(match="gone|copy"))]
     assert sorted(kinds) == ["response", "response", "revisit", "revisit"]
@@ -238,6 +241,17 @@ def test_it_hides_at_once_while_another_job_runs(archive):
     (block,) = call_json("block", "--list")
     assert "cannot be taken back" in call("block", block["pattern"], "--lift", code=2).stderr
     assert "pending" in call("erase", "--list").stdout
+
+
+def test_a_crawl_of_another_state_is_waited_for_until_somebody_says_that_it_is_lost(archive):
+    add_segment(archive, [Page(SECRET, b"marmaladecrime")])
+    save_crawl(
+        archive.store, CrawlRecord("theirs", "c9", "2026-01-01", False, None, "2026-01-01", 0)
+    )
+    assert "theirs/c9" in call("erase", PATTERN, "--yes", code=4).stdout
+    call("erase", "--resume", code=4)
+    call("erase", "--resume", "--skip-lost-crawls")
+    assert files_with(WORDS) == []
 
 
 @pytest.mark.parametrize(

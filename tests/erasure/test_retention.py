@@ -49,9 +49,15 @@ def test_thinning_keeps_the_first_good_version_of_each_month(archive):
 def test_an_original_stays_for_as_long_as_any_collection_needs_it(archive):
     names = "needed", "shared", "alone"
     firsts = add_segment(archive, [Page(URL + n, text(n), on(1, 1)) for n in names], "news")
-    repeats = [Page(r.url, text(n), on(2, 1), original=r) for n, r in zip(names, firsts, strict=True)]
-    add_segment(archive, [*repeats, Page(firsts[0].url, b"", now(), status=304, original=firsts[0])], "news")
-    add_segment(archive, [Page(f"{URL}copy", text("shared"), on(3, 1), original=firsts[1])], "other")
+    repeats = [
+        Page(r.url, text(n), on(2, 1), original=r) for n, r in zip(names, firsts, strict=True)
+    ]
+    add_segment(
+        archive, [*repeats, Page(firsts[0].url, b"", now(), status=304, original=firsts[0])], "news"
+    )
+    add_segment(
+        archive, [Page(f"{URL}copy", text("shared"), on(3, 1), original=firsts[1])], "other"
+    )
     configure('"2y"')
     before = readings()
     assert "4 captures erased" in call("tick").stdout
@@ -74,8 +80,19 @@ def test_rules_as_people_write_them(value, rules):
 
 @pytest.mark.parametrize(
     "value",
-    ["5", '"6m"', '"6ms"', '"0d"', '"1.5y"', '""', "{}", '{ 1y = "often" }', '"9999y"', "true",
-     '{ 1y = "none", 2y = "month" }'],
+    [
+        "5",
+        '"6m"',
+        '"6ms"',
+        '"0d"',
+        '"1.5y"',
+        '""',
+        "{}",
+        '{ 1y = "often" }',
+        '"9999y"',
+        "true",
+        '{ 1y = "none", 2y = "month" }',
+    ],
 )
 def test_a_rule_that_could_be_misread_is_refused(archive, value):
     configure(value)

@@ -83,7 +83,8 @@ class Amender:
         return row, records
 
     def _made_whole(self, row: Capture, revisit: Record, original: Capture) -> Record:
-        payload = self._payloads.open(row, [original])
+        # Another collection may be private, so its head gives only what the bytes are.
+        payload = self._payloads.open(row, [original], lambda o: o.collection == row.collection)
         stored, shown = payload.record, self._payloads.head(payload)
         if not stored.answers_to(original.record_id):
             raise DamageError(original.object, original.offset, "an original cannot be read")

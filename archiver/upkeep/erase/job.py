@@ -151,13 +151,14 @@ class _Erase:
         forget_erased(self._store, self._state)
         count = len(read_tombstones(self._store, [erasure.id]).erased)
         awaited = earlier.intersection(erasure.crawls)
-        if count != erasure.tombstones or not count:
+        if count != erasure.tombstones:
             awaited = earlier | self._crawls_under_way()
             update_erasure(self._store, erasure.id, crawls=sorted(awaited), tombstones=count)
         if awaited:
             raise CrawlsUnderWayError(
                 f"It waits for the end of {', '.join(sorted(awaited))}, whose pages may refer to "
-                "those captures. `archiver stop --collection NAME` ends a crawl now"
+                "those captures. `archiver stop --collection NAME` ends a crawl now, and "
+                "`archiver erase --resume --skip-lost-crawls` passes over one whose state is gone"
             )
 
     def _restore(self, plan: ErasurePlan) -> None:
@@ -252,6 +253,17 @@ def erase(
         cause = error if isinstance(error, ArchiverError) else ArchiverError(waiting)
         return Outcome(update_erasure(archive.store, erasure.id, waiting=waiting), cause)
     return Outcome(_stored(archive, erasure))
+
+
+def give_up_on_lost_crawls(archive: Archive, settings: Settings) -> None:
+    """Has pending erasures wait no longer for crawls that this crawl state does not know.
+
+    Such a crawl has lost its state, or runs with another. Only a person can tell which.
+    """
+    with open_state(settings, archive.id) as state:
+        known = {info.key for info in state.crawls().values() if not info.over}
+    for erasure in pending_erasures(archive.store):
+        update_erasure(archive.store, erasure.id, crawls=sorted(known.intersection(erasure.crawls)))
 
 
 def finish_erasures(
