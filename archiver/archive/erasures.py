@@ -26,6 +26,9 @@ from archiver.times import from_iso, iso, now
 from archiver.warc.segment import new_object_id
 
 KEY = "erasures.json"
+# The fields of an entry that tell how far this archive has come with it.
+NO_PROGRESS: dict[str, Any] = {"waiting": None, "failed": None, "tombstones": None}
+NO_PROGRESS |= {"restoring": [], "crawls": []}
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,8 @@ class Erasure:
     captures: int = 0
     finished: str | None = None
     waiting: str | None = None  # why it is still pending
+    restoring: list[str] = field(default_factory=list)  # the objects that it waits for
+    failed: str | None = None  # when it last met something that a person must see to
     # The crawls that were under way when its tombstones were last added to, and their number then.
     crawls: list[str] = field(default_factory=list)
     tombstones: int | None = None
@@ -99,7 +104,7 @@ def open_erasure(archive: Archive, erasure: Erasure, tombstones: Tombstones) -> 
     def pending(entries: list[Erasure]) -> list[Erasure]:
         known = next((entry for entry in entries if entry.id == erasure.id), erasure)
         if known.finished:
-            known = replace(known, finished=None, crawls=[], tombstones=None)
+            known = replace(known, finished=None)
         others = [entry for entry in entries if entry.id != erasure.id]
         return sorted([*others, known], key=lambda entry: (entry.ordered, entry.id))
 
@@ -134,6 +139,6 @@ def copy_erasures(source: Store, target: Archive) -> int:
     for entry in list_erasures(source):
         theirs, ours = (read_tombstones(store, [entry.id]) for store in (source, target.store))
         if entry.id not in known or not theirs.erased <= ours.erased:
-            open_erasure(target, replace(entry, waiting=None, crawls=[], tombstones=None), theirs)
+            open_erasure(target, replace(entry, **NO_PROGRESS), theirs)
             count += 1
     return count

@@ -74,7 +74,7 @@ def fill(archive):
 def derive(archive, *rearranging):
     """Texts, both indexes, and copies that rearranging leaves for their grace period."""
     call("extract")
-    call("search", "marmaladecrime")
+    call("search", "scriptedsecret")
     if rearranging:
         call("rearrange", *FLAGS, *rearranging)
     files = [

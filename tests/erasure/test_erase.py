@@ -33,7 +33,7 @@ from tests.support import archives
 from tests.support.archives import Page, add_segment
 from tests.support.foreign import http, members, record, response, sha1, text, write
 from tests.support.in_process import call, call_json
-from tests.support.mixed import assert_tidy, contents
+from tests.support.mixed import FLAGS, add_day, assert_tidy, contents
 from tests.support.traces import files_with
 
 LAYOUTS = {"segments": (), "staged": ("--processes", 1), "packed": ("--all",)}
@@ -60,11 +60,24 @@ def test_no_file_holds_the_words_and_all_else_reads_as_before(archive, layout):
     assert_whole()
     changed = {row.url for key, (row, data) in contents(archive).items() if records[key][1] != data}
     assert changed == {f"http://a.test/{name}" for name in ("gone", "copy", "app.js")}
-    assert call("search", "marmaladecrime", code=None).stdout.count("a.test") == 0
+    assert call("search", "scriptedsecret", code=None).stdout.count("a.test") == 0
     assert "a.test/copy" in call("search", "stays").stdout
     shutil.rmtree("archive/catalog")
     call("reindex")
     assert readings() == without_secret(before)
+
+
+def test_a_staging_file_that_the_page_has_left_but_others_still_use(archive):
+    fill(archive)
+    call("rearrange", *FLAGS, "-s", "grace=0")
+    add_day(archive, 6, {"a.test": 14})
+    call("rearrange", *FLAGS, "-s", "grace=0")
+    assert next(archive.catalog.of_urls([SECRET])).object.startswith("packs/")
+    assert files_with(WORDS, "archive/staging")
+    kept = without_secret(readings())
+    call("erase", PATTERN, "--yes")
+    assert files_with(WORDS) == [] and readings() == kept
+    assert_whole()
 
 
 def test_the_plan_changes_nothing_and_names_what_it_would_do(archive):
@@ -232,12 +245,12 @@ def test_a_record_that_the_catalog_has_lost_is_not_deleted_with_its_object(archi
 def test_it_hides_at_once_while_another_job_runs(archive):
     fill(archive)
     before = readings()
-    assert "a.test" in call("search", "marmaladecrime").stdout
+    assert "a.test" in call("search", "scriptedsecret").stdout
     with archive.store.lock("catalog"):
         call("erase", PATTERN, "--yes", code=4)
     assert readings() == without_secret(before)
     assert "hidden" in call("get", SECRET, code=1).stderr
-    assert "a.test" not in call("search", "marmaladecrime", code=None).stdout
+    assert "a.test" not in call("search", "scriptedsecret", code=None).stdout
     (block,) = call_json("block", "--list")
     assert "cannot be taken back" in call("block", block["pattern"], "--lift", code=2).stderr
     assert "pending" in call("erase", "--list").stdout

@@ -4,6 +4,7 @@ import threading
 
 import pytest
 
+from archiver.state.redis import RedisState, connect
 from tests.erasure.scene import assert_whole
 from tests.support import cli
 from tests.support.crawls import captures, crawl, links, payload, start_crawl
@@ -16,8 +17,6 @@ SAME = b"<p>" + text("same")
 
 
 def state_with_words(server):
-    from archiver.state.redis import RedisState, connect
-
     state = RedisState(connect({"url": server.url}))
     return [value for value in state.scan("history:default") if holds(value, WORDS)]
 

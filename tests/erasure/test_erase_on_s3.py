@@ -16,7 +16,19 @@ def cloud(s3):
 
 
 def keys_with_words(store):
-    folders = ["raw", "packs", "staging", "index", "catalog", "log", "text", "links", "opt_outs", "tombstones", "feed"]
+    folders = [
+        "raw",
+        "packs",
+        "staging",
+        "index",
+        "catalog",
+        "log",
+        "text",
+        "links",
+        "opt_outs",
+        "tombstones",
+        "feed",
+    ]
     keys = [info.key for folder in folders for info in store.list(f"{folder}/")]
     keys += ["erasures.json", "blocks.json", "rearrange.json", "ledger.json"]
     return [key for key in keys if holds(store.read(key), WORDS)]

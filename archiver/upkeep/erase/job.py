@@ -13,6 +13,7 @@ from archiver.archive.blocks import lift_erasure
 from archiver.archive.core import Archive
 from archiver.archive.crawls import unfinished_crawls
 from archiver.archive.erasures import (
+    NO_PROGRESS,
     Erasure,
     list_erasures,
     open_erasure,
@@ -60,6 +61,9 @@ class CrawlsUnderWayError(ArchiverError):
     exit_code = ColdError.exit_code
 
 
+_PASSING = (ColdError, CrawlsUnderWayError, BusyError)
+
+
 @dataclass(frozen=True)
 class Outcome:
     erasure: Erasure  # as it is stored now
@@ -68,7 +72,7 @@ class Outcome:
     @property
     def is_waiting(self) -> bool:
         """Whether it is pending for a cause that passes by itself."""
-        return isinstance(self.error, ColdError | CrawlsUnderWayError | BusyError)
+        return isinstance(self.error, _PASSING)
 
     def summary(self) -> str:
         """What became of it, in a sentence or two."""
@@ -142,9 +146,7 @@ class _Erase:
             ledger.mark_spent(self._store, [reading_claim(plan.price)])
         self._confirm()
         lift_erasure(self._store, erasure.id)
-        update_erasure(
-            self._store, erasure.id, finished=iso(now()), pattern=None, waiting=None, crawls=[]
-        )
+        update_erasure(self._store, erasure.id, finished=iso(now()), pattern=None, **NO_PROGRESS)
 
     def _await_crawls(self, erasure: Erasure, earlier: set[str]) -> None:
         """A crawl that begins once the tombstones are there refers to none of their records."""
@@ -164,9 +166,10 @@ class _Erase:
     def _restore(self, plan: ErasurePlan) -> None:
         price = plan.price
         request_restores(self._store, approve(self._store, self._settings, price))
-        if waiting := len(price.restores) + len(price.pending):
+        if keys := [*price.pending, *(restore.key for restore in price.restores)]:
+            update_erasure(self._store, plan.erasure.id, restoring=keys)
             raise ColdError(
-                f"It waits for the restore of {plural(waiting, 'object')}, which takes up to "
+                f"It waits for the restore of {plural(len(keys), 'object')}, which takes up to "
                 f"{price.hours:g} hours"
             )
 
@@ -251,7 +254,9 @@ def erase(
     except (ArchiverError, OSError) as error:
         waiting = sentence(error).rstrip(".") + "."
         cause = error if isinstance(error, ArchiverError) else ArchiverError(waiting)
-        return Outcome(update_erasure(archive.store, erasure.id, waiting=waiting), cause)
+        failed = None if isinstance(cause, _PASSING) else iso(now())
+        stored = update_erasure(archive.store, erasure.id, waiting=waiting, failed=failed)
+        return Outcome(stored, cause)
     return Outcome(_stored(archive, erasure))
 
 

@@ -1,6 +1,7 @@
 """What `tick` does: it carries on with pending erasures, and applies retention when that is due."""
 
 from collections.abc import Iterator
+from datetime import timedelta
 from typing import TYPE_CHECKING
 
 from archiver.archive.core import Archive
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from archiver.upkeep.erase.job import Outcome
 
 _MARK = "retention.json"
+_RETRY = timedelta(hours=6)
 
 
 def retention_erasure(collection: str, retention: Retention) -> Erasure:
@@ -47,13 +49,22 @@ def _apply(
         update_document(archive.store, _MARK, lambda found: (found or {}) | mark)
 
 
+def _is_worth_trying(archive: Archive, erasure: Erasure) -> bool:
+    """A try reads every sidecar, which is too much for each tick of two days."""
+    if erasure.failed and now() - from_iso(erasure.failed) < _RETRY:
+        return False
+    states = map(archive.store.stat, erasure.restoring)
+    return not any(info and info.restore == "pending" for info in states)
+
+
 def due_erasures(archive: Archive, configuration: Configuration) -> Iterator["Outcome"]:
     """Does what is due. It leaves out an erasure that waits for the same thing as before."""
-    if before := {erasure.id: erasure.waiting for erasure in pending_erasures(archive.store)}:
-        from archiver.upkeep.erase.job import finish_erasures
+    for erasure in pending_erasures(archive.store):
+        if _is_worth_trying(archive, erasure):
+            from archiver.upkeep.erase.job import erase
 
-        for outcome in finish_erasures(archive, configuration.settings):
-            if not outcome.is_waiting or outcome.erasure.waiting != before.get(outcome.erasure.id):
+            outcome = erase(archive, configuration.settings, erasure)
+            if not outcome.is_waiting or outcome.erasure.waiting != erasure.waiting:
                 yield outcome
     for name, collection in configuration.collections.items():
         if collection.retention:
