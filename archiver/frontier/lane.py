@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Container
 from typing import Any
 
 from archiver.frontier.domain_lease import DomainLease
@@ -146,3 +147,10 @@ class Lane:
         # The state's clock counts whole milliseconds, so one more keeps the gap whole.
         millis = int(wait * 1000) + 2 if wait else 0
         return Release(self.domain, unused, millis, why, owner, note, int(keep * 1000))
+
+
+def note_of_only(crawls: Container[str], note: str) -> str:
+    """A gate's note with the domain's pace, and without what any other crawl knew of its pages."""
+    *pace, by_crawl = json.loads(note)
+    kept = {crawl: part for crawl, part in by_crawl.items() if crawl in crawls}
+    return json.dumps([*pace, kept], separators=(",", ":"))

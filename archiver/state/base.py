@@ -13,7 +13,7 @@ back, the difference is added to it from then on. Lower priorities go first.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -287,6 +287,10 @@ class State(ABC):
     @abstractmethod
     def put(self, table: str, items: Mapping[int, bytes | None]) -> None:
         """None deletes."""
+
+    @abstractmethod
+    def edit_gate_note(self, domain: str, edit: Callable[[str], str]) -> None:
+        """Replaces the note that the domain's last holder left, if there is one."""
 
     def scrub(self) -> None:  # noqa: B027
         """Leaves nothing that was deleted in the state's files, where those are ours."""

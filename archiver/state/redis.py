@@ -6,7 +6,7 @@ Each call is one Lua script, which makes it atomic. The scripts are in lua/.
 import json
 import re
 import struct
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from importlib.resources import files
 from typing import Any
@@ -310,6 +310,17 @@ class RedisState(base.State):
         members = [b"-" + _key(k) if v is None else b"+" + _key(k) + v for k, v in items.items()]
         with self._errors():
             self._tables(args=["put", f"{_ROOT}table:{table}", *members])
+
+    def edit_gate_note(self, domain: str, edit: Callable[[str], str]) -> None:
+        key = f"{_ROOT}gate:{domain}"
+
+        def replace_note(pipeline: Any) -> None:
+            if note := pipeline.hget(key, "note"):
+                pipeline.multi()
+                pipeline.hset(key, "note", edit(note.decode()))
+
+        with self._errors():
+            self._client.transaction(replace_note, key)
 
     def scan(self, table: str) -> Iterator[bytes]:
         # A split moves members only to a later bucket, so a scan in order misses none.

@@ -370,6 +370,12 @@ class SqliteState(base.State):
                 f"DELETE FROM items WHERE name = ? AND key IN {EACH}", table, as_json(gone)
             )
 
+    def edit_gate_note(self, domain: str, edit: Callable[[str], str]) -> None:
+        with self._db.transaction():
+            found = self._db.one("SELECT note FROM gates WHERE domain = ?", domain)
+            if found and found[0]:
+                self._db.run("UPDATE gates SET note = ? WHERE domain = ?", edit(found[0]), domain)
+
     def scrub(self) -> None:
         self._db.scrub()
 

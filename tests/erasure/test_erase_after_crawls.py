@@ -4,7 +4,6 @@ import threading
 
 import pytest
 
-from archiver.state.redis import RedisState, connect
 from tests.erasure.scene import assert_whole
 from tests.support import cli
 from tests.support.crawls import captures, crawl, links, payload, start_crawl
@@ -17,8 +16,12 @@ SAME = b"<p>" + text("same")
 
 
 def state_with_words(server):
-    state = RedisState(connect({"url": server.url}))
-    return [value for value in state.scan("history:default") if holds(value, WORDS)]
+    client = server.client
+    readers = {b"string": client.get, b"hash": client.hgetall, b"set": client.smembers}
+    readers |= {b"list": lambda key: client.lrange(key, 0, -1)}
+    readers |= {b"zset": lambda key: client.zrange(key, 0, -1)}
+    values = ((key, readers[client.type(key)](key)) for key in client.keys())
+    return [key for key, value in values if holds(repr(value).encode(), WORDS)]
 
 
 @pytest.mark.parametrize("back_end", ["sqlite", "redis"])

@@ -51,16 +51,12 @@ def test_cold_objects_are_priced_restored_and_then_rewritten(s3, cloud):
     assert "erase:" not in call("tick").stdout and len(s3.restores()) == 1
     assert [entry["state"] for entry in call_json("erase", "--list")] == ["pending"]
     s3.finish_restores()
-    assert "erasures.json" in keys_with_words(cloud.store)
+    assert holds(cloud.store.read("erasures.json"), WORDS)
     assert "is done: 3 captures" in call("tick").stdout
-    assert keys_with_words(cloud.store) == files_with(WORDS) == []
-    assert readings_after_thaw(s3) == kept
-    assert_whole(s3.location)
-
-
-def readings_after_thaw(s3):
     s3.freeze("web/packs/", "STANDARD")
-    return readings(s3.location)
+    assert keys_with_words(cloud.store) == files_with(WORDS) == []
+    assert readings(s3.location) == kept
+    assert_whole(s3.location)
 
 
 def test_a_cold_object_in_which_nothing_stays_needs_no_restore(s3, cloud):

@@ -5,6 +5,7 @@ import shutil
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -21,6 +22,7 @@ from archiver.catalog.erasing import Confirm
 from archiver.catalog.sidecar import PREFIX as INDEX
 from archiver.catalog.text import canonical_url, payload_key
 from archiver.config.settings import Settings
+from archiver.frontier.lane import note_of_only
 from archiver.search.fulltext.searcher import Searcher
 from archiver.state.base import State
 from archiver.state.history import History
@@ -124,6 +126,9 @@ def remove_history(archive: Archive, plan: ErasurePlan, state: State) -> None:
         rows = (row for row in rows if row.type in CAPTURE_TYPES)
         kept = [r for r in rows if (r.collection, r.url) in dropped and r.record_id not in ids]
         history.remember(sorted(kept, key=lambda row: row.time), damaged_records(archive.store))
+    running = {info.key for info in state.crawls().values() if not info.over}
+    for domain in {row.domain for row in plan.rows}:  # a note names the last page that worked
+        state.edit_gate_note(domain, partial(note_of_only, running))
     mark_sound(archive.store, ids)
 
 
