@@ -142,6 +142,22 @@ def add_block(store: Store, pattern: str, *, hide: bool, note: str | None = None
     _change(store, add)
 
 
+def join_blocks(store: Store, others: list[Block]) -> int:
+    """Adds another archive's blocks, and uncovers nothing. Gives how many made a difference."""
+
+    def joined(blocks: list[Block]) -> list[Block]:
+        found = {block.pattern: block for block in blocks}
+        for other in others:
+            own = found.setdefault(other.pattern, other)
+            found[other.pattern] = replace(own, hide=own.hide or other.hide)
+        return [*found.values()]
+
+    before = Blocks.load(store).entries
+    if count := len({*joined(before)} - {*before}):
+        _change(store, joined)
+    return count
+
+
 def hide_erasure(store: Store, erasure: str, count: int) -> None:
     """Hides what an erasure's tombstones name. A new count makes readers load those again."""
     pattern, note = f"erasure:{erasure}", f"Pending, with {plural(count, 'record')}"

@@ -139,6 +139,7 @@ def copy_erasures(source: Store, target: Archive) -> int:
     for entry in list_erasures(source):
         theirs, ours = (read_tombstones(store, [entry.id]) for store in (source, target.store))
         if entry.id not in known or not theirs.erased <= ours.erased:
-            open_erasure(target, replace(entry, **NO_PROGRESS), theirs)
+            # With its pattern, it would also take captures that only the target ever had.
+            open_erasure(target, replace(entry, pattern=None, **NO_PROGRESS), theirs)
             count += 1
     return count

@@ -98,6 +98,11 @@ class Increment:
         catalog, among = self.selection()
         return catalog.find(query, ordered=ordered, among=among)
 
+    def all_rows(self) -> Iterator[Capture]:
+        """Its rows of every type, also those that are no captures, in no order."""
+        catalog, among = self.selection()
+        return iter(()) if self._held is None else catalog.of_increment(among)
+
     def selection(self) -> tuple[Catalog, str]:
         """For queries in `catalog/`: the catalog as it was, and what holds for just these rows."""
         among = "true" if self._brought is None else commits.rows_of(self._arrivals)

@@ -152,14 +152,15 @@ class Records:
                 frame = [*read_records(span, key, start)]
                 for row in same:
                     for record in records_of(row, frame):
-                        yield row, _member(record, level)
+                        yield row, record_member(record, level)
 
 
 def _span(row: Capture) -> tuple[str, int, int]:
     return row.object, row.span_offset, row.span_length
 
 
-def _member(record: Record, level: int) -> Iterable[bytes]:
+def record_member(record: Record, level: int) -> Iterable[bytes]:
+    """A record as one gzip member."""
     if record.block.spooled:
         return streamed_member(record.serialized())
     return [member(b"".join(record.serialized()), level)]

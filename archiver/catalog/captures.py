@@ -204,6 +204,18 @@ class Catalog(Table):
             surts = one_of("surt", {surt for surt, _ in seconds})
             yield from self.rows(f"{IS_WHOLE} AND {on_days} AND {surts}")
 
+    def at(self, urls: Iterable[str], days: Iterable[str]) -> Iterator[Capture]:
+        """The rows of any type with one of these URLs on these days, in no order."""
+        return self._rows_with("url", urls, one_of("day", days))
+
+    def of_increment(self, among: str) -> Iterator[Capture]:
+        """The rows of any type that `Increment.selection` names, in no order."""
+        return self.rows(among)
+
+    def on_days(self, days: Iterable[str]) -> Iterator[Capture]:
+        """The rows of any type on these days, in no order."""
+        return self.rows(one_of("day", days))
+
     def with_surts(self, surts: Collection[str]) -> Iterator[Capture]:
         """The captures that have one of these keys, in no order."""
         return self._rows_with("surt", surts, IS_CAPTURE)

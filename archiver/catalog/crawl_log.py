@@ -1,6 +1,6 @@
 """The crawl log: why each URL that was not captured was left out.
 
-It also holds notes for the quality report. Only `rows`, and `of_crawl` if asked, give those.
+It also holds notes for the quality report. Those are given only where a method says so.
 """
 
 from collections.abc import Iterable, Iterator
@@ -57,6 +57,14 @@ class CrawlLog(Table):
     def of_urls(self, urls: Iterable[str]) -> Iterator[LogEntry]:
         """The entries of exactly these URLs, in no order."""
         return self.rows(f"{one_of('url', urls)} AND {_NO_NOTE}")
+
+    def of_segments(self, segments: Iterable[str]) -> Iterator[LogEntry]:
+        """The entries and notes that came with these segments, in no order."""
+        return self.rows(one_of("segment", segments))
+
+    def segment_sizes(self) -> dict[str, int]:
+        """How many entries and notes came with each segment."""
+        return dict(self.select("segment, count(*)", "true GROUP BY 1"))
 
     def last_of(self, url: str, collections: tuple[str, ...] = ()) -> LogEntry | None:
         """A URL's newest entry, in these collections if any are given."""

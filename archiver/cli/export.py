@@ -30,7 +30,7 @@ def _cost(plan: ExportPlan) -> str:
     )
 
 
-def _describe(plan: ExportPlan, cold_class: str) -> list[str]:
+def describe_plan(plan: ExportPlan, cold_class: str) -> list[str]:
     lines = {"Captures": f"{plan.captures:,}"}
     if plan.originals:
         lines["Captures"] += f", with {plural(plan.originals, 'original')} for revisits"
@@ -155,7 +155,7 @@ def command(
     def show(plan: ExportPlan) -> None:
         result.update(plan.to_json())
         if not settings.json:
-            for line in _describe(plan, settings.cold_class):
+            for line in describe_plan(plan, settings.cold_class):
                 (say if dry_run else note)(line)
 
     try:

@@ -1,3 +1,4 @@
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
@@ -6,6 +7,7 @@ import typer
 from archiver.cli.options import Context, option
 from archiver.cli.output import note, say, say_json
 from archiver.display import plural
+from archiver.transfer.importing.history import HistoryFeeder
 from archiver.transfer.importing.job import import_files
 from archiver.transfer.importing.sources import check_source
 
@@ -21,7 +23,9 @@ def command(
     paths = [Path(file).expanduser() for file in files]
     for path in paths:
         check_source(path)
-    result = import_files(context.archive(create=True), context.settings, paths, collection, note)
+    archive = context.archive(create=True)
+    with closing(HistoryFeeder(archive, context.configuration, note)) as history:
+        result = import_files(archive, context.settings, paths, collection, note, history.add)
     if context.settings.json:
         damage = [
             {"file": d.source, "offset": d.offset, "problem": d.problem} for d in result.damage

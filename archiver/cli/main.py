@@ -45,6 +45,7 @@ COMMANDS = {
         "extract": "Write the text of new pages to a table.",
         "erase": "Remove captures and every trace of them, for good.",
         "import": "Take in WARC, ARC and WACZ files.",
+        "merge": "Take in another archive, or what is new in it: also the backup.",
     },
 }
 _SUMMARIES = {name: text for group in COMMANDS.values() for name, text in group.items()}

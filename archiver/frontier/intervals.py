@@ -1,5 +1,6 @@
 """Adaptive recrawl: how long a URL is left alone."""
 
+from archiver.config.load import Configuration
 from archiver.config.settings import Settings
 from archiver.policy.overrides import Overrides
 from archiver.state.base import State
@@ -39,3 +40,10 @@ def history_for(state: State, settings: Settings, overrides: Overrides | None = 
     """The URL history, which learns intervals by these settings."""
     intervals = Intervals(settings, overrides or Overrides(()))
     return History(state, wide=settings.dedup == "archive", learn=intervals.learn)
+
+
+def history_of_collection(state: State, configuration: Configuration, name: str) -> History:
+    """The URL history, by one collection's own settings."""
+    collection = configuration.collections.get(name)
+    overrides = Overrides(collection.overrides) if collection else None
+    return history_for(state, configuration.settings_of(name), overrides)

@@ -23,7 +23,7 @@ from archiver.recording.writer import SegmentWriter
 from archiver.state.base import State, StateError
 from archiver.state.history import History
 from archiver.times import from_iso, from_micros
-from archiver.warc.compose import payload_digest
+from archiver.warc.compose import Original, payload_digest
 from archiver.warc.rendering import RenderingBlock, encode
 
 
@@ -71,14 +71,21 @@ class Recording:
         if repeats:
             with suppress(StateError):  # then they are stored whole
                 found = self._history.originals([(item.domain, item.digest) for item in repeats])
-                for item, original in zip(repeats, found, strict=True):
-                    if original and self.dedup.accepts(original, item.exchange.body.size):
-                        item.original = original
+                self._take(repeats, found)
+                if rest := [item for item in repeats if item.original is None]:
+                    self._take(
+                        rest, self._history.imported([(i.exchange.url, i.digest) for i in rest])
+                    )
         for item in items:
             if item.rendering and self.dedup.enabled and item.exchange.method == "GET":
                 with suppress(StateError):
                     self._find_rendering(item, encode(item.rendering))
         return items
+
+    def _take(self, items: list[Fetched], found: list[Original | None]) -> None:
+        for item, original in zip(items, found, strict=True):
+            if original and self.dedup.accepts(original, item.exchange.body.size):
+                item.original = original
 
     def _find_rendering(self, item: Fetched, block: RenderingBlock) -> None:
         url = item.exchange.url

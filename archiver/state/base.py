@@ -162,6 +162,10 @@ class State(ABC):
                 f"{archive_id}): give each archive its own work folder and Redis database"
             )
 
+    def is_bound(self) -> bool:
+        """Whether it has been tied to an archive."""
+        return self._identity(None) is not None
+
     @abstractmethod
     def _identity(self, proposed: str | None) -> str | None:
         """Stores any `proposed` unless there is an identity already, and gives the stored one."""

@@ -4,9 +4,11 @@ Both are caches of the catalog, and learn of a capture only after its commit. Th
 tightly, since there is an entry for every URL that was ever captured.
 """
 
+import re
 import struct
 from calendar import timegm
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from hashlib import sha256
 from itertools import islice
@@ -28,6 +30,7 @@ _ORIGINAL = struct.Struct("<20s16sqq")  # the digest's start, record id, time, t
 _HTTP_DATE = "%a, %d %b %Y %H:%M:%S GMT"
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _URN = "<urn:uuid:"
+_UUID = re.compile(r"<urn:uuid:[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}>")
 
 Learner = Callable[[str, float, float, bool], float]
 """The next interval of a URL, from the last one, the time since, and whether it had changed."""
@@ -85,7 +88,7 @@ class Stored(NamedTuple):
     record_id: str
     time: int
     url_key: int
-    collection: str
+    collection: str  # or, of another tool's record, the digest as that tool wrote it
 
     @classmethod
     def unpack(cls, data: bytes) -> "Stored":
@@ -95,7 +98,10 @@ class Stored(NamedTuple):
 
 
 def _check(digest: str) -> bytes:
-    return bytes.fromhex(digest[7:47])
+    if digest.startswith("sha256:"):
+        with suppress(ValueError):
+            return bytes.fromhex(digest[7:47])
+    return sha256(digest.encode()).digest()[:20]  # an erasure made a revisit of an import whole
 
 
 def _table(collection: str) -> str:
@@ -106,6 +112,26 @@ def can_be_original(row: Capture) -> bool:
     """Replay tools seek an original under its URL, where they would not find that of a POST."""
     is_whole = row.type != "revisit" and not row.truncated and row.size > 0
     return is_whole and row.method in (None, "GET")
+
+
+def can_be_imported_original(row: Capture) -> bool:
+    """Whether it is another tool's whole page, with an id and a digest that the state can hold."""
+    is_page = row.kind is None and row.type == "response" and row.status == 200
+    has_names = _UUID.fullmatch(row.record_id) and row.digest and row.digest.isascii()
+    return bool(is_page and has_names and can_be_original(row))
+
+
+def _imported_key(url: str) -> int:
+    """Among the digests, each URL has one entry for its latest capture by another tool.
+
+    Such a capture serves only its own URL. So the state need not hold the URL, nor the catalog a
+    SHA-256, and the entry can still be found from the row.
+    """
+    return hash64(f"imported {url}") or 1
+
+
+def _imported_check(url: str, payload_sha256: str) -> bytes:
+    return sha256(f"{url} {payload_sha256}".encode(errors="replace")).digest()[:20]
 
 
 def _uuid_of(row: Capture) -> bytes:
@@ -167,6 +193,36 @@ class History:
             for entry, (_, digest) in zip(entries, payloads, strict=True)
         ]
 
+    def imported(self, payloads: Sequence[tuple[str, str]]) -> list[Original | None]:
+        """For each URL and digest, another tool's capture of that URL with those bytes."""
+        entries = self.stored([_imported_key(url) for url, _ in payloads])
+        # A revisit repeats its original's digest, by which replay tools find that.
+        return [
+            Original(entry.record_id, url, from_micros(entry.time), digest=entry.collection)
+            if entry and entry.check == _imported_check(url, digest)
+            else None
+            for entry, (url, digest) in zip(entries, payloads, strict=True)
+        ]
+
+    def remember_imported(self, captures: Iterable[tuple[Capture, str]]) -> None:
+        """Takes rows that pass `can_be_imported_original`, oldest first, each with its SHA-256."""
+        rest = iter(captures)
+        while batch := [*islice(rest, _BATCH)]:
+            entries: dict[int, bytes | None] = {}
+            for row, digest in batch:
+                fixed = _imported_check(row.url, digest), _uuid_of(row), micros(row.time), 0
+                entries[_imported_key(row.url)] = _ORIGINAL.pack(*fixed) + f"{row.digest}".encode()
+            self._state.put(_DIGESTS, self._newer(entries))
+
+    def _newer(self, entries: dict[int, bytes | None]) -> dict[int, bytes | None]:
+        """Those of the entries that would not replace a later record."""
+        pairs = zip(entries.items(), self.stored([*entries]), strict=True)
+        return {
+            key: data
+            for (key, data), old in pairs
+            if not (old and data and old.time > Stored.unpack(data).time)
+        }
+
     def rendering(self, url: str, digest: str, screenshot_digest: str | None) -> Original | None:
         """A committed capture of the URL that holds this very rendering."""
         (entry,) = self.stored([_rendering_key(url)])
@@ -174,14 +230,22 @@ class History:
             return Original(entry.record_id, url, from_micros(entry.time), digest)
         return None
 
-    def remember(self, rows: Iterable[Capture], lost: set[str] | None = None) -> None:
-        """Takes in committed captures, oldest first. Records in `lost` are never originals."""
+    def remember(
+        self, rows: Iterable[Capture], lost: set[str] | None = None, *, keep_newer: bool = False
+    ) -> None:
+        """Takes in committed captures, oldest first. Records in `lost` are never originals.
+
+        `keep_newer` is for captures that may be older than those that it knows.
+        """
         ours = (row for row in rows if _ours(row) and row.method in (None, "GET"))
         while batch := [*islice(ours, _BATCH)]:
             for collection in {row.collection for row in batch}:
-                self._remember(collection, [r for r in batch if r.collection == collection], lost)
+                some = [row for row in batch if row.collection == collection]
+                self._remember(collection, some, lost, keep_newer)
 
-    def _remember(self, collection: str, rows: list[Capture], lost: set[str] | None) -> None:
+    def _remember(
+        self, collection: str, rows: list[Capture], lost: set[str] | None, keep_newer: bool
+    ) -> None:
         urls = [row.url for row in rows]
         pasts = dict(zip(urls, self.pasts(collection, urls), strict=True))
         digests: dict[int, bytes | None] = {}
@@ -198,7 +262,7 @@ class History:
                 digests[_rendering_key(row.url)] = entry + collection.encode()
         # URLs first: an original is used only when its URL can be found.
         self._state.put(_table(collection), {hash64(u): p.pack() for u, p in pasts.items() if p})
-        self._state.put(_DIGESTS, digests)
+        self._state.put(_DIGESTS, self._newer(digests) if keep_newer else digests)
 
     def _after(self, old: Past | None, row: Capture, key: int, gone: bool) -> Past:
         time, status = int(row.time.timestamp()), row.status or 200
@@ -230,8 +294,11 @@ class History:
 
     def forget(self, rows: Iterable[Capture]) -> None:
         """Stops these captures from serving as originals, and makes their URLs due."""
-        ours = filter(_ours, rows)
-        while batch := [*islice(ours, _BATCH)]:
+        rest = iter(rows)
+        while some := [*islice(rest, _BATCH)]:
+            self.drop_entries((_imported_key(row.url), row.record_id) for row in some)
+            if not (batch := [*filter(_ours, some)]):
+                continue
             if rendered := [row.url for row in batch if row.rendered]:
                 self._state.put(_DIGESTS, dict.fromkeys(map(_rendering_key, rendered)))
             for history in (History(self._state), History(self._state, wide=True)):
@@ -251,7 +318,11 @@ class History:
     @staticmethod
     def entries_of(rows: Iterable[Capture]) -> Iterator[tuple[int, str]]:
         """Each key among the digests under which one of these records may be, with its id."""
-        for row in filter(_ours, rows):
+        for row in rows:
+            if can_be_imported_original(row):
+                yield _imported_key(row.url), row.record_id
+            if not _ours(row):
+                continue
             if can_be_original(row):
                 for wide in (False, True):
                     yield _digest_key(row.domain, row.digest or "", wide), row.record_id

@@ -53,8 +53,7 @@ class Record:
 
     def answers_to(self, record_id: str) -> bool:
         """Whether this is the record that a row names."""
-        by_content = record_id.startswith(_BY_CONTENT)
-        return self.id == record_id or (by_content and self.content_id == record_id)
+        return self.id == record_id or (is_content_id(record_id) and self.content_id == record_id)
 
     @property
     def url(self) -> str:
@@ -136,3 +135,8 @@ def target_of(value: str) -> str:
     if value.startswith("<") and value.endswith(">"):
         value = value[1:-1]
     return value.replace(" ", "%20")
+
+
+def is_content_id(record_id: str) -> bool:
+    """Whether a row's id is a `Record.content_id`, and not one that the record gives."""
+    return record_id.startswith(_BY_CONTENT)

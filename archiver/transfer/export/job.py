@@ -71,12 +71,14 @@ def _write(
     return files
 
 
-def _mark_read(archive: Archive, plan: ExportPlan) -> None:
+def mark_read(archive: Archive, plan: ExportPlan) -> None:
+    """Tells the ledger that the plan's download has been used."""
     if plan.reading.total:
         ledger.mark_spent(archive.store, [reading_claim(plan)])
 
 
-def _wait(archive: Archive, plan: ExportPlan, seconds: float) -> None:
+def wait_for_restores(archive: Archive, plan: ExportPlan, seconds: float) -> None:
+    """Looks every so many seconds, until none of the plan's restores is under way."""
     keys = [*plan.pending, *(restore.key for restore in plan.restores)]
     while keys:
         time.sleep(seconds)
@@ -130,7 +132,7 @@ def export(
         nonlocal spent
         plan = price(archive, settings, pages)
         spent = approve(archive.store, settings, plan, spent).spent
-        _mark_read(archive, plan)
+        mark_read(archive, plan)
         return True
 
     while True:
@@ -147,7 +149,7 @@ def export(
             request_restores(archive.store, approved)
             cold = len(plan.restores) + len(plan.pending)
             if not cold:
-                _mark_read(archive, plan)
+                mark_read(archive, plan)
                 try:
                     files = _write(reader, selection, plan, Output(path, form.suffix, shard_size))
                 except (MissingError, ColdError):
@@ -164,4 +166,4 @@ def export(
                 f"{plan.hours:g} hours: run the same command again, or add --wait. "
                 + _lifetime(plan, settings)
             )
-        _wait(archive, plan, settings.restore_poll)
+        wait_for_restores(archive, plan, settings.restore_poll)

@@ -1,6 +1,6 @@
 """What an export would read and restore, and what that would cost. Planning spends nothing."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from operator import add, attrgetter
@@ -11,6 +11,7 @@ from archiver.archive.core import Archive
 from archiver.archive.layout import RAW, STAGING
 from archiver.archive.reader import ArchiveReader
 from archiver.catalog.captures import Query
+from archiver.catalog.scratch.export_list import Span
 from archiver.config.storage import StorageSettings
 from archiver.store.base import NEEDS_RESTORE, ObjectInfo
 from archiver.store.prices import GB, Prices, load_prices
@@ -151,27 +152,34 @@ def read_cost(prices: Prices, storage_class: str, size: int, requests: int) -> C
     return Cost(size / GB * rate.read_gb, requests * rate.get_1000 / 1000, 0.0, egress)
 
 
-def _reads(selection: Selection) -> tuple[int, dict[str, tuple[int, int]]]:
+def _reads(spans: Iterable[Span], singly: bool) -> tuple[int, dict[str, tuple[int, int]]]:
     """The bytes wanted, and for each object the bytes and requests that reading them takes."""
     wanted = 0
     reads: dict[str, tuple[int, int]] = {}
-    if selection.reads_singly:
-        for key, _, length in selection.spans():
+    if singly:
+        for key, _, length in spans:
             size, requests = reads.get(key, (0, 0))
             reads[key] = size + length, requests + 1
         return sum(size for size, _ in reads.values()), reads
-    for part in ranges(selection.spans(), lambda span: span):
+    for part in ranges(spans, lambda span: span):
         wanted += sum(length for _, _, length in set(part.items))
         size, requests = reads.get(part.key, (0, 0))
         reads[part.key] = size + part.end - part.start, requests + 1
     return wanted, reads
 
 
-def price(archive: Archive, settings: StorageSettings, selection: Selection) -> ExportPlan:
-    """What reading the selection takes, as its objects stand now."""
+def price_spans(
+    archive: Archive,
+    settings: StorageSettings,
+    query: Query,
+    made: datetime,
+    objects: Mapping[str, ObjectInfo],
+    spans: Iterable[Span],
+    singly: bool = False,
+) -> ExportPlan:
+    """What reading these spans takes, in stored order or `singly`. It counts no captures."""
     prices, tier, days = load_prices(settings), settings.tier, settings.restore_days
-    objects: Mapping[str, ObjectInfo] = selection.objects
-    wanted, reads = _reads(selection)
+    wanted, reads = _reads(spans, singly)
     reading = if_cold = Cost()
     for key, (size, requests) in reads.items():
         if archive.store.billed:
@@ -182,14 +190,13 @@ def price(archive: Archive, settings: StorageSettings, selection: Selection) -> 
     restores = []
     for info in cold:
         if info.restore is None:
-            cost = whole_restore_cost(prices, settings, info, selection.made)
+            cost = whole_restore_cost(prices, settings, info, made)
             restores.append(Restore(info.key, info.size, cost))
-    dataset = selection.dataset
     return ExportPlan(
-        query=dataset.query,
-        made=selection.made,
-        captures=len(selection),
-        originals=selection.originals,
+        query=query,
+        made=made,
+        captures=0,
+        originals=0,
         objects=len(objects),
         bytes_wanted=wanted,
         restores=tuple(restores),
@@ -200,6 +207,17 @@ def price(archive: Archive, settings: StorageSettings, selection: Selection) -> 
         hours=max((prices.of(info.priced_as).tiers[tier].hours for info in cold), default=0),
         cost_if_cold_usd=if_cold.total,
         prices_date=prices.date,
+    )
+
+
+def price(archive: Archive, settings: StorageSettings, selection: Selection) -> ExportPlan:
+    """What reading the selection takes, as its objects stand now."""
+    dataset = selection.dataset
+    wanted = selection.objects, selection.spans(), selection.reads_singly
+    return replace(
+        price_spans(archive, settings, dataset.query, selection.made, *wanted),
+        captures=len(selection),
+        originals=selection.originals,
         hidden=selection.hidden,
         unresolved=selection.unresolved,
         lost=selection.lost,

@@ -21,6 +21,8 @@ from archiver.warc.segment import SUFFIX, WarcFile, new_object_id, segment_key
 
 _WHOLE_IN_MEMORY = 8 << 20
 
+OnCommit = Callable[[list[Capture], Path], None]  # gets a segment's rows, and its local file
+
 
 @dataclass(slots=True)
 class _Part:
@@ -50,9 +52,15 @@ class Batch:
     """The records that will make the next segment, compressed into a spool on disk."""
 
     def __init__(
-        self, archive: Archive, folder: Path, level: int, confirm: Callable[[], None]
+        self,
+        archive: Archive,
+        folder: Path,
+        level: int,
+        confirm: Callable[[], None],
+        on_commit: OnCommit,
     ) -> None:
         self._confirm = confirm
+        self._on_commit = on_commit
         self._archive = archive
         self._folder = folder
         self._level = level
@@ -199,6 +207,7 @@ class Batch:
             self._fill_revisits(rows)
             self._confirm()
             self._archive.commit_segment(segment, key, file.path, file.seal(), rows, self._confirm)
+            self._on_commit(rows, file.path)
         finally:
             file.abandon()
             file.path.unlink()

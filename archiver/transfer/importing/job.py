@@ -20,7 +20,7 @@ from archiver.config.settings import Settings
 from archiver.errors import DamageError, MissingError
 from archiver.files import naming
 from archiver.store.base import BusyError
-from archiver.transfer.importing.batch import Batch
+from archiver.transfer.importing.batch import Batch, OnCommit
 from archiver.transfer.importing.sources import SourceReader
 from archiver.warc.describe import group_records, main_record
 from archiver.warc.digests import block_matches
@@ -55,7 +55,7 @@ class Imported:
 
 
 @contextmanager
-def _import_lock(archive: Archive, note: Callable[[str], None]) -> Iterator[Callable[[], None]]:
+def import_lock(archive: Archive, note: Callable[[str], None]) -> Iterator[Callable[[], None]]:
     """Waits for the lock. Gives a function that raises if the lock has been lost."""
     with ExitStack() as stack:
         told = False
@@ -96,12 +96,13 @@ class _Import:
         folder: Path,
         note: Callable[[str], None],
         confirm: Callable[[], None],
+        on_commit: OnCommit,
     ) -> None:
         self.result = Imported()
         self._settings = settings
         self._note = note
         self._reader = SourceReader(folder, self._damage)
-        self.batch = Batch(archive, folder, settings.compression, confirm)
+        self.batch = Batch(archive, folder, settings.compression, confirm, on_commit)
         self._collection: str | None = None
         self._captures = 0
 
@@ -178,17 +179,18 @@ def import_files(
     paths: Sequence[Path],
     collection: str | None,
     note: Callable[[str], None],
+    on_commit: OnCommit = lambda rows, segment: None,
 ) -> Imported:
     """Adds the records that the archive lacks, and reads on after damage.
 
     Without `collection`, a record keeps the one that it names, or else goes to `imported`.
     """
     folder = import_folder(archive, settings)
-    with _import_lock(archive, note) as confirm:
+    with import_lock(archive, note) as confirm:
         settle_imports(archive)
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(parents=True)
-        job = _Import(archive, settings, folder, note, confirm)
+        job = _Import(archive, settings, folder, note, confirm, on_commit)
         with naming(folder), job.batch.spool.file:
             for path in paths:
                 job.take(path, collection)

@@ -1,0 +1,44 @@
+"""How far the merges from each source have come.
+
+A bookmark only saves work. Without one, everything is compared, and nothing is copied twice.
+"""
+
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from archiver.archive.core import Archive
+from archiver.errors import DamageError
+from archiver.store.documents import read_document, update_document
+
+KEY = "merges.json"
+
+
+@dataclass(frozen=True)
+class Bookmark:
+    cursor: str | None = None  # in the source's commit feed. All before it has been copied
+    documents: str | None = None  # when the last of its crawls' documents changed, by its clock
+    blocks: list[str] = field(default_factory=list)  # hashes of those that have been taken in
+
+
+def place_of(archive: Archive) -> str:
+    """The same however the archive was named. A copy of an archive has its id, but not this."""
+    location = archive.store.table("catalog")[0].removesuffix("/catalog")
+    return location if archive.store.remote else str(Path(location).resolve())
+
+
+def _name(source: Archive) -> str:
+    return f"{source.id} {place_of(source)}"
+
+
+def read_bookmark(target: Archive, source: Archive) -> Bookmark:
+    """An empty one before the first merge."""
+    try:
+        return Bookmark(**(read_document(target.store, KEY) or {}).get(_name(source), {}))
+    except (AttributeError, TypeError):
+        raise DamageError(KEY, 0, "it is no list of merges, and may be deleted") from None
+
+
+def save_bookmark(target: Archive, source: Archive, bookmark: Bookmark) -> None:
+    """Call it only after all that it stands for is stored."""
+    entry = {_name(source): asdict(bookmark)}
+    update_document(target.store, KEY, lambda found: (found or {}) | entry)
