@@ -20,7 +20,7 @@ def state_with_words(server):
     readers = {b"string": client.get, b"hash": client.hgetall, b"set": client.smembers}
     readers |= {b"list": lambda key: client.lrange(key, 0, -1)}
     readers |= {b"zset": lambda key: client.zrange(key, 0, -1)}
-    values = ((key, readers[client.type(key)](key)) for key in client.keys())
+    values = ((key, readers[client.type(key)](key)) for key in client.scan_iter())
     return [key for key, value in values if holds(repr(value).encode(), WORDS)]
 
 
