@@ -166,7 +166,7 @@ def forget_past(
     if table.delta() is not None:
         delta = table.pinned().create()
         added = table.call(lambda: delta.get_add_actions(flatten=True))
-        paths: list[str] = added["path"].to_pylist() if added.num_rows else []
+        paths: list[str] = [*added["path"].to_pylist()] if added.num_rows else []
         live = {f"{table.name}/{path}" for path in paths}
         if lacking := [key for key in live.difference(listed) if store.stat(key) is None]:
             raise StoreError(f"{lacking[0]} is missing: see `archiver verify`")
