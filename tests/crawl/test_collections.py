@@ -142,7 +142,7 @@ def test_tick_makes_up_for_missed_runs_once(site):
     site["/"] = "home"
     scheduled(good=site.url())
     run("tick")
-    for path in Path("archive/crawls/good").iterdir():
+    for path in (*Path("archive/crawls/good").glob("*.json"), Path("archive/crawls/good/.latest")):
         long_ago = (datetime.now(UTC) - timedelta(days=1500)).isoformat()
         path.write_text(json.dumps(json.loads(path.read_text()) | {"started": long_ago}))
     run("tick")

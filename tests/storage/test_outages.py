@@ -11,7 +11,7 @@ from archiver import open_archive
 from archiver.archive.core import Archive
 from archiver.catalog import spool
 from archiver.catalog.captures import Catalog
-from archiver.catalog.compact import compact
+from archiver.catalog.compact import compact, join_small_files
 from archiver.catalog.text import TextRow
 from archiver.errors import OutageError, StoreError
 from archiver.store import retry
@@ -169,7 +169,7 @@ def test_small_files_of_text_are_joined_once_though_the_reply_is_lost(s3, cloud)
     for number in range(17):
         cloud.text.append([TextRow(f"{number:02}", "u", "d", DAYS[0], None, None, None, "", None)])
     s3.fail("^PUT web/text/_delta_log/.*json", "lost")
-    cloud.text.compact_days([DAYS[0].date().isoformat()])
+    assert join_small_files(cloud.text, [DAYS[0].date().isoformat()], 16)
     assert len(cloud.text.delta().file_uris()) == 1
     assert sorted(cloud.text.all_keys()) == [f"{number:02}" for number in range(17)]
 
