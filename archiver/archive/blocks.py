@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from functools import lru_cache
 
-from archiver.archive.tombstones import Tombstones, read_tombstones
+from archiver.capture import Capture
 from archiver.display import plural
 from archiver.errors import UsageError
 from archiver.patterns import Pattern, SlowPatternError
@@ -85,7 +85,7 @@ class Blocks:
     def __init__(self, entries: list[Block]) -> None:
         self.entries = entries
         self.hiding = any(block.hide for block in entries)
-        self.erasing = Tombstones()  # see `with_tombstones`
+        self.is_being_erased: Callable[[Capture], bool] = lambda _: False  # see `with_erasures`
         self._all = [(compile_pattern(b.pattern)[0], b) for b in entries if not b.erasure]
         self._hiding = [(expression, block) for expression, block in self._all if block.hide]
 
@@ -93,11 +93,6 @@ class Blocks:
     def load(cls, store: Store) -> "Blocks":
         """The blocks in force now, for deciding on URLs."""
         return cls([Block(**entry) for entry in read_document(store, KEY) or []])
-
-    def with_tombstones(self, store: Store) -> "Blocks":
-        """These blocks, ready to decide on captures too."""
-        self.erasing = read_tombstones(store, (b.erasure for b in self.entries if b.erasure))
-        return self
 
     def blocking(self, url: str) -> Block | None:
         """The first block that forbids fetching the URL, if any."""
@@ -158,14 +153,15 @@ def join_blocks(store: Store, others: list[Block]) -> int:
     return count
 
 
-def hide_erasure(store: Store, erasure: str, count: int) -> None:
-    """Hides what an erasure's tombstones name. A new count makes readers load those again."""
-    pattern, note = f"erasure:{erasure}", f"Pending, with {plural(count, 'record')}"
+def hide_erasure(store: Store, erasure: str, ordered: str, count: int) -> None:
+    """Hides an erasure's captures. A new time or count makes readers load it again."""
+    pattern = f"erasure:{erasure}"
+    block = Block(pattern, True, ordered, f"Pending, with {plural(count, 'record')}")
 
     def add(blocks: list[Block]) -> list[Block]:
-        if any(block.pattern == pattern for block in blocks):
-            return [replace(b, note=note) if b.pattern == pattern else b for b in blocks]
-        return [*blocks, Block(pattern, True, iso(now()), note)]
+        if any(b.pattern == pattern for b in blocks):
+            return [block if b.pattern == pattern else b for b in blocks]
+        return [*blocks, block]
 
     _change(store, add)
 

@@ -1,6 +1,6 @@
 """The list of erasures, which is both the audit trail and the work that is left.
 
-While an erasure is pending, a block hides the captures that its tombstones name, and its entry may
+While an erasure is pending, a block hides its captures, and its entry may
 hold a pattern. Once it is done, neither is left. `upkeep/erase/` does the work.
 """
 
@@ -8,10 +8,12 @@ import hashlib
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
+from functools import cached_property
 from typing import Any
 
-from archiver.archive.blocks import hide_erasure
+from archiver.archive.blocks import Block, Blocks, hide_erasure
 from archiver.archive.core import Archive
+from archiver.archive.pending import has_committed_objects
 from archiver.archive.tombstones import (
     Tombstones,
     add_tombstones,
@@ -58,9 +60,24 @@ class Erasure:
         digest = pattern and hashlib.sha256(pattern.encode(errors="replace")).hexdigest()
         return cls(new_object_id(), iso(now()), pattern=pattern, pattern_sha256=digest, **more)
 
-    @property
+    @cached_property
     def order_time(self) -> datetime:
         return from_iso(self.ordered)
+
+    @cached_property
+    def _period(self) -> list[datetime | None]:
+        return [from_iso(time) if time else None for time in (self.start, self.end)]
+
+    def has_moment(self, time: datetime, collection: str) -> bool:
+        """Whether the period and the collections take in something of this time and collection."""
+        start, end = self._period
+        if (start and time < start) or (end and time > end):
+            return False
+        return not self.collections or collection in self.collections
+
+    def is_in_time(self, row: Capture) -> bool:
+        """As `has_moment`, but what was captured after the order stays."""
+        return row.time <= self.order_time and self.has_moment(row.time, row.collection)
 
 
 def _parse(found: Any) -> list[Erasure]:
@@ -85,8 +102,35 @@ def pending_tombstones(store: Store) -> Tombstones:
     return read_tombstones(store, (erasure.id for erasure in pending_erasures(store)))
 
 
+def with_erasures(blocks: Blocks, store: Store) -> Blocks:
+    """The blocks, ready to decide on captures too.
+
+    A running crawl may commit a capture from before the order, which has no tombstone yet. So the
+    patterns count as well.
+    """
+    ids = {block.erasure for block in blocks.entries if block.erasure}
+    if not ids:
+        return blocks
+    tombstones = read_tombstones(store, ids)
+    orders = [
+        (erasure, Blocks([Block(erasure.pattern, True, erasure.ordered)]))
+        for erasure in list_erasures(store)
+        if erasure.id in ids and erasure.pattern
+    ]
+    blocks.is_being_erased = lambda row: (
+        tombstones.covers(row)
+        or any(erasure.is_in_time(row) and urls.hides(row.url) for erasure, urls in orders)
+    )
+    return blocks
+
+
 def _change(store: Store, change: Callable[[list[Erasure]], list[Erasure]]) -> list[Erasure]:
     return _parse(update_document(store, KEY, lambda found: [*map(asdict, change(_parse(found)))]))
+
+
+def _with(entries: list[Erasure], erasure: Erasure) -> list[Erasure]:
+    others = [entry for entry in entries if entry.id != erasure.id]
+    return sorted([*others, erasure], key=lambda entry: (entry.ordered, entry.id))
 
 
 def update_erasure(store: Store, erasure: str, **values: Any) -> Erasure:
@@ -105,12 +149,11 @@ def open_erasure(archive: Archive, erasure: Erasure, tombstones: Tombstones) -> 
         known = next((entry for entry in entries if entry.id == erasure.id), erasure)
         if known.finished:
             known = replace(known, finished=None)
-        others = [entry for entry in entries if entry.id != erasure.id]
-        return sorted([*others, known], key=lambda entry: (entry.ordered, entry.id))
+        return _with(entries, known)
 
-    _change(archive.store, pending)
+    stored = next(entry for entry in _change(archive.store, pending) if entry.id == erasure.id)
     count = len(add_tombstones(archive.store, erasure.id, tombstones).erased)
-    hide_erasure(archive.store, erasure.id, count)
+    hide_erasure(archive.store, erasure.id, stored.ordered, count)
 
 
 def reopen_erasures(archive: Archive, rows: Callable[[str], Iterable[Capture]]) -> int:
@@ -136,10 +179,21 @@ def copy_erasures(source: Store, target: Archive) -> int:
     `upkeep.erase.job.finish_erasures`, or the next tick, removes what the target held already.
     """
     count, known = 0, {entry.id for entry in list_erasures(target.store)}
+    is_empty = not has_committed_objects(target.store) and target.log.delta() is None
     for entry in list_erasures(source):
         theirs, ours = (read_tombstones(store, [entry.id]) for store in (source, target.store))
-        if entry.id not in known or not theirs.erased <= ours.erased:
-            # With its pattern, it would also take captures that only the target ever had.
+        if entry.id in known and theirs.is_within(ours):
+            continue
+        count += 1
+        if is_empty and entry.finished and entry.id not in known:
+            _add_finished(target, entry, theirs)
+        else:  # With its pattern, it would also take captures that only the target ever had.
             open_erasure(target, replace(entry, pattern=None, **NO_PROGRESS), theirs)
-            count += 1
     return count
+
+
+def _add_finished(archive: Archive, erasure: Erasure, tombstones: Tombstones) -> None:
+    """A first backup or a restore has nothing to erase, and keeps the audit entry as it is."""
+    archive.raise_format()
+    add_tombstones(archive.store, erasure.id, tombstones)
+    _change(archive.store, lambda entries: _with(entries, erasure))

@@ -14,6 +14,7 @@ from itertools import islice
 
 from archiver.archive.blocks import Blocks
 from archiver.archive.core import Archive
+from archiver.archive.erasures import with_erasures
 from archiver.archive.published import EVERYTHING, Published
 from archiver.archive.revisits import BATCH, Search, resolve
 from archiver.capture import Capture
@@ -56,7 +57,7 @@ class WatchedBlocks:
                 if self._only_erasures:
                     loaded = Blocks([block for block in loaded.entries if block.erasure])
                 if loaded.entries != self._blocks.entries:
-                    self._blocks = loaded.with_tombstones(self._store)
+                    self._blocks = with_erasures(loaded, self._store)
                 self._next_check = next_check(self._store, started)
             return self._blocks
 
@@ -106,7 +107,7 @@ class Hiding:
         if len(self._verdicts) > _MOST_REMEMBERED:
             self._verdicts = {}
         verdicts = self._verdicts
-        blocked = [not self.allows(row) or self.blocks.erasing.covers(row) for row in rows]
+        blocked = [not self.allows(row) or self.blocks.is_being_erased(row) for row in rows]
         references = [reference_of(row) for row in rows]
         unjudged = {
             reference: row

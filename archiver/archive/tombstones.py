@@ -1,6 +1,7 @@
 """Tombstones: which records an erasure took out, so that nothing brings them back.
 
-A record is known by a hash of its id, URL and time, which gives none of them away.
+A record is known by a hash of its id, URL and time, which gives none of them away. An entry of the
+crawl log is known likewise, since its erasure has to reach a backup without the pattern.
 """
 
 import gzip
@@ -8,10 +9,11 @@ import hashlib
 import json
 import zlib
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from archiver.capture import Capture
+from archiver.catalog.crawl_log import LogEntry
 from archiver.errors import DamageError
 from archiver.store.base import Store
 from archiver.times import micros
@@ -31,6 +33,11 @@ def mark_of(row: Capture) -> str:
     return mark(row.record_id, row.url, row.time)
 
 
+def log_mark(entry: LogEntry, part: str) -> str:
+    """The mark of a `part` of a log entry: its `referrer`, its `detail` or the whole `entry`."""
+    return mark(f"{entry.segment} {entry.reason} {part}", entry.url, entry.time)
+
+
 @dataclass(frozen=True)
 class Tombstones:
     """Those of one erasure, or of several joined with `|`."""
@@ -39,13 +46,30 @@ class Tombstones:
     rewritten: frozenset[str] = frozenset()  # of records that stay, but named an erased one
     days: frozenset[str] = frozenset()  # on which the erased records were captured
     originals: frozenset[tuple[int, str]] = frozenset()  # see `History.entries_of`
+    uncaused: frozenset[str] = frozenset()  # those of `rewritten` that an erased page asked for
+    log: frozenset[str] = frozenset()  # see `log_mark`
+    log_days: frozenset[str] = frozenset()  # of those entries
 
     def __or__(self, other: "Tombstones") -> "Tombstones":
         return Tombstones(*(value | getattr(other, name) for name, value in vars(self).items()))
 
+    def is_within(self, other: "Tombstones") -> bool:
+        """Whether the other has all that these ask to be removed."""
+        return all(getattr(self, n) <= getattr(other, n) for n in ("erased", "uncaused", "log"))
+
     def covers(self, row: Capture) -> bool:
         """Whether the row's record is erased."""
         return bool(self.erased) and mark_of(row) in self.erased
+
+    def left_of(self, entry: LogEntry) -> LogEntry | None:
+        """The log entry without what is erased of it. None if that is all of it."""
+        if entry.day not in self.log_days:
+            return entry
+        if log_mark(entry, "entry") in self.log:
+            return None
+        if log_mark(entry, "referrer") in self.log:
+            entry = replace(entry, referrer=None)
+        return replace(entry, detail=None) if log_mark(entry, "detail") in self.log else entry
 
 
 def _key(erasure: str) -> str:

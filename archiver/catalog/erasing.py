@@ -114,14 +114,20 @@ def replace_rows(
     replace_days(table, days, rewrite, confirm)
 
 
-def edit_log(
-    log: CrawlLog, hosts: set[str], edit: Callable[[LogEntry], LogEntry | None], confirm: Confirm
-) -> None:
-    """Replaces each entry by what `edit` gives. It may change only those that name these hosts."""
+def log_entries(log: CrawlLog, hosts: Collection[str], days: Collection[str]) -> Iterator[LogEntry]:
+    """At least the entries that name one of these hosts, and those of these days."""
+    if len(hosts) > _MOST_HOSTS:
+        return log.rows()
     text = "lower(concat(url, ' ', referrer, ' ', detail))"
-    naming = (f"strpos({text}, {literal(host)}) > 0" for host in hosts)
-    where = any_of(naming) if 0 < len(hosts) <= _MOST_HOSTS else "true"
-    days = {entry.day for entry in log.rows(where) if edit(entry) != entry}
+    conditions = [f"strpos({text}, {literal(host)}) > 0" for host in hosts]
+    conditions += _conditions("day", days)
+    return log.rows(any_of(conditions)) if conditions else iter(())
+
+
+def edit_log(
+    log: CrawlLog, days: set[str], edit: Callable[[LogEntry], LogEntry | None], confirm: Confirm
+) -> None:
+    """Replaces each entry of these days by what `edit` gives."""
     stored = DayReader(days)
 
     def rewrite(old: CrawlLog, day: str) -> Iterator[Any]:

@@ -23,7 +23,7 @@ from archiver.upkeep.erase.job import (
 from archiver.upkeep.erase.plan import ErasurePlan, plan_erasure
 from archiver.upkeep.erase.retention import expired
 from archiver.upkeep.erase.schedule import retention_erasure
-from archiver.upkeep.erase.selection import new_erasure
+from archiver.upkeep.erase.selection import check_collections, new_erasure
 
 if TYPE_CHECKING:
     from archiver.capture import Capture
@@ -48,6 +48,8 @@ def _show(plan: ErasurePlan) -> None:
     _name(f"{plural(len(captures), 'capture')}:", captures)
     if not captures:
         say("No capture matches.")
+    _name("Of those, --copies adds these, which the pattern does not name:", plan.beyond_pattern)
+    _name("These stay, and replay gives them for an erased address:", plan.other_spellings)
     _name("The same content stays, and can be read, at these (--copies erases it):", plan.copies)
     if plan.changes:
         say(f"{plural(len(plan.changes), 'other capture')} will no longer refer to them.")
@@ -160,6 +162,7 @@ def command(
         erasure = new_erasure(
             pattern, start=start, end=end, collections=names or (), copies=copies, reason=reason
         )
+        check_collections(context.archive(), erasure.collections)
     archive = context.archive()
     if yes:  # before the plan, which reads every sidecar
         erasure = order(archive, erasure, rows)

@@ -16,6 +16,7 @@ from archiver.archive.reader import ArchiveReader
 from archiver.catalog.captures import Query
 from archiver.catalog.erasing import replace_rows
 from archiver.rendering import Rendering
+from archiver.times import now
 from archiver.warc.rendering import encode
 from tests.erasure.scene import (
     PATTERN,
@@ -256,6 +257,32 @@ def test_it_hides_at_once_while_another_job_runs(archive):
     assert "pending" in call("erase", "--list").stdout
 
 
+def test_what_a_crawl_commits_after_the_order_is_hidden_too(archive):
+    fill(archive)
+    with archive.store.lock("catalog"):
+        call("erase", PATTERN, "--yes", "--from", "2026-01-09", code=4)
+    times = {"early": day(-5), "uncommitted": day(1), "later": now()}
+    pages = [Page(f"{SECRET}/{name}", b"<p>ferry " + text(name), t) for name, t in times.items()]
+    add_segment(archive, pages)
+    kept = {f"{SECRET}/early", f"{SECRET}/later"}
+    assert {url for url, _ in readings() if PATTERN in url} == kept
+    found = call("search", "ferry").stdout
+    assert "/later" in found and "/uncommitted" not in found
+    call("erase", "--resume")
+    assert {url for url, _ in readings() if PATTERN in url} == kept
+
+
+def test_the_plan_names_other_spellings_that_stay_and_what_copies_adds(archive):
+    spellings = ["http://a.test/Page", "https://www.a.test/page"]
+    pages = [Page(url, text(url)) for url in spellings]
+    add_segment(archive, [*pages, *(Page(f"http://{h}.test/page", SHARED) for h in "ab")])
+    arguments = "erase", r"^http://a\.test/page$", "--copies"
+    plan = call_json(*arguments)
+    assert (plan["other_spellings"], plan["beyond_pattern"]) == (spellings, ["http://b.test/page"])
+    shown = call(*arguments).stdout
+    assert "does not name:\n  http://b.test/page" in shown and spellings[1] in shown
+
+
 def test_a_crawl_of_another_state_is_waited_for_until_somebody_says_that_it_is_lost(archive):
     add_segment(archive, [Page(SECRET, b"marmaladecrime")])
     save_crawl(
@@ -276,10 +303,12 @@ def test_a_crawl_of_another_state_is_waited_for_until_somebody_says_that_it_is_l
         (["("], "neither a host"),
         (["a.test", "--from", "soon"], "not a time"),
         (["a.test", "--from", "2027", "--to", "2026"], "later than"),
+        (["a.test", "--collection", "defualt"], "did you mean default"),
         (["--resume", "--collection", "x"], "go with a PATTERN"),
         (["--retention", "--collection", "x"], "has a `retention`"),
     ],
 )
 def test_bad_orders_are_refused(archive, arguments, complaint):
+    add_segment(archive, [Page(SECRET)])
     assert complaint in call("erase", *arguments, "--yes", code=2).stderr
     assert list_erasures(archive.store) == []

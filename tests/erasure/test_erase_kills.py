@@ -54,12 +54,14 @@ def test_random_kills(archive, seed):
     fill(archive)
     derive(archive, *[("--all", "--dense"), (), ("--processes", 1)][seed % 3])
     kept, kills = without_secret(readings()), 0
+    assert all(files_with([word]) for word in WORDS)
     while kills < 4 and is_killed_at(f"os:fsync:{chance.randint(1, 110)}", PATTERN, "--yes"):
         kills += 1
         assert without_secret(readings()) == kept
         assert_whole()
         chance.choice(MEANWHILE)()
         assert without_secret(readings()) == kept
+    assert kills, "it ended before the step at which it was to be killed"
     if kills == 4:
         call("erase", PATTERN, "--yes")
     assert_erased(archive, kept)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from archiver.archive.core import Archive
 from archiver.config.retention import retention
 from archiver.times import now
 from tests.erasure.scene import assert_whole, readings
@@ -44,6 +45,16 @@ def test_thinning_keeps_the_first_good_version_of_each_month(archive):
     assert "erase" not in call("tick").stdout
     assert "1 capture erased" in call("tick", "-s", "retention_every=0").stdout
     assert "one version a month" in call("erase", "--list").stdout
+
+
+def test_a_revisit_with_no_original_is_not_the_version_that_is_kept(archive):
+    elsewhere = Archive.open("elsewhere", create=True)
+    (original,) = add_segment(elsewhere, [Page(URL, text("old"), on(1, 1))])
+    pages = [Page(URL, text("old"), on(2, 1), original=original), Page(URL, b"whole", on(2, 9))]
+    add_segment(archive, pages, "news")
+    configure('{ 1y = "month" }')
+    call("tick")
+    assert [*readings()] == [(URL, on(2, 9))]
 
 
 def test_an_original_stays_for_as_long_as_any_collection_needs_it(archive):

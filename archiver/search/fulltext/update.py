@@ -15,6 +15,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from archiver.archive.blocks import Blocks
 from archiver.archive.core import Archive
+from archiver.archive.erasures import with_erasures
 from archiver.archive.feed import CursorError, Increment, committed_after
 from archiver.archive.hiding import Hiding
 from archiver.archive.published import Published
@@ -117,7 +118,7 @@ class _Update:
         self._state, self._progress = state, progress
         # Hidden pages are indexed too, so that they are there if the block is lifted.
         self._reader = ArchiveReader(archive, include_hidden=True)
-        self._hiding = Hiding(archive, sources.blocks.with_tombstones(archive.store), [])
+        self._hiding = Hiding(archive, with_erasures(sources.blocks, archive.store), [])
         self._committed = time.monotonic()
         self._done = self._total = 0
 

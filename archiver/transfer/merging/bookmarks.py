@@ -1,6 +1,6 @@
 """How far the merges from each source have come.
 
-A bookmark only saves work. Without one, everything is compared, and nothing is copied twice.
+Without a bookmark, everything is compared, and nothing is copied twice.
 """
 
 from dataclasses import asdict, dataclass, field
@@ -18,6 +18,7 @@ class Bookmark:
     cursor: str | None = None  # in the source's commit feed. All before it has been copied
     documents: str | None = None  # when the last of its crawls' documents changed, by its clock
     blocks: list[str] = field(default_factory=list)  # hashes of those that have been taken in
+    unfinished: list[str] = field(default_factory=list)  # its crawls, as `collection/id`
 
 
 def place_of(archive: Archive) -> str:
@@ -30,12 +31,22 @@ def _name(source: Archive) -> str:
     return f"{source.id} {place_of(source)}"
 
 
-def read_bookmark(target: Archive, source: Archive) -> Bookmark:
-    """An empty one before the first merge."""
+def _bookmarks(archive: Archive) -> dict[str, Bookmark]:
     try:
-        return Bookmark(**(read_document(target.store, KEY) or {}).get(_name(source), {}))
+        found = read_document(archive.store, KEY) or {}
+        return {name: Bookmark(**values) for name, values in found.items()}
     except (AttributeError, TypeError):
         raise DamageError(KEY, 0, "it is no list of merges, and may be deleted") from None
+
+
+def read_bookmark(target: Archive, source: Archive) -> Bookmark:
+    """An empty one before the first merge."""
+    return _bookmarks(target).get(_name(source), Bookmark())
+
+
+def merged_unfinished_crawls(archive: Archive) -> set[str]:
+    """The unfinished crawls whose records a merge brought. They write to another archive."""
+    return {crawl for bookmark in _bookmarks(archive).values() for crawl in bookmark.unfinished}
 
 
 def save_bookmark(target: Archive, source: Archive, bookmark: Bookmark) -> None:

@@ -14,8 +14,9 @@ from pathlib import Path
 
 from archiver.archive import ledger
 from archiver.archive.core import Archive
+from archiver.archive.crawls import read_crawl, unfinished_crawls
 from archiver.archive.damage import damaged_records
-from archiver.archive.erasures import copy_erasures, pending_erasures
+from archiver.archive.erasures import copy_erasures, list_erasures
 from archiver.archive.feed import CursorError, Increment, committed_after
 from archiver.capture import CAPTURE_TYPES, Capture
 from archiver.catalog.captures import Query
@@ -144,8 +145,7 @@ class _Merge:
         """Copies all that can be read now, and gives the plan whose restores are awaited."""
         source, target = self.source, self.target
         settle_imports(target)
-        # What a pending erasure keeps back now may be rewritten and kept, unseen by the feed.
-        is_erasing = bool(pending_erasures(source.store))
+        finished = [erasure for erasure in list_erasures(source.store) if erasure.finished]
         self._copy_what_hides()
         for replans in range(_REPLANS, -1, -1):
             with _work(source, target, self.settings, self.full) as work:
@@ -154,6 +154,8 @@ class _Merge:
                 break
         self.result.log_entries += copy_log(source, target, work.erased.by_order, confirm)
         bookmark = self._copy_crawls()
+        # What a pending erasure has kept back may be rewritten and kept, unseen by the feed.
+        is_erasing = list_erasures(source.store) != finished
         is_whole = self.partial or not self.result.lost
         if is_whole and not self.result.waiting and not is_erasing:
             bookmark = replace(bookmark, cursor=work.increment.cursor)
@@ -171,6 +173,14 @@ class _Merge:
 
     def _copy_crawls(self) -> Bookmark:
         bookmark = read_bookmark(self.target, self.source)
+        # Noted first: once its record is here, such a crawl looks like one of the target's own.
+        theirs = [
+            crawl
+            for crawl in unfinished_crawls(self.source.store)
+            if crawl in bookmark.unfinished or not read_crawl(self.target.store, *crawl.split("/"))
+        ]
+        bookmark = replace(bookmark, unfinished=sorted(theirs))
+        save_bookmark(self.target, self.source, bookmark)
         since = None if self.full else bookmark.documents
         copied = copy_crawls(self.source.store, self.source.id, self.target.store, since)
         self.result.crawls += copied.records

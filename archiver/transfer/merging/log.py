@@ -28,9 +28,12 @@ def _groups(sizes: dict[str, int]) -> Iterator[list[str]]:
         yield group
 
 
-def _without(urls: set[str], entries: Iterator[LogEntry]) -> Iterator[LogEntry]:
+def _without(gone: set[tuple[str, str]], entries: Iterator[LogEntry]) -> Iterator[LogEntry]:
+    """`gone` has the URL and the crawl of each erased capture that the source still holds."""
+    urls = {url for url, _ in gone}
     for entry in entries:
-        if entry.url not in urls:
+        is_link_of_erased = entry.outcome == "skipped" and (entry.referrer, entry.crawl) in gone
+        if entry.url not in urls and not is_link_of_erased:
             yield replace(entry, referrer=None) if entry.referrer in urls else entry
 
 
@@ -42,10 +45,11 @@ def copy_log(
     lacking = {name: size for name, size in source.log.segment_sizes().items() if name not in held}
     if not lacking:
         return 0
-    urls = {row.url for row in source.catalog.on_days(erased.days) if erased.covers(row)}
+    gone = {(r.url, r.crawl) for r in source.catalog.on_days(erased.days) if erased.covers(r)}
     count = 0
     for segments in _groups(lacking):
-        if entries := [*_without(urls, source.log.of_segments(segments))]:
+        left = filter(None, map(erased.left_of, source.log.of_segments(segments)))
+        if entries := [*_without(gone, left)]:
             confirm()
             target.log.append(entries)
             count += len(entries)

@@ -37,6 +37,7 @@ from archiver.times import from_micros, iso, now
 from archiver.transfer.export.guard import approve, reading_claim
 from archiver.transfer.export.restore import request_restores
 from archiver.transfer.importing.job import settle_imports
+from archiver.transfer.merging.bookmarks import merged_unfinished_crawls
 from archiver.upkeep.erase import traces
 from archiver.upkeep.erase.plan import ErasurePlan, plan_erasure
 from archiver.upkeep.erase.rewriting import Rewriter, successor_key
@@ -110,7 +111,8 @@ class _Erase:
 
     def _crawls_under_way(self) -> set[str]:
         in_state = (info.key for info in self._state.crawls().values() if not info.over)
-        return {*in_state, *unfinished_crawls(self._store)}
+        recorded = {*unfinished_crawls(self._store)} - merged_unfinished_crawls(self._archive)
+        return {*in_state, *recorded}
 
     def run(self, erasure: Erasure) -> None:
         """Raises an ArchiverError that says why, if the erasure has to stay pending."""

@@ -30,7 +30,14 @@ from archiver.times import from_iso, now
 from archiver.transfer.export import plan as pricing
 from archiver.transfer.export.plan import Cost, ExportPlan, Restore
 from archiver.upkeep.erase.dependants import Change, changes_for, vanishing_urls
-from archiver.upkeep.erase.selection import catalogued, same_content, selected, tombstones_for
+from archiver.upkeep.erase.selection import (
+    catalogued,
+    names_url,
+    other_spellings,
+    same_content,
+    selected,
+    tombstones_for,
+)
 from archiver.upkeep.rearrange.journal import RearrangeJournal
 
 
@@ -46,6 +53,8 @@ class ErasurePlan:
     deleted: list[str]  # objects in which nothing stays
     price: ExportPlan
     problems: list[str]  # what must be mended first
+    other_spellings: list[str]  # URLs that stay, and that replay takes for an erased one
+    beyond_pattern: list[str]  # URLs that are erased only as copies
 
     @property
     def captures(self) -> list[Capture]:
@@ -60,6 +69,8 @@ class ErasurePlan:
         return {
             "captures": [{name: getattr(row, name) for name in shown} for row in self.captures],
             "copies": self.copies,
+            "other_spellings": self.other_spellings,
+            "beyond_pattern": self.beyond_pattern,
             "captures_rewritten": len(self.changes),
             "objects_to_rewrite": self.rewritten,
             "objects_to_delete": self.deleted,
@@ -149,13 +160,17 @@ def plan_erasure(
     rows = sorted({row.record_id: row for row in found}.values(), key=lambda r: (r.surt, r.time))
     urls = set() if erasure.retention else vanishing_urls(archive, rows)
     changes = changes_for(archive, rows, urls)
+    ids = {row.record_id for row in rows}
+    for row in marked:  # a backup may have such a row, and never have had the page
+        if row.caused_by and row.record_id not in ids and mark_of(row) in known.uncaused:
+            changes.setdefault(row.record_id, Change(row)).drops_cause = True
     changed = [change.row for change in changes.values()]
-    tombstones = known | tombstones_for(rows, changed)
+    uncaused = frozenset(mark_of(change.row) for change in changes.values() if change.drops_cause)
+    tombstones = known | tombstones_for(rows, changed) | Tombstones(uncaused=uncaused)
 
     places = {mark_of(row): row.object for row in (*marked, *changed)}
     keys, problems = _stale_objects(archive, tombstones, places, not erasure.retention)
     keys.update(row.object for row in (*rows, *changed))
-    ids = {row.record_id for row in rows}
     held = rows_with(archive.catalog, "object", keys)
     staying = {row.object for row in held if row.record_id not in ids}
     sources = (row for c in changes.values() for row in (c.payload_from, c.rendering_from))
@@ -165,6 +180,8 @@ def plan_erasure(
     problems += [f"{key} is missing: see `archiver verify`" for key in sorted(read - {*states})]
     to_read = [states[key] for key in sorted(read) if key in states]
     others = [] if erasure.retention else same_content(archive, rows)
+    spellings = set() if erasure.retention else other_spellings(archive, erasure, rows)
+    with_copies = {row.url for row in rows} if erasure.copies and erasure.pattern else set()
     return ErasurePlan(
         erasure,
         rows,
@@ -176,4 +193,6 @@ def plan_erasure(
         sorted(keys.difference(staying)),
         _price(archive, settings, erasure.id, to_read, [*states.values()]),
         problems,
+        sorted(spellings),
+        sorted(url for url in with_copies if not names_url(erasure, url)),
     )

@@ -1,6 +1,6 @@
 """Chooses the captures that a collection's `retention` no longer keeps."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from datetime import datetime, timedelta
 from itertools import groupby
 from operator import attrgetter
@@ -8,8 +8,10 @@ from operator import attrgetter
 from archiver.archive.core import Archive
 from archiver.archive.damage import damaged_records
 from archiver.archive.erasures import pending_tombstones
+from archiver.archive.revisits import resolve
 from archiver.capture import Capture
 from archiver.catalog.erasing import captures_before
+from archiver.catalog.references import reference_of
 from archiver.config.retention import PERIODS, Retention
 from archiver.upkeep.erase.dependants import needed_among
 
@@ -49,6 +51,27 @@ def _unneeded(archive: Archive, rows: list[Capture]) -> list[Capture]:
     return rows
 
 
+def _batches(rows: Iterable[Capture]) -> Iterator[list[list[Capture]]]:
+    """Rows that are sorted by SURT, as batches of each URL's versions."""
+    batch: list[list[Capture]] = []
+    size = 0
+    for _, same_key in groupby(rows, attrgetter("surt")):
+        for _, versions in groupby(sorted(same_key, key=attrgetter("url")), attrgetter("url")):
+            batch.append([*versions])
+            size += len(batch[-1])
+        if size >= _BATCH:
+            yield batch
+            batch, size = [], 0
+    yield batch
+
+
+def _unresolved(archive: Archive, batch: list[list[Capture]]) -> set[str]:
+    """The ids of the revisits that have no original here, as after the import of some files."""
+    revisits = [row for each in batch if len(each) > 1 for row in each if reference_of(row)]
+    found = resolve(archive.catalog, revisits, lambda _: True)
+    return {row.record_id for row, its in zip(revisits, found, strict=True) if not its.original}
+
+
 def expired(
     archive: Archive, collection: str, retention: Retention, present: datetime
 ) -> list[Capture]:
@@ -61,12 +84,10 @@ def expired(
     erasing, damaged = pending_tombstones(archive.store), damaged_records(archive.store)
     old = (row for row in old if not erasing.covers(row))
     chosen: list[Capture] = []
-    batch: list[Capture] = []
-    for _, same_key in groupby(old, attrgetter("surt")):
-        for _, versions in groupby(sorted(same_key, key=attrgetter("url")), attrgetter("url")):
-            batch += surplus([*versions], retention, present, damaged)
-        if len(batch) >= _BATCH:
-            chosen, batch = chosen + _unneeded(archive, batch), []
-            if len(chosen) >= MOST_CAPTURES:
-                break
-    return chosen + _unneeded(archive, batch)
+    for batch in _batches(old):
+        unreadable = damaged | _unresolved(archive, batch)
+        rows = [row for each in batch for row in surplus(each, retention, present, unreadable)]
+        chosen += _unneeded(archive, rows)
+        if len(chosen) >= MOST_CAPTURES:
+            break
+    return chosen

@@ -5,15 +5,17 @@ from datetime import datetime
 
 from archiver.archive.blocks import compile_pattern, host_of_pattern
 from archiver.archive.core import Archive
+from archiver.archive.crawls import unfinished_crawls
 from archiver.archive.erasures import Erasure
 from archiver.archive.tombstones import Tombstones, mark_of
 from archiver.capture import Capture
 from archiver.catalog.erasing import rows_naming, rows_with
 from archiver.catalog.filters import build_query
+from archiver.config.values import nearest
 from archiver.errors import UsageError
 from archiver.patterns import SlowPatternError
 from archiver.state.history import History
-from archiver.times import from_iso, iso
+from archiver.times import iso
 from archiver.web.urls import normalize
 
 
@@ -36,32 +38,34 @@ def new_erasure(
     )
 
 
-class Scope:
-    """An erasure's pattern, period and collections."""
+def check_collections(archive: Archive, names: Sequence[str]) -> None:
+    """Raises UsageError for a name that the archive lacks: it would erase nothing, and succeed."""
+    crawled = {crawl.partition("/")[0] for crawl in unfinished_crawls(archive.store)}
+    known = sorted(archive.catalog.collections() | crawled) if names else []
+    for name in names:
+        if name not in known:
+            raise UsageError(f"No capture is in a collection {name!r}{nearest(name, known)}")
 
-    def __init__(self, erasure: Erasure) -> None:
-        self._erasure = erasure
-        self._start = from_iso(erasure.start) if erasure.start else None
-        self._end = from_iso(erasure.end) if erasure.end else None
-        self._expression = compile_pattern(erasure.pattern)[0] if erasure.pattern else None
 
-    def has_url(self, url: str) -> bool:
-        """Raises UsageError where a block would guess: nothing is erased on a guess."""
-        expression = self._expression
-        if expression is None or not url:
-            return False
-        try:
-            return any(expression.search(form) for form in {url, normalize(url) or url})
-        except SlowPatternError:
-            raise UsageError(
-                f"The pattern takes too long on {url[:200]}: write a simpler one"
-            ) from None
+def names_url(erasure: Erasure, url: str) -> bool:
+    """Whether its pattern does. Raises UsageError where a block would guess."""
+    if erasure.pattern is None or not url:
+        return False
+    expression = compile_pattern(erasure.pattern)[0]
+    try:
+        return any(expression.search(form) for form in {url, normalize(url) or url})
+    except SlowPatternError:
+        raise UsageError(
+            f"The pattern takes too long on {url[:200]}: write a simpler one"
+        ) from None
 
-    def has_moment(self, time: datetime, collection: str) -> bool:
-        """Whether the period and the collections take in something of this time and collection."""
-        if (self._start and time < self._start) or (self._end and time > self._end):
-            return False
-        return not self._erasure.collections or collection in self._erasure.collections
+
+def other_spellings(archive: Archive, erasure: Erasure, rows: Collection[Capture]) -> set[str]:
+    """The URLs that stay, and that a reader gets for an erased one, such as that with `www.`."""
+    ids = {row.record_id for row in rows}
+    found = archive.catalog.with_surts({row.surt for row in rows})
+    urls = {row.url for row in found if row.record_id not in ids and erasure.is_in_time(row)}
+    return urls - {row.url for row in rows}
 
 
 def same_content(archive: Archive, rows: Collection[Capture]) -> list[Capture]:
@@ -76,15 +80,10 @@ def selected(archive: Archive, erasure: Erasure) -> list[Capture]:
     """The rows of any type that its pattern names. What was captured after the order stays."""
     if erasure.pattern is None:
         return []
-    scope, ordered = Scope(erasure), erasure.order_time
-
-    def is_in_time(row: Capture) -> bool:
-        return row.time <= ordered and scope.has_moment(row.time, row.collection)
-
     found = rows_naming(archive.catalog, host_of_pattern(erasure.pattern))
-    rows = [row for row in found if is_in_time(row) and scope.has_url(row.url)]
+    rows = [row for row in found if erasure.is_in_time(row) and names_url(erasure, row.url)]
     if erasure.copies:
-        rows += filter(is_in_time, same_content(archive, rows))
+        rows += filter(erasure.is_in_time, same_content(archive, rows))
     return rows
 
 

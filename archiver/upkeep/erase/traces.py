@@ -14,7 +14,7 @@ from archiver.archive.core import Archive
 from archiver.archive.damage import damaged_records, mark_sound
 from archiver.archive.layout import PACKS
 from archiver.archive.lookup import delete_indexes
-from archiver.archive.tombstones import mark
+from archiver.archive.tombstones import Tombstones, add_tombstones, log_mark, mark
 from archiver.capture import CAPTURE_TYPES, Capture
 from archiver.catalog import erasing
 from archiver.catalog.crawl_log import LogEntry
@@ -29,7 +29,7 @@ from archiver.state.history import History
 from archiver.store.folder import FolderStore
 from archiver.transfer.importing.job import import_folder
 from archiver.upkeep.erase.plan import ErasurePlan
-from archiver.upkeep.erase.selection import Scope
+from archiver.upkeep.erase.selection import names_url
 from archiver.upkeep.reindex.broken import PREFIX as BROKEN
 from archiver.web.urls import host_of, normalize
 
@@ -86,17 +86,24 @@ def remove_texts(archive: Archive, plan: ErasurePlan, confirm: Confirm) -> None:
         erasing.forget_past(each, confirm)
 
 
+def _erased_parts(entry: LogEntry, left: LogEntry | None) -> list[str]:
+    if left is None:
+        return ["entry"]
+    return [part for part in ("referrer", "detail") if getattr(entry, part) != getattr(left, part)]
+
+
 def remove_log_entries(
     archive: Archive, plan: ErasurePlan, confirm: Confirm, writing_since: datetime | None
 ) -> None:
     """Those of erased URLs go, and those of links that only an erased page tells of."""
-    scope, pattern = Scope(plan.erasure), plan.erasure.pattern
+    erasure, pattern = plan.erasure, plan.erasure.pattern
 
     def is_erased(url: str | None) -> bool:
-        return url is not None and (url in plan.urls or scope.has_url(url))
+        return url is not None and (url in plan.urls or names_url(erasure, url))
 
-    def edit(entry: LogEntry) -> LogEntry | None:
-        if not scope.has_moment(entry.time, entry.collection):
+    def edit(stored: LogEntry) -> LogEntry | None:
+        entry = plan.tombstones.left_of(stored)
+        if entry is None or not erasure.has_moment(entry.time, entry.collection):
             return entry
         if is_erased(entry.url) or (entry.outcome == "skipped" and is_erased(entry.referrer)):
             return None
@@ -111,9 +118,16 @@ def remove_log_entries(
         return any(edit(entry) != entry for entry in erasing.entries_in(batch))
 
     hosts = {host_of(normalize(url) or "") if url.isascii() else "" for url in plan.urls}
-    erasing.edit_log(
-        archive.log, hosts | ({host_of_pattern(pattern)} if pattern else set()), edit, confirm
-    )
+    if pattern:
+        hosts.add(host_of_pattern(pattern))
+    marks, days = set(), set()
+    for entry in erasing.log_entries(archive.log, hosts, plan.tombstones.log_days):
+        for part in _erased_parts(entry, edit(entry)):
+            marks.add(log_mark(entry, part))
+            days.add(entry.day)
+    more = Tombstones(log=frozenset(marks), log_days=frozenset(days))
+    add_tombstones(archive.store, plan.erasure.id, more)
+    erasing.edit_log(archive.log, days, edit, confirm)
     erasing.forget_past(archive.log, confirm, holds, writing_since)
 
 
