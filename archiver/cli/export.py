@@ -176,7 +176,7 @@ def command(
                 partial=partial,
                 planned=show,
             )
-            result |= _written(plan, limit is not None)
+            result |= plan.to_json() | _written(plan, limit is not None)
             if not settings.json:
                 say(_summary(plan, result))
     except (BudgetError, ColdError) as error:
