@@ -5,6 +5,7 @@ import shutil
 from contextlib import contextmanager
 from pathlib import Path
 
+import pytest
 from openpyxl import Workbook
 
 from tests.support.cli import finish, get, ls, run, run_json, start, wait_for
@@ -66,6 +67,7 @@ def contents(archive):
     return {(r["record_id"], r["url"], r["time"], r["digest"]) for r in ls("--archive", archive)}
 
 
+@pytest.mark.timeout(900)  # it starts some forty commands
 def test_a_curators_week(site):
     build_town(site)
     home, notice, minutes, arms = (
