@@ -81,6 +81,7 @@ class Activity:
         self._queries: Counter[str] = Counter()
         self._announced: dict[str, tuple[str, float]] = {}  # each id's URL, and when to forget it
         self._parts: set[str] = set()
+        self._code: set[str] = set()  # scripts and style sheets, whose end the browser does report
         self._polled: set[str] = set()
         self._answered: dict[str, float] = {}  # when each path last had a prompt answer
 
@@ -91,7 +92,7 @@ class Activity:
     def since_progress(self) -> float:
         return self._now() - self._progress
 
-    def announce(self, name: str, url: str, kind: str) -> None:
+    def announce(self, name: str, url: str, kind: str, is_for_worker: bool = False) -> None:
         """The browser is about to ask for a URL. Until the proxy has it, the page is not quiet."""
         self._announced.pop(name, None)
         if not url.startswith(("http:", "https:")) or len(self._announced) > 10_000:
@@ -100,6 +101,8 @@ class Activity:
             self.fetches = True
         elif len(self._parts) < 10_000:
             self._parts.add(url)
+            if kind in ("Script", "Stylesheet") and not is_for_worker:
+                self._code.add(url)
         if url.partition("?")[0] not in self._polled or self.since_progress < PATIENCE:
             self._announced[name] = (url, self._now() + self._long_poll)
 
@@ -148,7 +151,9 @@ class Activity:
             self._answered[opened.path] = self._now()
         for name, (url, _) in self._announced.items():
             if url == opened.request.url:
-                self._announced[name] = (url, self._now() + _DELIVERY)
+                # A busy machine may be slow to take a script in, and it may ask for more.
+                patience = self._long_poll if url in self._code else _DELIVERY
+                self._announced[name] = (url, self._now() + patience)
 
     @property
     def awaits_answer(self) -> bool:

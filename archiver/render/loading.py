@@ -147,7 +147,8 @@ class PageLoad:
             self._devtools.send(self._session, fail, requestId=name, errorReason="Aborted")
 
     def _on_request(self, event: Message) -> None:
-        self._activity.announce(event["requestId"], event["request"]["url"], event.get("type", ""))
+        url, kind = event["request"]["url"], event.get("type", "")
+        self._activity.announce(event["requestId"], url, kind, not event.get("loaderId"))
 
     def _on_request_end(self, event: Message) -> None:
         self._activity.retire(event["requestId"])

@@ -168,7 +168,8 @@ def _rows(lines: list[str], delimiter: str) -> Iterator[Row]:
     while index < len(lines):
         number, line = index + 1, lines[index]
         index += 1
-        if not _has_content(line):
+        is_open = line.count('"') % 2 == 1
+        if not (_has_content(line) or (is_open and _starts_row(line, lines, index, delimiter))):
             continue
         cells = _split(line, delimiter, number)
         if cells[-1].endswith("\n"):  # a quoted cell goes on, or a stray quote was never closed
@@ -180,6 +181,13 @@ def _rows(lines: list[str], delimiter: str) -> Iterator[Row]:
             except csv.Error:
                 cells = _split(line.replace('"', ""), delimiter, number)
         yield number, [tidy(cell) for cell in cells]
+
+
+def _starts_row(line: str, lines: list[str], after: int, delimiter: str) -> bool:
+    """Whether a lone quote opens a cell that begins with a line break, and has others after it."""
+    rest = (later.replace('""', "") for later in lines[after : after + _SAMPLE])
+    closing = next((later for later in rest if '"' in later), "")
+    return not _COMMENT.match(line) and closing.partition('"')[2].startswith(delimiter)
 
 
 def _split(line: str, delimiter: str, number: int) -> list[str]:

@@ -1,9 +1,12 @@
 """Nothing of the developer's own set-up may steer a test to a real service."""
 
 import os
+import signal
 
 
 def isolate():
+    # A shell ignores Ctrl-C in its background jobs, and commands would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     for name in [*os.environ]:
         if name.startswith(("ARCHIVER_", "AWS_", "SCRAPY_")) or name.lower().endswith("_proxy"):
             del os.environ[name]

@@ -157,6 +157,10 @@ def test_utf_8_joined_with_utf_16_is_refused(narrow, codec, order):
         parse_seeds(b"".join([narrow.encode(), f"{A}\r\n".encode(codec)][::order]))
 
 
+def test_a_first_cell_may_begin_with_a_line_break():
+    assert parse_seeds(f'Note,URL\n"\n",{A}\n"\nold","{B}"\n'.encode())[:2] == ([A, B], [])
+
+
 @settings(derandomize=True, database=None, deadline=None, max_examples=200)
 @given(
     st.lists(st.text("ab,;=/?", max_size=6).map("http://a.test/p{}z".format), min_size=1),
