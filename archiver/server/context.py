@@ -120,6 +120,11 @@ def _shown(value: Any) -> Any:
     return printable(value) if type(value) is str else value
 
 
+def _no_controls(place: str, **values: Any) -> str:
+    """Where a template calls `controls`, `serve --admin` adds its own. Otherwise nothing is."""
+    return ""
+
+
 @cache
 def templates() -> jinja2.Environment:
     """The pages' templates, which escape every value that they are given."""
@@ -141,7 +146,8 @@ def templates() -> jinja2.Environment:
 def page(request: Request, name: str, status: int = 200, /, **values: Any) -> HTMLResponse:
     """An answer with one of the templates."""
     location = shared(request).archive.store.location
-    html = templates().get_template(name).render(location=location, **values)
+    controls = getattr(request.state, "controls", _no_controls)
+    html = templates().get_template(name).render(location=location, controls=controls, **values)
     # A live site that opened the tab must not exchange messages with an archived page in it. All
     # our pages say so, because a browser starts a new process wherever this header changes.
     return HTMLResponse(html, status, {"Cross-Origin-Opener-Policy": "same-origin"})
