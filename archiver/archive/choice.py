@@ -54,6 +54,24 @@ def versions(history: Sequence[Capture], url: str, redirects: SelfRedirects) -> 
     return [capture for capture in allowed if capture.url in forms]
 
 
+def is_good(capture: Capture) -> bool:
+    """Whether it is no error and no redirect."""
+    return (capture.status or 200) < 300 or capture.status == 304
+
+
+def lost_since(captures: Sequence[Capture]) -> Capture | None:
+    """If a URL was once good and its newest answer is not: the first of its run of that answer.
+
+    `captures` are the URL's, oldest first.
+    """
+    asked = [capture for capture in captures if capture.method in (None, "GET")]
+    if not any(map(is_good, asked)) or is_good(asked[-1]):
+        return None
+    while asked[-2].status == asked[-1].status:
+        asked.pop()
+    return asked[-1]
+
+
 def nearest(captures: Sequence[Capture], at: datetime | None) -> Capture | None:
     """The capture closest to `at`, or the newest. A GET wins over other methods."""
     useful = [c for c in captures if c.method in (None, "GET")] or captures

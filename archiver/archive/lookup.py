@@ -11,6 +11,7 @@ import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 from platformdirs import user_cache_path
 
@@ -18,14 +19,16 @@ from archiver.archive.core import Archive
 from archiver.archive.hiding import next_check
 from archiver.archive.pending import has_committed_objects
 from archiver.capture import Capture
+from archiver.catalog.addresses import AddressSearch, matching_urls
 from archiver.catalog.captures import Catalog
 from archiver.catalog.index import LAYOUT, Index, edition_of
 from archiver.catalog.references import named_second, named_surt
 from archiver.config.settings import Settings
 from archiver.errors import ArchiverError, StoreError
 from archiver.files import try_lock
-from archiver.web.urls import surt_of
+from archiver.web.surt_key import keys_with_method, surt_of
 
+T = TypeVar("T")
 logger = logging.getLogger(__name__)
 
 LAST = "\U0010ffff"  # sorts after anything that can follow a prefix
@@ -123,7 +126,7 @@ class Lookup:
             logger.warning("The lookup index failed (%s): lookups are slow until a restart", error)
             _delete(index.path)
 
-    def _from_index(self, rows: Iterator[Capture]) -> Iterator[Capture]:
+    def _from_index(self, rows: Iterator[T]) -> Iterator[T]:
         try:
             yield from rows
         except sqlite3.Error as error:
@@ -141,12 +144,25 @@ class Lookup:
     def of_urls(self, urls: Iterable[str]) -> Iterator[Capture]:
         """As `Catalog.of_urls`."""
         self.refresh()
-        if not self.indexed:
+        index = self._index
+        if not (index and self.indexed):
             yield from self.archive.catalog.of_urls(urls)
             return
         for url in urls:
-            key = surt_of(url)
-            yield from (row for row in self.between(key, key + "\0") if row.url == url)
+            yield from self._from_index(index.of_url(url, surt_of(url), *keys_with_method(url)))
+
+    def matching_urls(self, search: AddressSearch, most: int) -> list[str]:
+        """As `addresses.matching_urls`."""
+        self.refresh()
+        index = self._index
+        if not (index and self.indexed):
+            return matching_urls(self.archive.catalog, search, most)
+        found: dict[str, None] = {}  # a URL's POSTs have keys of their own
+        for url in self._from_index(index.matching_urls(search)):
+            found[url] = None
+            if len(found) == most:
+                break
+        return [*found]
 
     def possibly_named(self, revisits: Sequence[Capture]) -> Iterator[Capture]:
         """The rows at the URLs and times that these revisits give, if the index is up to date."""

@@ -21,7 +21,7 @@ from archiver.archive.feed import Increment
 from archiver.archive.hiding import Hiding, WatchedBlocks
 from archiver.archive.published import Published
 from archiver.capture import Capture
-from archiver.catalog import addresses
+from archiver.catalog.addresses import AddressSearch, matching_urls
 from archiver.catalog.captures import Brief, Query
 from archiver.catalog.crawl_log import LogEntry
 from archiver.catalog.references import rendering_holders
@@ -83,6 +83,11 @@ class ArchiveReader:
             hiding = Hiding(self.archive, blocks, self._shortcuts, self.published)
             self._last_hiding = last = edition, hiding
         return last[1]
+
+    @property
+    def blocks(self) -> Blocks:
+        """Those that it obeys now."""
+        return self._hiding().blocks
 
     @property
     def hides_any(self) -> bool:
@@ -203,22 +208,21 @@ class ArchiveReader:
             return None
         return None if head is None else head.is_partial
 
-    def addresses(
-        self, search: addresses.AddressSearch, skip: int, most: int
-    ) -> tuple[list[addresses.Address], bool]:
-        """A page of the URLs that match, and whether more follow. Hidden ones leave it shorter."""
-        catalog, hiding = self.archive.catalog, self._hiding()
+    def matching_urls(self, search: AddressSearch, most: int) -> list[str]:
+        """The first URLs with a published capture that matches. See `browsing.addresses`.
+
+        Hidden ones are among them, so show only what `of_urls` then gives.
+        """
         if (query := self.published.narrow(search.query)) is None:
-            return [], False
+            return []
         search = replace(search, query=query)
-        found = addresses.matching_urls(catalog, search, skip, most + 1)
-        urls = [url for url in found[:most] if not hiding.blocks.hides(url)]
-        hidden: set[str] = set()
-        if hiding.blocks.hiding:
-            rows = [*(self._lookup or catalog).of_urls(urls)]
-            hidden = {row.record_id for row in rows}
-            hidden -= {row.record_id for row in hiding.visible(rows)}
-        return addresses.summaries(catalog, search, urls, hidden), len(found) > most
+        if self._lookup:
+            return self._lookup.matching_urls(search, most)
+        return matching_urls(self.archive.catalog, search, most)
+
+    def of_urls(self, urls: Sequence[str]) -> Iterator[Capture]:
+        """The captures of exactly these URLs, in no order."""
+        return self.visible((self._lookup or self.archive.catalog).of_urls(urls) if urls else ())
 
     def originals(
         self,

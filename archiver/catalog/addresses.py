@@ -1,68 +1,137 @@
-"""Finds the catalog's URLs by words of their titles, and sums up the captures of each."""
+"""Finds the catalog's URLs by their kind and by words of their titles, and sums up its sites."""
 
-from collections.abc import Collection
+import re
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
+from functools import lru_cache
 from typing import NamedTuple
+from urllib.parse import quote
 
-from archiver.capture import HTML
+from archiver.capture import HTML, Capture
 from archiver.catalog.captures import Catalog, Query
+from archiver.catalog.query import any_of, each, on_host
 from archiver.catalog.table import literal, one_of
+from archiver.times import micros
 
+_DOCUMENTS = ("application/pdf", "msword", "ms-e", "ms-p", "document", "epub")  # parts of types
+# The catalog's engine and SQLite both read these.
 _KINDS = {
     "pages": f"{one_of('mime', HTML)} AND coalesce(status, 200) IN (200, 304)",
-    "images": "starts_with(mime, 'image/')",
-    "documents": "(mime = 'application/pdf' OR regexp_like(mime, 'msword|ms-[ep]|document|epub'))",
+    "images": "mime LIKE 'image/%'",
+    "documents": any_of(f"mime LIKE '%{part}%'" for part in _DOCUMENTS),
     "all": "true",
 }
 KINDS = tuple(_KINDS)
+_LONGEST_WORD = 1000  # SQLite refuses a long pattern
+
+
+@lru_cache(maxsize=256)
+def _spellings(word: str) -> frozenset[str]:
+    """Of a word in lower case, with the case of ASCII left aside. In a URL, `ü` is `%c3%bc`."""
+    if word.isascii():
+        return frozenset([word])
+    cases = (word, word.capitalize(), word.upper())
+    ascii_signs = "".join(filter(str.isascii, word))
+    found = {*cases, *(quote(case, ascii_signs, errors="replace").lower() for case in cases)}
+    with suppress(UnicodeError):
+        found.add(word.encode("idna").decode())
+    return frozenset(found)
 
 
 @dataclass(frozen=True)
 class AddressSearch:
-    query: Query
+    query: Query  # with at most one period and one site, and no URL, pattern or status
     kind: str = "all"  # one of KINDS
     words: tuple[str, ...] = ()  # in lower case; each must be in the title or the URL
 
+    def where(self) -> str:
+        """SQL for the captures that match."""
+        text = "lower(concat(title, ' ', url))"
+        words = (
+            any_of(f"strpos({text}, {literal(form)}) > 0" for form in sorted(_spellings(word)))
+            for word in self.words
+        )
+        return " AND ".join([self.query.where(), _KINDS[self.kind], *words])
 
-class Address(NamedTuple):
-    url: str
-    title: str | None
-    mime: str | None
+    def in_sqlite(self) -> tuple[str, list[str | int]]:
+        """As `where`, with its parameters, for the index. The host is left to `is_on_host`.
+
+        SQLite knows no case beyond ASCII, so it misses a word in a mixture such as `grÜn`.
+        """
+        query, terms = self.query, []
+        values: list[str | int] = []
+
+        def add(term: str, alternatives: Iterable[str | int]) -> None:
+            if listed := [*alternatives]:
+                terms.append(any_of([term] * len(listed)))
+                values.extend(value for value in listed for _ in range(term.count("?")))
+
+        for column in ("domain", "collection", "crawl"):
+            add(f"{column} = ?", each(getattr(query, column)))
+        add("time >= ?", map(micros, each(query.start)))
+        add("time <= ?", map(micros, each(query.end)))
+        add("mime GLOB ?", each(query.mime))
+        terms.append(_KINDS[self.kind])
+        for word in self.words:
+            forms = _spellings(word[:_LONGEST_WORD])
+            patterns = (re.sub(r"[%_!]", r"!\g<0>", form) for form in forms)
+            add("title LIKE ? ESCAPE '!' OR url LIKE ? ESCAPE '!'", (f"%{p}%" for p in patterns))
+        return " AND ".join(terms), values
+
+    def is_on_host(self, url: str) -> bool:
+        """Whether a URL of the domain that is searched is also on the host, if one is named."""
+        return all(re.match(on_host(host), url) for host in each(self.query.host) if host)
+
+    def covers(self, row: Capture) -> bool:
+        """Whether a capture is in the collections, crawls and period that are searched."""
+        query = self.query
+        return (
+            row.collection in (each(query.collection) or (row.collection,))
+            and row.crawl in (each(query.crawl) or (row.crawl,))
+            and all(start <= row.time for start in each(query.start))
+            and all(row.time <= end for end in each(query.end))
+        )
+
+    def matches(self, row: Capture) -> bool:
+        """As `where`, for a capture on a site that is searched."""
+        mime, text = row.mime or "", f"{row.title or ''} {row.url}".lower()
+        is_kind = {
+            "pages": mime in HTML and row.status in (None, 200, 304),
+            "images": mime.startswith("image/"),
+            "documents": any(part in mime for part in _DOCUMENTS),
+            "all": True,
+        }
+        types = each(self.query.mime) or ("*",)
+        return (
+            is_kind[self.kind]
+            and self.covers(row)
+            and any(mime.startswith(t[:-1]) if t.endswith("*") else mime == t for t in types)
+            and all(any(form in text for form in _spellings(word)) for word in self.words)
+        )
+
+
+def matching_urls(catalog: Catalog, search: AddressSearch, most: int) -> list[str]:
+    """The first of the URLs that have a matching capture, by SURT."""
+    order = f"GROUP BY url ORDER BY 1, 2 LIMIT {most}"  # a POST has a key of its own
+    return [url for _, url in catalog.select("min(surt), url", f"{search.where()} {order}")]
+
+
+def urls_holding(catalog: Catalog, text: str) -> list[str]:
+    """The URLs that hold this lower-case text."""
+    where = f"strpos(lower(url), {literal(text)}) > 0"
+    return [url for (url,) in catalog.select("DISTINCT url", where)]
+
+
+class Site(NamedTuple):
+    name: str  # a registered domain
     captures: int
-    versions: int
+    first: datetime
     last: datetime
 
 
-def _matches(search: AddressSearch) -> str:
-    words = (f"strpos(lower(concat(title, ' ', url)), {literal(w)}) > 0" for w in search.words)
-    return " AND ".join([_KINDS[search.kind], *words])
-
-
-def _newest(column: str) -> str:
-    """The newest value that is not null: a revisit may have no title of its own."""
-    return f"substr(max(to_char(time, '%Y%m%d%H%M%S') || {column}), 15)"
-
-
-def matching_urls(catalog: Catalog, search: AddressSearch, skip: int, most: int) -> list[str]:
-    """A part of the URLs that have a matching capture, by SURT."""
-    where = f"{search.query.where()} AND {_matches(search)}"
-    order = f"GROUP BY url ORDER BY 1, 2 LIMIT {most} OFFSET {skip}"
-    found = catalog.select("min(surt), url", f"{where} {order}")  # a POST has a key of its own
-    return [url for _, url in found]
-
-
-def summaries(
-    catalog: Catalog, search: AddressSearch, urls: list[str], without: Collection[str]
-) -> list[Address]:
-    """Each of these URLs that matches, in their order, as if the records `without` were gone."""
-    titles = f"{_newest('title')}, {_newest('mime')}"
-    columns = f"url, {titles}, count(*), count(DISTINCT digest), max(time)"
-    where = f"{search.query.where()} AND {one_of('url', urls)}"
-    if without:
-        where += f" AND NOT {one_of('record_id', without)}"
-        where += f" GROUP BY url HAVING bool_or({_matches(search)})"
-    else:
-        where += " GROUP BY url"
-    found = {values[0]: Address(*values) for values in catalog.select(columns, where)}
-    return [found[url] for url in urls if url in found]
+def sum_sites(catalog: Catalog, query: Query) -> list[Site]:
+    """Each domain that has a matching capture, in no order."""
+    columns = 'domain, count(*), min("time"), max("time")'
+    return [Site(*values) for values in catalog.select(columns, f"{query.where()} GROUP BY 1")]

@@ -66,29 +66,11 @@ class CrawlLog(Table):
         """How many entries and notes came with each segment."""
         return dict(self.select("segment, count(*)", "true GROUP BY 1"))
 
-    def last_of(self, url: str, collections: tuple[str, ...] = ()) -> LogEntry | None:
-        """A URL's newest entry, in these collections if any are given."""
+    def last_of(self, urls: Iterable[str], collections: tuple[str, ...] = ()) -> list[LogEntry]:
+        """The newest entries of these URLs, newest first, in these collections if any are given."""
         among = one_of("collection", collections) if collections else "true"
-        where = f'url = {literal(url)} AND {among} AND {_NO_NOTE} ORDER BY "time" DESC LIMIT 1'
-        return next(self.rows(where), None)
-
-    def with_reason(
-        self, collection: str, crawl: str, reason: str, skip: int, most: int
-    ) -> list[LogEntry]:
-        """A part of a crawl's entries with one reason, by URL."""
-        where = f"{_in_crawl(collection, crawl)} AND reason = {literal(reason)}"
-        return [*self.rows(f"{where} ORDER BY url LIMIT {most} OFFSET {skip}")]
-
-    def count_reasons(self, collection: str, crawl: str) -> list[tuple[str, str, int]]:
-        """Each outcome and reason of a crawl, with its number of entries, the commonest first."""
-        grouped = f"{_in_crawl(collection, crawl)} GROUP BY 1, 2 ORDER BY 3 DESC, 2"
-        return [*self.select("outcome, reason, count(*)", grouped)]
-
-    def count_outcomes(self, crawls: Iterable[str]) -> dict[tuple[str, str, str], int]:
-        """The number of entries of the crawls with these ids, by collection, crawl and outcome."""
-        grouped = f"{one_of('crawl', crawls)} AND {_NO_NOTE} GROUP BY 1, 2, 3"
-        found = self.select("collection, crawl, outcome, count(*)", grouped)
-        return {(collection, crawl, outcome): count for collection, crawl, outcome, count in found}
+        where = f"{one_of('url', urls)} AND {among} AND {_NO_NOTE}"
+        return [*self.rows(f'{where} ORDER BY "time" DESC LIMIT 100')]
 
 
 def _in_crawl(collection: str, crawl: str, *, with_notes: bool = False) -> str:

@@ -12,6 +12,8 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from datetime import datetime
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -19,14 +21,17 @@ import pyarrow
 import pyarrow.parquet
 
 from archiver.capture import CAPTURE_TYPES, COLUMNS, Capture
+from archiver.catalog.addresses import AddressSearch
 from archiver.store.base import Store
 from archiver.times import from_micros, micros
 
 _LISTED = ", ".join(f'"{column}"' for column in COLUMNS)
+# `by_url` has all that a search of addresses looks at, so that it reads no row.
 _SCHEMA = f"""
     CREATE TABLE IF NOT EXISTS files (id INTEGER PRIMARY KEY, key TEXT UNIQUE, live INTEGER);
     CREATE TABLE IF NOT EXISTS captures (id INTEGER PRIMARY KEY, {_LISTED});
-    CREATE INDEX IF NOT EXISTS by_url ON captures (surt, time);
+    CREATE INDEX IF NOT EXISTS by_url
+        ON captures (surt, time, domain, collection, crawl, mime, status, url, title);
     CREATE TABLE IF NOT EXISTS edition (name TEXT);
 """
 # A row's id is its file's id and then its number in that file.
@@ -72,6 +77,20 @@ class Index:
         """Captures with `low <= surt < high`, by SURT and time. Read them in this thread."""
         order = "surt DESC, time DESC" if reverse else "surt, time"
         return self._select(f"surt >= ? AND surt < ? AND live ORDER BY {order}", low, high)
+
+    def of_url(self, url: str, surt: str, low: str, high: str) -> Iterator[Capture]:
+        """A URL's captures with this SURT, or with `low <= surt < high`."""
+        where = "(surt = ? OR (surt >= ? AND surt < ?)) AND url = ? AND live"
+        return self._select(where, surt, low, high, url)
+
+    def matching_urls(self, search: AddressSearch) -> Iterator[str]:
+        """The URL of each capture that matches, by SURT and URL. Read them in this thread."""
+        where, parameters = search.in_sqlite()
+        live = f"id >> {_SHIFT} IN (SELECT id FROM files WHERE live)"
+        sql = f"SELECT surt, url FROM captures INDEXED BY by_url WHERE {where} AND {live}"
+        with closing(self._reader().execute(f"{sql} ORDER BY surt", parameters)) as cursor:
+            for _, rows in groupby(cursor, itemgetter(0)):
+                yield from filter(search.is_on_host, sorted({url for _, url in rows}))
 
     def originals_at(self, surt: str, second: datetime | None) -> Iterator[Capture]:
         """A SURT's captures that are no revisits: those in one second, or else all."""

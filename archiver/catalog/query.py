@@ -80,11 +80,15 @@ def any_of(terms: Iterable[str]) -> str:
     return f"({any_of(listed[:half])} OR {any_of(listed[half:])})"
 
 
+def on_host(host: str) -> str:
+    """A regular expression for the URLs of a host, and of those below it."""
+    return rf"^[a-z]+://([^/]*\.)?{re.escape(host)}(:\d+)?(/|$)"
+
+
 def _on_site(domain: str, host: str | None) -> str:
     if host is None:
         return f'"domain" = {literal(domain)}'
-    on_host = rf"^[a-z]+://([^/]*\.)?{re.escape(host)}(:\d+)?(/|$)"
-    return f"regexp_like(url, {literal(on_host)})"
+    return f"regexp_like(url, {literal(on_host(host))})"
 
 
 def _has_type(mime: str) -> str:

@@ -93,11 +93,12 @@ def look_at_queue(state: State, crawl: str, domain: str | None = None, most: int
         sizes.update(queued)
         waiting = on_lease + view.queued + view.deferred
     domains = [{"domain": name, "waiting": size} for name, size in sizes.most_common(most) if size]
-    fetched = _just_fetched(view, domain)[:most]
+    fetched = just_fetched(view, domain)[:most]
     return Queue(waiting, tally.waiting.total(), domains, tally.commonest(), tally.urls, fetched)
 
 
-def _just_fetched(view: Overview, domain: str | None) -> list[dict[str, Any]]:
+def just_fetched(view: Overview, domain: str | None = None) -> list[dict[str, Any]]:
+    """The time, status and URL of the workers' last answers, the latest first."""
     lists = (json.loads(about or "{}").get("latest", ()) for about in view.workers.values())
     latest = sorted((entry for entries in lists for entry in entries), key=lambda e: -e[0])
     return [

@@ -4,10 +4,12 @@ import math
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from datetime import datetime
+from itertools import islice
 from typing import Any
 
 from archiver.archive.blocks import Blocks
 from archiver.archive.core import Archive
+from archiver.archive.published import EVERYTHING, Published
 from archiver.archive.reader import ArchiveReader
 from archiver.capture import Capture
 from archiver.catalog.captures import Query
@@ -40,34 +42,50 @@ class Answer:
     last_capture: dict[str, Any] | None = None
 
 
-def _in_a_crawl(archive: Archive, settings: Settings, url: str) -> Answer | None:
-    """`queued` or `fetched`, if an unfinished crawl has the URL in its queue or on a lease."""
+def in_a_crawl(
+    archive: Archive,
+    settings: Settings,
+    url: str,
+    published: Published = EVERYTHING,
+    most: int | None = None,
+) -> Answer | None:
+    """`queued` or `fetched`, if an unfinished crawl has the URL in its queue or on a lease.
+
+    With `most`, it looks no farther into a queue than that.
+    """
     if not has_state(settings):
         return None
     key = seen_key(url)
     with open_state(settings, archive.id, read_only=True) as state:
         for info in state.crawls().values():
-            for target, name, detail in () if info.over else _held(state, info.key, domain_of(url)):
+            if info.over or (record := Plan.load(info.plan).record).collection not in published:
+                continue
+            for target, name, detail in _held(state, info.key, domain_of(url), most):
                 if seen_key(target.url) == key:
-                    record = Plan.load(info.plan).record
                     where = target.referrer, record.collection, record.id
                     return Answer(url, name, None, detail, *where)
     return None
 
 
-def _held(state: State, crawl: str, domain: str) -> Iterator[tuple[Target, str, str | None]]:
+def _held(
+    state: State, crawl: str, domain: str, most: int | None
+) -> Iterator[tuple[Target, str, str | None]]:
     """The queue comes first, since a URL goes from there to a lease."""
-    for _, data in state.waiting(crawl, domain):
+    for _, data in islice(state.waiting(crawl, domain), most):
         yield Target.unpack(data, domain), "queued", None
     for _, target, is_fetched in leased_urls(state, crawl, state.overview(crawl, 1), domain):
         yield (target, "fetched", _FETCHED) if is_fetched else (target, "queued", _LEASED)
 
 
-def _log(archive: Archive, settings: Settings, url: str, typed: str) -> Iterator[LogEntry]:
-    """With what this machine's workers have not committed yet."""
+def uncommitted_log(archive: Archive, settings: Settings) -> Iterator[LogEntry]:
+    """The entries and notes that this machine's workers have not committed yet."""
     for journal in settings.work_folder.glob(f"open/{archive.id}/*/*{SUFFIX}"):
-        entries = read_journal(journal, math.inf).log
-        yield from (e for e in entries if e.url in (url, typed) and e.outcome != NOTED)
+        yield from read_journal(journal, math.inf).log
+
+
+def _log(archive: Archive, settings: Settings, url: str, typed: str) -> Iterator[LogEntry]:
+    entries = uncommitted_log(archive, settings)
+    yield from (e for e in entries if e.url in (url, typed) and e.outcome != NOTED)
     yield from archive.log.of_urls([url, typed[:500]])
 
 
@@ -87,7 +105,7 @@ def _is_verdict(entry: LogEntry, queued: Answer) -> bool:
 
 def why(archive: Archive, settings: Settings, url: str, typed: str) -> Answer:
     """`url` is normalised. `typed` is as the user gave it, since the log has bad links too."""
-    answer = _in_a_crawl(archive, settings, url)
+    answer = in_a_crawl(archive, settings, url)
     reader = ArchiveReader.for_keeper(archive)  # as in `ls`
     captures = [row for row in reader.find(Query(url)) if row.url == url]
     last = captures[-1] if captures else None

@@ -35,6 +35,15 @@ def _code(tag: str) -> str | None:
 _KNOWN = {_code(tag) for name, tag in pycld2.LANGUAGES if name in pycld2.DETECTED_LANGUAGES}
 
 
+def language_names() -> dict[str, str]:
+    """The English name of each language that can be detected, by its code."""
+    names: dict[str, str] = {}
+    for name, tag in pycld2.LANGUAGES:
+        if name in pycld2.DETECTED_LANGUAGES and name[:2] != "X_" and (code := _code(tag)):
+            names.setdefault(code, name.replace("_", " ").title())
+    return names
+
+
 def _shares(text: str) -> dict[str, float]:
     """The share of each language in passages from all over the text. Empty if it cannot tell."""
     step = max(_PASSAGE, len(text) // _PASSAGES)

@@ -25,7 +25,7 @@ from archiver.errors import (
 )
 from archiver.server.background import Refreshed
 from archiver.server.context import Shared, notice
-from archiver.server.dashboard import overview, search, timeline
+from archiver.server.dashboard import crawls, overview, search, sites, timeline
 from archiver.server.dashboard.activity import read_activity
 from archiver.server.dashboard.figures import count_totals
 from archiver.server.dashboard.live_search import LiveSearch
@@ -85,10 +85,11 @@ def make_app(archive: Archive, configuration: Configuration) -> Starlette:
         "/timemap/{rest:path}": cdx.timemap,
         "/objects/{key:path}": objects.stored_record,
         "/": overview.overview,
-        "/live": overview.live,
-        "/crawls": overview.crawls,
-        "/crawl": overview.crawl,
+        "/live": crawls.live,
+        "/crawls": crawls.crawls,
+        "/crawl": crawls.crawl,
         "/search": search.search,
+        "/sites": sites.sites,
         "/url": timeline.timeline,
         "/diff": timeline.diff,
         "/static/{name}": _static,

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 from urllib.parse import quote_from_bytes, urlencode
 
@@ -17,11 +17,13 @@ from archiver.archive.reader import ArchiveReader
 from archiver.capture import Capture
 from archiver.config.load import Configuration
 from archiver.config.settings import Settings
-from archiver.display import human_size, human_time, plural, printable, readable_url
+from archiver.display import human_size, human_time, plural, printable
 from archiver.errors import UsageError
 from archiver.server.background import Refreshed
+from archiver.server.dashboard import labels
 from archiver.server.dashboard.activity import Activity
 from archiver.server.dashboard.figures import Totals
+from archiver.server.dashboard.listings import CurrentListings
 from archiver.server.dashboard.live_search import LiveSearch
 from archiver.server.origins.names import Wildcard, Wildcards
 from archiver.server.replay.rewrite import ARCHIVED
@@ -43,6 +45,11 @@ class Shared:
     totals: Refreshed[Totals]
     activity: Refreshed[Activity]
     text_search: LiveSearch
+
+    @cached_property
+    def listings(self) -> CurrentListings:
+        """Call it for the lists that hold under today's blocks."""
+        return CurrentListings(self.reader, self.lookup)
 
 
 def shared(request: Request) -> Shared:
@@ -139,7 +146,7 @@ def templates() -> jinja2.Environment:
     environment.globals |= {"link": link, "replay_path": replay_path}
     environment.filters |= {"size": human_size, "duration": human_time, "plural": plural}
     environment.filters |= {"when": _when, "dollars": dollars, "count": "{:,.0f}".format}
-    environment.filters |= {"readable": readable_url}
+    environment.filters |= labels.FILTERS
     return environment
 
 

@@ -3,8 +3,6 @@ import signal
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from selectolax.lexbor import LexborHTMLParser
-
 from archiver.archive.blocks import add_block
 from archiver.display import human_size
 from archiver.server.dashboard.charts import growth
@@ -12,15 +10,10 @@ from archiver.server.dashboard.difference import difference
 from archiver.server.dashboard.figures import Amount
 from tests.support.cli import finish, run, run_json, start, wait_for
 from tests.support.ports import free_port
-from tests.support.serving import Served
+from tests.support.serving import Served, words
 from tests.support.site import Reply
 
 NEWS = "https://example.org/news"
-
-
-def words(answer):
-    assert answer.status == 200, answer.text
-    return " ".join(LexborHTMLParser(answer.text).body.text(separator=" ").split())
 
 
 def test_the_overview_has_the_figures_of_the_report(library):
@@ -55,19 +48,20 @@ def test_a_crawl_is_shown_while_it_runs_and_after(archive, site):
         assert "due now" in words(server.get("/"))
         crawler = start("crawl", "--collection", "news", "--delay", 0.1, "--crawl-id", "first")
         try:
-            expected = r"news is being crawled 1 worker .* a second [1-9].* robots\S* 1"
+            expected = r"is being crawled Collection news 1 worker .* a second [1-9].* robots\S* 1"
             wait_for(lambda: re.search(expected, words(server.get("/live"))))
         finally:
             crawler.send_signal(signal.SIGINT)
             finish(crawler, code=None)
-        wait_for(lambda: "news is interrupted" in words(server.get("/")))
+        wait_for(lambda: "is interrupted" in words(server.get("/")))
 
         run("crawl", "--collection", "news", "--delay", 0, "--crawl-id", "first")
         wait_for(lambda: "interrupted" not in words(server.get("/")))
         assert f"finished 1 Jan {datetime.now(UTC).year + 1}, 00:00" in words(server.get("/"))
-        assert re.search(r"news finished .* 502 2 0", words(server.get("/crawls")))
+        wait_for(lambda: re.search(r"news .* finished .* 502 0 2", words(server.get("/crawls"))))
         address = {"collection": "news", "id": "first"}
-        [reason] = re.findall(r"(robots\S*) 1", words(server.get("/crawl", **address)))
+        assert "Forbidden by robots.txt 1" in words(server.get("/crawl", **address))
+        reason = "robots"
         assert site.url("/no") in words(server.get("/crawl", reason=reason, **address))
         missing = server.get(f"/web/2026/{site.url('/no')}", {"Accept": "text/html"})
         assert missing.status == 404 and reason in missing.text

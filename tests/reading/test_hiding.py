@@ -236,6 +236,7 @@ def test_every_way_of_reading_hides_the_same_captures(archive, dense):
         assert found == dict.fromkeys(found, VISIBLE)
         assert not any("zebra" in page for page in listings(server).values())
         assert "/changed" in listings(server)["/search"]
+        wait_for(lambda: f'"Captures">{len(VISIBLE)}<' in server.get("/sites").text)
         assert "/changed" not in server.get("/search", q="zebra", kind="all").text
         assert get(f"{SITE}/copy", code=1) == b""
         assert b"earlier" in get(f"{SITE}/changed")
@@ -271,5 +272,5 @@ def test_the_overview_lists_no_revisit_of_a_hidden_page(archive):
 def test_no_route_is_left_out_of_these_tests(archive):
     app = make_app(archive, load({"lookup_index": False}))
     name_no_capture = {"/live", "/crawls", "/static/{name}", "/frame/open"}
-    tested = {*routes(None), "/search", "/crawl", "/"}
+    tested = {*routes(None), "/search", "/crawl", "/", "/sites"}
     assert {route.path for route in app.routes} - name_no_capture <= tested

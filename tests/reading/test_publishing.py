@@ -96,11 +96,13 @@ def about_a_capture(server, row):
 
 def about_the_archive(server):
     wait_for(lambda: "Largest sites" in server.get("/").text)
+    wait_for(lambda: "a.test" in server.get("/sites").text)
     return {
         "/": server.get("/"),
         "/live": server.get("/live"),
         "/crawls": server.get("/crawls"),
         "/crawl": server.get("/crawl", collection="members", id="crawl-of-them", reason="robots"),
+        "/sites": server.get("/sites"),
         "/search": server.get("/search", kind="all"),
         "/search by words": server.get("/search", q="a.test"),
         "/search by a filter": server.get("/search", q="year:2026"),
@@ -167,7 +169,7 @@ def test_without_the_option_the_same_questions_get_the_secrets(archive):
 
 
 def test_no_route_is_left_out_of_these_tests(archive):
-    tested = {"/", "/live", "/crawls", "/crawl", "/search", "/url", "/diff", "/cdx"}
+    tested = {"/", "/live", "/crawls", "/crawl", "/search", "/sites", "/url", "/diff", "/cdx"}
     tested |= {f"/{name}/{{rest:path}}" for name in ("web", "timegate", "timemap")}
     tested |= {"/frame/banner", "/objects/{key:path}"}
     routes = {route.path for route in make_app(archive, load({"lookup_index": False})).routes}

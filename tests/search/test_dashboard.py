@@ -55,9 +55,9 @@ def test_paging_facets_and_error_pages(server):
     first = server.get("/search", q="tide")
     assert "25 pages" in first.text
     assert len({*hits(first), *hits(follow(server, first, "Next"))}) == 25
-    german = follow(server, first, "de<")
+    german = follow(server, first, "German<")
     assert hits(german) == [f"/web/20260101120000/{SITE}/0"]
-    assert "25 pages" in follow(server, german, "language: de").text
+    assert "25 pages" in follow(server, german, "Clear").text
     assert "26 pages" in follow(server, first, "Include error pages").text
     assert "25 pages" in follow(server, first, "2026<").text
 

@@ -8,6 +8,8 @@ from contextlib import closing
 from dataclasses import dataclass
 from urllib.parse import urlencode
 
+from selectolax.lexbor import LexborHTMLParser
+
 from tests.support.cli import start
 
 
@@ -20,6 +22,13 @@ class Answer:
     @property
     def text(self):
         return self.body.decode()
+
+
+def words(answer, within="body", status=200):
+    """The text of a page, or of the elements that a selector chooses."""
+    assert answer.status == status, answer.text
+    found = LexborHTMLParser(answer.text).css(within)
+    return " ".join(word for element in found for word in element.text(separator=" ").split())
 
 
 def ask(port, path, headers=None, method="GET"):

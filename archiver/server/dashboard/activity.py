@@ -1,9 +1,10 @@
-"""What is running and what is planned, from the same snapshot as `archiver status`."""
+"""What is running and what is planned, as `archiver status` has it."""
 
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Any
 
 from cronsim import CronSim
 
@@ -12,27 +13,52 @@ from archiver.archive.crawls import CrawlRecord, last_whole_crawl, read_crawl
 from archiver.archive.published import Published
 from archiver.archive.setups import About, read_about
 from archiver.config.load import Configuration
+from archiver.control.queue import just_fetched
 from archiver.control.schedule import next_run
-from archiver.control.status import snapshot
+from archiver.control.status import describe_crawl, split_counts
 from archiver.errors import ArchiverError
+from archiver.frontier.plan import Plan
+from archiver.reasons import status_reason
 from archiver.server.dashboard.figures import Amount
+from archiver.state.base import CrawlInfo, State
+from archiver.state.locate import has_state, open_state
 from archiver.times import now
 
-_OUTCOMES = ("skipped", "failed", "partial")
+_LATEST = 8
+OUTCOMES = ("skipped", "failed", "partial")
 Reasons = dict[str, list[tuple[str, int]]]  # by outcome, the commonest first
 
 
 @dataclass(frozen=True)
 class Running:
-    collection: str
-    id: str
+    record: CrawlRecord
     workers: int
     rate: float  # responses a second
     byte_rate: float
     fetched: int
+    size: int
     queued: int
     reasons: Reasons
     is_paused: bool
+    is_patch: bool
+    latest: list[dict[str, Any]]  # as in `archiver queue`; hidden URLs are still among them
+    queues: list[dict[str, Any]]  # the longest, as in `archiver status`
+    name: str = ""  # see `shown_activity`
+
+    @property
+    def collection(self) -> str:
+        """Its name."""
+        return self.record.collection
+
+    @property
+    def id(self) -> str:
+        """The crawl's."""
+        return self.record.id
+
+    @property
+    def state(self) -> str:
+        """`running`, `paused` or `interrupted`."""
+        return "paused" if self.is_paused else "running" if self.workers else "interrupted"
 
 
 @dataclass(frozen=True)
@@ -58,37 +84,48 @@ class CollectionSummary:
         return self.next_run is not None and self.next_run <= now()
 
 
-def reasons_of(archive: Archive, collection: str, crawl: str) -> Reasons:
-    """How often each reason is in a crawl's log."""
-    found: Reasons = {outcome: [] for outcome in _OUTCOMES}
-    for outcome, reason, count in archive.log.count_reasons(collection, crawl):
-        found.setdefault(outcome, []).append((reason, count))
-    return found
+def _reasons(counts: Mapping[str, Any]) -> Reasons:
+    """From `split_counts`, whose `status` counts each try, and `failed` each URL given up."""
+    errors = {status_reason(int(status)): count for status, count in counts["status"].items()}
+    found = {outcome: counts[outcome] for outcome in OUTCOMES}
+    found["failed"] = errors | found["failed"]
+    return {name: sorted(each.items(), key=lambda pair: -pair[1]) for name, each in found.items()}
+
+
+def commonest_trouble(record: CrawlRecord) -> str | None:
+    """The reason that most of an ended crawl's errors have, or else most of its skips."""
+    reasons = _reasons(split_counts(record.counts))
+    return next((reason for reason, _ in reasons["failed"] + reasons["skipped"]), None)
+
+
+def _running(state: State, info: CrawlInfo) -> Running:
+    crawl = describe_crawl(state, info)
+    return Running(
+        record=Plan.load(info.plan).record,
+        workers=len(crawl["workers"]),
+        rate=crawl["rate"],
+        byte_rate=crawl["bytes_rate"],
+        fetched=crawl["responses"],
+        size=crawl["bytes"],
+        queued=crawl["queued"] + sum(worker.get("waiting", 0) for worker in crawl["workers"]),
+        reasons=_reasons(crawl),
+        is_paused=crawl["state"] == "paused",
+        is_patch=crawl["patch"],
+        latest=just_fetched(state.overview(info.key, 1))[:_LATEST],
+        queues=crawl["largest"],
+    )
 
 
 def read_activity(archive: Archive, configuration: Configuration, published: Published) -> Activity:
     """The running crawls, or the reason why the crawl state cannot be read."""
+    if not has_state(configuration.settings):
+        return Activity()
     try:
-        crawls = snapshot(archive, configuration.settings, configuration)["crawls"]
+        with open_state(configuration.settings, archive.id, read_only=True) as state:
+            found = [_running(state, info) for info in state.crawls().values() if not info.over]
     except (ArchiverError, OSError) as error:  # the archive can be read without the crawl state
         return Activity(problem=str(error))
-    return Activity(
-        [
-            Running(
-                crawl["collection"],
-                crawl["crawl"],
-                len(crawl["workers"]),
-                crawl["rate"],
-                crawl["bytes_rate"],
-                crawl["responses"],
-                crawl["queued"] + sum(worker.get("waiting", 0) for worker in crawl["workers"]),
-                {outcome: [*crawl[outcome].items()] for outcome in _OUTCOMES},
-                crawl["state"] == "paused",
-            )
-            for crawl in crawls
-            if crawl["collection"] in published
-        ]
-    )
+    return Activity([crawl for crawl in found if crawl.collection in published])
 
 
 def _summary(

@@ -51,7 +51,7 @@ def costs(report: StorageReport, prices: Prices, cold_class: str) -> list[tuple[
     size, objects = sum(use.bytes for use in uses), sum(use.objects for use in uses)
     packs = min(objects, math.ceil(size / (16 << 20)))
     return [
-        ("Kept as fetched", prices.monthly("STANDARD", report.total.bytes_fetched, objects)),
+        ("With no savings", prices.monthly("STANDARD", report.total.bytes_fetched, objects)),
         ("As it is stored", report.usd_per_month),
         (f"All in {class_name(cold_class)}", prices.monthly(cold_class, size, packs)),
     ]

@@ -1,17 +1,20 @@
 """What changed between two texts: by line, and by word within the lines that were edited."""
 
-import re
 from collections.abc import Iterator
 from difflib import Match, SequenceMatcher
 from typing import NamedTuple
 
-from rapidfuzz.distance import Indel
+import regex
+from rapidfuzz.distance import Indel, Postfix, Prefix
 
 # Matching takes a bit for each pair of lines, which is 50 MB at this limit.
 MAX_LINES = 20_000
-_MAX_WORDS = 2_000
+_MAX_WORDS = 20_000  # of two lines, between their first difference and their last
 _CONTEXT = 2
-_WORD = re.compile(r"\w+\s*|.\s*")
+# In a script with no spaces between its words, each character with its marks counts as a word.
+_UNSPACED = "Han Hiragana Katakana Bopomofo Thai Lao Khmer Myanmar Tibetan Yi"
+_LETTER = "[^\\W" + "".join(rf"\p{{scx={script}}}" for script in _UNSPACED.split()) + "]"
+_WORD = regex.compile(rf"{_LETTER}++\p{{M}}*+\s*+|\X\s*+")
 
 
 class Line(NamedTuple):
@@ -37,7 +40,8 @@ def _whole(kind: str, lines: list[str]) -> list[Line]:
 
 def _edited(old: str, new: str) -> list[Line]:
     before, after = _WORD.findall(old), _WORD.findall(new)
-    if len(before) + len(after) <= _MAX_WORDS:
+    alike = Prefix.similarity(before, after) + Postfix.similarity(before, after)
+    if len(before) + len(after) - 2 * alike <= _MAX_WORDS:
         matcher = _Matcher(before, after)
         if matcher.ratio() >= 0.4:
             codes = matcher.get_opcodes()

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from datetime import date, datetime
 
 from archiver.archive.lookup import Lookup
-from archiver.capture import Capture
 from archiver.catalog.captures import Query
 from archiver.catalog.sums import CaptureSums
 from archiver.config.settings import Settings
@@ -13,7 +12,6 @@ from archiver.upkeep.report import StorageReport, build_report
 
 # More than the overview lists, since some may be hidden.
 _DOMAINS = 30
-_RECENT = 500
 
 
 @dataclass
@@ -37,14 +35,13 @@ class Totals:
     days: dict[date, Amount]
     collections: dict[str, Amount]
     domains: dict[str, Amount]  # the largest
-    recent: list[Capture]  # pages; hidden ones are still among them
 
 
 def count_totals(lookup: Lookup, settings: Settings) -> Totals:
     """Counts every capture of the published collections, hidden or not."""
     archive, edition = lookup.archive, lookup.edition
     query = Query(collection=settings.serve_collections or None)
-    totals = Totals(edition, now(), build_report(archive, settings, query, 0), {}, {}, {}, [])
+    totals = Totals(edition, now(), build_report(archive, settings, query, 0), {}, {}, {})
     captures = CaptureSums(archive.catalog, query)
     for day, name, sums in captures.by_day_and_collection():
         totals.days.setdefault(date.fromisoformat(day), Amount()).add(*sums)
@@ -52,6 +49,4 @@ def count_totals(lookup: Lookup, settings: Settings) -> Totals:
     if totals.days:
         for domain, sums in captures.largest_domains(_DOMAINS).items():
             totals.domains[domain] = Amount(*sums)
-        last_day = max(totals.days).isoformat()
-        totals.recent.extend(archive.catalog.newest_pages(query, last_day, _RECENT))
     return totals

@@ -7,11 +7,13 @@ from starlette.requests import Request
 from starlette.responses import Response
 from w3lib.encoding import html_to_unicode
 
+from archiver.archive.choice import is_good, lost_since
 from archiver.archive.payloads import ColdCaptureError
 from archiver.capture import HTML, Capture
 from archiver.errors import MissingError, UsageError
 from archiver.search.documents import read_text
 from archiver.server.context import Shared, page, page_number, shared, url_asked_for
+from archiver.server.dashboard import labels
 from archiver.server.dashboard.difference import MAX_LINES, difference, lines_of
 from archiver.server.replay import refusals
 from archiver.times import parse_time, timestamp
@@ -31,13 +33,26 @@ class Entry:
     title: str | None
 
 
+def _answer_changes(old: Capture, new: Capture) -> list[tuple[str, str, str]]:
+    """What differs besides the payload: its name, and what it was and is."""
+
+    def facts(row: Capture) -> dict[str, str]:
+        return {
+            "Answer": labels.status(200 if row.status in (None, 304) else row.status),
+            "Redirects to": labels.destination(row) or "nowhere",
+        }
+
+    before, after = facts(old), facts(new)
+    return [(name, was, after[name]) for name, was in before.items() if was != after[name]]
+
+
 def _change(before: Capture | None, row: Capture) -> str:
     if before is None:
         return "first"
+    if _answer_changes(before, row):
+        return "changed"
     if row.status == 304:
         return "same" if row.digest in (None, before.digest) else "changed"
-    if before.status not in (row.status, 304) or before.location != row.location:
-        return "changed"
     if not (before.digest and row.digest):
         return "unknown"
     if before.digest.partition(":")[0] != row.digest.partition(":")[0]:
@@ -82,12 +97,15 @@ def timeline(request: Request) -> Response:
         round((entry.capture.time - start) / span * 200) / 2 if span else 50: entry
         for entry in sorted(found, key=lambda entry: entry.change != "same")
     }
+    saved = [entry for entry in reversed(every) if is_good(entry.capture)]
     return page(
         request,
         "timeline.html",
         url=url,
         domain=domain_of(url),
-        title=next((entry.title for entry in newest_first if entry.title), None),
+        title=next((entry.title for entry in saved if entry.title), None),
+        saved=saved[0].capture if saved else None,
+        lost=lost_since([entry.capture for entry in every]),
         entries=found,
         period=period,
         in_period=len(within),
@@ -144,6 +162,7 @@ def diff(request: Request) -> Response:
         old=pair[0],
         new=pair[1],
         lines=[] if None in texts else [*difference(old, new)],
+        answer_changes=_answer_changes(*pair),
         binary=None in texts,
         is_page=any(row.mime in HTML for row in pair),
         source=source,

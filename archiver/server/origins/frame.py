@@ -96,7 +96,7 @@ def _framed(
         request,
         "frame.html",
         capture.status if capture.status and capture.status >= 400 else 200,
-        title=capture.title or url,
+        title=capture.title or readable_url(url),
         banner=_banner(url, stamp, match, drawn=document != url),
         sandbox=policy.SANDBOX,
         suffix=wildcard.suffix,

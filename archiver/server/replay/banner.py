@@ -5,9 +5,11 @@ from datetime import datetime
 from http.client import responses
 from typing import NamedTuple
 
+from archiver.archive.choice import is_good, lost_since
 from archiver.archive.matching import Match
 from archiver.capture import Capture
 from archiver.server.context import replay_path, templates
+from archiver.server.dashboard.labels import loss
 from archiver.times import timestamp
 
 
@@ -31,6 +33,7 @@ class Banner:
     inexact: str | None = None  # a sentence
     error: str | None = None  # such as `503 Service Unavailable`
     last_good: Step | None = None
+    gone_since: datetime | None = None  # when its site was first found not to have it any more
     truncated: bool = False
     answers_form: bool = False
     forwards_to: str | None = None  # the path to which a meta refresh would lead
@@ -46,6 +49,7 @@ def banner_of(match: Match) -> Banner:
     order = [*by_second.values()]
     at = [*by_second].index(timestamp(capture.time))
     status = capture.status or 0
+    lost = lost_since(match.versions) if is_good(capture) else None
     return Banner(
         url=capture.url,
         time=capture.time,
@@ -56,6 +60,7 @@ def banner_of(match: Match) -> Banner:
         inexact=match.inexact.value if match.inexact else None,
         error=f"{status} {responses.get(status, '')}".strip() if status >= 400 else None,
         last_good=_step(match.last_good),
+        gone_since=lost.time if lost and loss(lost) == "gone" else None,
         truncated=bool(capture.truncated),
     )
 

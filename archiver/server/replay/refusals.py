@@ -4,8 +4,8 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from archiver.archive.payloads import ColdCaptureError
-from archiver.reasons import sentence_for
 from archiver.server.context import notice, page, shared
+from archiver.server.dashboard.whereabouts import Whereabouts, whereabouts
 from archiver.transfer.export.command import export_command, query_of
 from archiver.web.urls import domain_of
 
@@ -17,13 +17,14 @@ def hidden(request: Request) -> Response:
 
 def not_captured(request: Request, url: str) -> Response:
     """404, with the reason from the crawl log if there is one."""
-    own, reason = shared(request), None
+    own, domain, known, holdings = shared(request), domain_of(url), Whereabouts(), None
     # The log is not indexed, and a page can lack hundreds of images that nobody would read about.
-    for_a_person = "text/html" in request.headers.get("accept", "")
-    if for_a_person and (last := own.archive.log.last_of(url, own.reader.published.names)):
-        reason = next(own.reader.visible_entries([last]), None)
-    why = reason and sentence_for(reason.reason)
-    return page(request, "missing.html", 404, url=url, domain=domain_of(url), entry=reason, why=why)
+    if "text/html" in request.headers.get("accept", "") or request.url.path == "/url":
+        known, holdings = whereabouts(own, url), own.listings().holdings(0.1)
+    has_site = domain in holdings.sites if holdings else None
+    return page(
+        request, "missing.html", 404, url=url, domain=domain, has_site=has_site, known=known
+    )
 
 
 def cold(request: Request, error: ColdCaptureError) -> Response:

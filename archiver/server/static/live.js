@@ -1,19 +1,63 @@
-// Keeps the running crawls up to date, without disturbing what the reader is typing.
-const live = document.getElementById("live");
+// Keeps a page up to date for as long as the server marks it with `data-live`. It asks for the page
+// again and changes only what differs, so the focus, a selection and typed text all stay.
+const main = document.querySelector("main");
+const INTERVAL = 2000;
 
-async function refresh() {
-  try {
-    if (!document.hidden && !live.contains(document.activeElement)) {
-      const response = await fetch("/live");
-      if (response.ok) live.innerHTML = await response.text();
-    }
-    if (document.querySelector("[data-counting]") && document.activeElement === document.body) {
-      location.reload();
-    }
-  } catch {
-    // The server has stopped, and may come back.
-  }
-  setTimeout(refresh, 3000);
+// A node is kept if the new page has one with the same key. A link or a form is known by where it
+// leads, so that what has the focus never turns into something else.
+function keyOf(node) {
+  if (!(node instanceof Element)) return node.nodeName;
+  const names = ["id", "data-key", "href", "action", "formaction", "name"];
+  return `${node.nodeName} ${names.map((name) => node.getAttribute(name)).find(Boolean) ?? node.classList[0]}`;
 }
 
-setTimeout(refresh, 3000);
+function update(old, fresh) {
+  if (!(old instanceof Element)) {
+    if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
+    return;
+  }
+  if (old.isEqualNode(fresh)) return;
+  for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
+    const value = fresh.getAttribute(name);
+    if (name === "open" || value === old.getAttribute(name)) continue; // the reader opens and closes
+    if (value === null) old.removeAttribute(name);
+    else old.setAttribute(name, value);
+  }
+  const spare = new Map();
+  for (const child of old.childNodes) {
+    if (child.matches?.("[data-keep]")) continue;
+    if (!spare.has(keyOf(child))) spare.set(keyOf(child), []);
+    spare.get(keyOf(child)).push(child);
+  }
+  const pairs = [...fresh.childNodes].map((child) => [spare.get(keyOf(child))?.shift(), child]);
+  for (const child of [...spare.values()].flat()) child.remove();
+  let next = old.firstChild;
+  for (const [kept, child] of pairs) {
+    while (next?.matches?.("[data-keep]")) next = next.nextSibling;
+    if (kept) update(kept, child);
+    if (kept && kept === next) next = next.nextSibling;
+    else old.insertBefore(kept ?? child, next);
+  }
+}
+
+async function refresh() {
+  // The server may be restarting, so a failure only waits for the next turn.
+  const asking = { headers: { Accept: "text/html" } };
+  const response = document.hidden ? null : await fetch(location.href, asking).catch(() => null);
+  if (response && response.status < 500) {
+    if (response.redirected) return location.reload();
+    const page = new DOMParser().parseFromString(await response.text(), "text/html");
+    const fresh = page.querySelector("main#main");
+    if (!fresh) return location.reload(); // a missing page has been captured, and is replayed
+    const focused = document.activeElement;
+    update(main, fresh);
+    document.title = page.title;
+    if (focused.isConnected && focused !== document.activeElement) focused.focus({ preventScroll: true });
+  }
+}
+
+function keepRefreshing() {
+  if (main.hasAttribute("data-live")) setTimeout(() => refresh().finally(keepRefreshing), INTERVAL);
+}
+
+keepRefreshing();
