@@ -1,37 +1,24 @@
 import csv
-import re
 import sys
 from collections.abc import Iterable
 from dataclasses import asdict
-from typing import Annotated, Any
+from typing import Annotated
 
 from archiver.archive.crawls import find_crawl
 from archiver.archive.lookup import Lookup
 from archiver.archive.reader import ArchiveReader
 from archiver.cli.options import Context, option
 from archiver.cli.output import say, say_json, say_table
-from archiver.control.qa.findings import KINDS, Finding, FirstFindings, Sink
+from archiver.control.qa.findings import KINDS, FirstFindings, Sink
 from archiver.control.qa.report import Report, check_crawl
 from archiver.control.qa.seeds import SeedReport
-from archiver.display import human_size, plural, printable
+from archiver.control.qa.spreadsheet import Spreadsheet, seed_facts
+from archiver.display import human_size, plural
 from archiver.errors import UsageError
 from archiver.files import STDOUT, naming
 from archiver.render.programs import find_browser
 
 _MOST_SAMPLE = 1000
-# In some languages a spreadsheet begins a new cell at each semicolon.
-_FORMULA = re.compile(r"""(^|;)([\s"]*[=+@-])""")
-_NUMBERS = ("pages", "bytes", "pages_before", "bytes_before")
-_COLUMNS = (
-    "finding",
-    "url",
-    "detail",
-    "found_on",
-    "redirected_to",
-    "limit",
-    *_NUMBERS,
-    "description",
-)
 
 
 def command(
@@ -61,9 +48,8 @@ def command(
     record = find_crawl(archive.store, context.configuration.given.get("collection"), crawl_id)
     most = limit if limit is not None else 1000 if settings.json else 20
     first = FirstFindings(most)
-    sink: Sink = _say_finding if as_csv else first
-    if as_csv:
-        _say_row(dict(zip(_COLUMNS, _COLUMNS, strict=True)))
+    sheet = Spreadsheet(_say_row) if as_csv else None
+    sink: Sink = sheet.add_finding if sheet else first
     report = check_crawl(ArchiveReader(archive), record, sink, sample if replay else 0)
     if replay:
         from archiver.server.replay_check import check_replay
@@ -72,8 +58,8 @@ def command(
         for finding in check_replay(reader, settings, report.sample):
             sink(finding)
     kinds = [kind for kind in KINDS if _is_reported(kind, report, replay=replay)]
-    if as_csv:
-        _say_seed_rows(report.seeds)
+    if sheet:
+        sheet.add_seeds(report.seeds)
     elif settings.json:
         _say_json(report, first, kinds)
     else:
@@ -86,12 +72,6 @@ def _is_reported(kind: str, report: Report, *, replay: bool) -> bool:
     return replay or kind != "replay_misses"
 
 
-def _facts(seed: SeedReport) -> dict[str, Any]:
-    names = ("url", "reached", "status", "redirected_to", "problem", "limit", "description")
-    before = {f"{name}_before": getattr(seed.before, name, None) for name in ("pages", "bytes")}
-    return {name: getattr(seed, name) for name in names} | asdict(seed.now) | before
-
-
 def _say_json(report: Report, first: FirstFindings, kinds: list[str]) -> None:
     record = report.record
     found = {
@@ -99,7 +79,7 @@ def _say_json(report: Report, first: FirstFindings, kinds: list[str]) -> None:
         "crawl": record.id,
         "outcome": record.outcome,
         "previous": report.previous.id if report.previous else None,
-        "seeds": [*map(_facts, report.seeds)],
+        "seeds": [*map(seed_facts, report.seeds)],
         "elsewhere": asdict(report.elsewhere),
         "replayed": len(report.sample),
         "counts": {kind: first.counts[kind] for kind in kinds},
@@ -151,25 +131,6 @@ def _say_more(count: int) -> None:
         say(f"  and {count:,} more: raise --limit, or use --csv")
 
 
-def _say_finding(finding: Finding) -> None:
-    kind, url, detail, pages = finding
-    _say_row({"finding": kind, "url": url, "detail": detail, "found_on": " ".join(pages)})
-
-
-def _say_seed_rows(seeds: Iterable[SeedReport]) -> None:
-    for seed in seeds:
-        detail = "reached" if seed.reached else f"not reached: {seed.problem or 'not tried'}"
-        description = "; ".join(f"{name}: {text}" for name, text in seed.description.items())
-        _say_row(_facts(seed) | {"finding": "seed", "detail": detail, "description": description})
-
-
-def _say_row(values: dict[str, Any]) -> None:
+def _say_row(cells: Iterable[object]) -> None:
     with naming(STDOUT):
-        csv.writer(sys.stdout).writerow(_cell(values.get(name)) for name in _COLUMNS)
-
-
-def _cell(value: object) -> object:
-    """A spreadsheet takes a cell that begins with an apostrophe for text, whatever follows."""
-    if not isinstance(value, str):
-        return value
-    return _FORMULA.sub(r"\1'\2", printable(value))
+        csv.writer(sys.stdout).writerow(cells)
