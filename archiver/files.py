@@ -73,6 +73,22 @@ def make_folders(folder: Path) -> None:
         sync_folder(folder.parent)
 
 
+def replace_file(path: Path, data: bytes) -> None:
+    """Writes a file whole or not at all. One that exists keeps its permissions."""
+    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
+    try:
+        with naming(path), draft.open("xb") as file:
+            if path.exists():
+                draft.chmod(path.stat().st_mode)
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+    sync_folder(path.parent)
+
+
 def uncache(descriptor: int, end: int = 0) -> None:
     """Lets a file, or its start, leave memory, so that a bulk job reuses a few pages and does not
     push out what others read."""

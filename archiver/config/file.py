@@ -49,6 +49,11 @@ def read_config(path: Path) -> ConfigFile:
         lines = lines_of(path.read_bytes())
     except OSError as error:
         raise UsageError(f"Cannot read the configuration file {path}: {error.strerror}") from None
+    return parse_config(path, lines)
+
+
+def parse_config(path: Path, lines: list[str]) -> ConfigFile:
+    """As `read_config`, for a file that has these lines or is about to."""
     return _Reader(path, lines).read()
 
 
