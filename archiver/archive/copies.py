@@ -8,6 +8,8 @@ from archiver.archive.blocks import Block, Blocks, host_of_pattern
 from archiver.archive.core import Archive
 from archiver.archive.reader import ArchiveReader
 
+MOST_HIDDEN = 1000  # each is a pattern, which every read and every fetch is tested against
+
 
 def visible_copies(archive: Archive, pattern: str) -> list[str]:
     """The URLs with a visible capture whose payload is that of a capture under the pattern."""

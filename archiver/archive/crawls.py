@@ -112,6 +112,11 @@ def last_whole_crawl(store: Store, collection: str) -> CrawlRecord | None:
     return read_crawl(store, collection, note["last_whole"]) if note["last_whole"] else None
 
 
+def crawled_collections(store: Store) -> set[str]:
+    """The names of those that have the record of a crawl."""
+    return {info.key.split("/")[1] for info in store.list(_PREFIX) if info.key.endswith(".json")}
+
+
 def unfinished_crawls(store: Store) -> list[str]:
     """As `collection/id`, each collection's latest crawl if that has not ended."""
     collections = {info.key.split("/")[1] for info in store.list(_PREFIX)}

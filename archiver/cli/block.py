@@ -15,11 +15,10 @@ if TYPE_CHECKING:
     from archiver.archive.core import Archive
 
 _MOST_NAMED = 50
-_MOST_HIDDEN = 1000  # each is a pattern, which every read and every fetch is tested against
 
 
 def _copies(archive: "Archive", pattern: str, hide_them: bool) -> list[str]:
-    from archiver.archive.copies import visible_copies
+    from archiver.archive.copies import MOST_HIDDEN, visible_copies
 
     try:
         urls = visible_copies(archive, pattern)
@@ -29,9 +28,9 @@ def _copies(archive: "Archive", pattern: str, hide_them: bool) -> list[str]:
             raise ArchiverError(message) from None
         output.note(message)
         return []
-    if hide_them and len(urls) > _MOST_HIDDEN:
+    if hide_them and len(urls) > MOST_HIDDEN:
         raise UsageError(
-            f"The block is in force, but --copies hides at most {_MOST_HIDDEN:,} addresses, and "
+            f"The block is in force, but --copies hides at most {MOST_HIDDEN:,} addresses, and "
             f"there are {len(urls):,}. Leave it out to see them, and block them by patterns."
         )
     if hide_them and urls:

@@ -14,6 +14,7 @@ from archiver.errors import UsageError
 
 if TYPE_CHECKING:
     from archiver.archive.core import Archive
+    from archiver.server.admin.context import Admin
 
 
 def _check_collections(archive: "Archive", context: Context) -> None:
@@ -41,6 +42,31 @@ def _listen(host: str, port: int) -> socket.socket:
         raise UsageError(f"Cannot listen on {host}, port {port}: {cause}") from None
 
 
+def _controls(context: Context, *, on_loopback: bool) -> "Admin":
+    from archiver.server.admin.context import Admin
+
+    settings = context.settings
+    # With another name it is behind a proxy, and so within the reach of other machines.
+    names = (name.partition(":")[0] for name in settings.serve_names)
+    is_proxied = settings.replay_domain or any(n.split(".")[-1] != "localhost" for n in names)
+    return Admin(context.configuration, is_local=on_loopback and not is_proxied)
+
+
+def _announce(context: Context, url: str, location: str, controls: "Admin | None") -> None:
+    """A token that the operator has chosen is not printed, since it outlasts this output."""
+    facts, is_chosen = {"url": url, "archive": location}, context.settings.admin_token
+    if controls:
+        query = "" if is_chosen else f"?token={controls.access.token}"
+        facts["admin_url"] = f"{url}admin{query}"
+    if context.settings.json:
+        say_json(facts)
+        return
+    say(f"Serving {location} at {url}")
+    if controls:
+        how = "sign in with your token at" if is_chosen else "open this secret address:"
+        say(f"To manage it, {how} {facts['admin_url']}")
+
+
 def command(
     context: Context,
     host: Annotated[
@@ -64,8 +90,11 @@ def command(
     replay_domain: Annotated[
         str | None, option("Replay each site at a subdomain of this one.", "DOMAIN")
     ] = None,
+    admin: Annotated[
+        bool, option("Add controls, for whoever has the printed address.", None, "--admin")
+    ] = False,
 ) -> None:
-    """It only reads, and never starts a restore. Stop it with Ctrl-C."""
+    """Without --admin it only reads, and never starts a restore. Stop it with Ctrl-C."""
     for key, value, label in (
         ("serve_host", host, "--host"),
         ("serve_port", port, "--port"),
@@ -78,22 +107,23 @@ def command(
 
     from archiver.server.app import make_app
 
-    settings, archive = context.settings, context.archive()
+    settings, archive = context.settings, context.archive(create=admin)
     _check_collections(archive, context)
     logging.basicConfig(format="%(message)s")
     with _listen(settings.serve_host.strip("[]"), settings.serve_port) as listener:
-        app = make_app(archive, context.configuration)
         address, number = ipaddress.ip_address(listener.getsockname()[0]), listener.getsockname()[1]
+        controls = _controls(context, on_loopback=address.is_loopback) if admin else None
+        app = make_app(archive, context.configuration, controls)
         if not address.is_loopback:
-            note("There is no login: whoever can reach this port can read all that it shows.")
+            login = "Reading needs no login" if admin else "There is no login"
+            note(f"{login}: whoever can reach this port can read all that it shows.")
+            if admin:
+                note("Without a proxy with TLS, the token crosses the network in the clear.")
             if app.state.wildcards and not (settings.replay_scripts or settings.replay_domain):
                 note("Readers on other machines get pages without scripts: see --replay-domain.")
         host = f"[{address}]" if address.version == 6 else str(address)
         url = f"http://{'localhost' if address.is_unspecified else host}:{number}/"
-        if settings.json:
-            say_json({"url": url, "archive": archive.store.location})
-        else:
-            say(f"Serving {archive.store.location} at {url}")
+        _announce(context, url, archive.store.location, controls)
         sys.stdout.flush()
         config = uvicorn.Config(
             app,

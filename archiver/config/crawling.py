@@ -105,6 +105,9 @@ class ScopeSettings:
     allow_private: tuple[str, ...] = setting(
         [], v.list_of(_network), "Private addresses or networks that links may lead to."
     )
+    private_seeds: bool = setting(
+        True, v.flag, "Seeds may be at private addresses. If not, only `allow_private` counts."
+    )
     scope_rules: tuple[str, ...] = setting([], v.list_of(v.text), "Import paths of scope rules.")
     extractors: dict[str, str] = setting(
         {}, v.table_of(_media_type, v.text), "Import paths of link extractors, by media type."

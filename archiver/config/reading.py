@@ -26,6 +26,12 @@ def _wildcard_domain(value: object) -> str:
     return name
 
 
+def _token(value: object) -> str:
+    if len(token := v.text(value)) < 20:
+        raise ValueError("it needs 20 characters or more, as from `openssl rand -hex 24`")
+    return token
+
+
 @dataclass(frozen=True)
 class ReadingSettings:
     """Replay, text and import"""
@@ -37,6 +43,15 @@ class ReadingSettings:
     )
     serve_collections: tuple[str, ...] = setting(
         [], v.list_of(v.text), "The only collections that `serve` shows. By default it shows all."
+    )
+    admin_token: str | None = setting(
+        None, _token, "The secret of `serve --admin`. By default it makes one.", secret=True
+    )
+    admin_private_seeds: bool | None = setting(
+        None,
+        v.flag,
+        "Let its forms take seeds at private addresses. By default only if it listens on loopback "
+        "and has no other name.",
     )
     replay_scripts: bool = setting(
         False,

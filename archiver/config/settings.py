@@ -1,5 +1,6 @@
 """All settings as one frozen value, and the checks on names and values that make it."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any
@@ -55,3 +56,11 @@ def parse_prefixed(values: Mapping[str, Any]) -> dict[str, Any]:
         if values[key] is not None:
             parsed[name] = parse_value(DECLARED[name], values[key], key)
     return parsed
+
+
+def as_environment(values: Mapping[str, Any]) -> dict[str, str]:
+    """Parsed settings for another process. In its environment, a password is not on show."""
+    return {
+        PREFIX + name.upper(): value if isinstance(value, str) else json.dumps(value)
+        for name, value in values.items()
+    }

@@ -14,7 +14,7 @@ from typing import Any
 from archiver.archive.core import Archive
 from archiver.archive.crawls import last_whole_crawl, read_crawl
 from archiver.config.load import Configuration
-from archiver.config.settings import PREFIX
+from archiver.config.settings import as_environment
 from archiver.control.schedule import next_run
 from archiver.display import plural
 from archiver.errors import ArchiverError, sentence
@@ -137,12 +137,7 @@ class Tick:
         configuration = self._configuration
         command = [sys.executable, "-m", "archiver", "crawl", "--json", "--collection", name]
         command += ["--crawl-id", crawl, "--config", str(configuration.path)]
-        # Through the environment, where a password is not on show.
-        given = {
-            PREFIX + key.upper(): value if isinstance(value, str) else json.dumps(value)
-            for key, value in configuration.given.items()
-        }
-        environment = os.environ | given | {STOP_AT_END_OF_INPUT: "1"}
+        environment = os.environ | as_environment(configuration.given) | {STOP_AT_END_OF_INPUT: "1"}
         done = subprocess.run(
             command, stdin=self._crawl_input, env=environment, capture_output=True, errors="replace"
         )

@@ -4,7 +4,7 @@ import logging
 import os
 import time
 from dataclasses import dataclass, fields, replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
 
 from archiver.archive.core import Archive
@@ -70,12 +70,17 @@ def gather_seeds(order: Order) -> tuple[Order, list[str]]:
     return order, [*dict.fromkeys(seeds)]
 
 
+def new_crawl_id(start: datetime) -> str:
+    """One that sorts by time, and that no other crawl of that second has."""
+    return f"{timestamp(start)}-{os.urandom(2).hex()}"
+
+
 def new_record(
     archive: Archive, settings: Settings, crawl_id: str | None, clean: bool
 ) -> CrawlRecord:
     """The record of a crawl that starts now. It is a clean one if asked, or if one is due."""
     last, start = read_crawl(archive.store, settings.collection), now()
-    crawl_id = crawl_id or f"{timestamp(start)}-{os.urandom(2).hex()}"
+    crawl_id = crawl_id or new_crawl_id(start)
     name, time = settings.collection, iso(start)
     if last is not None:
         old = start - from_iso(last.period_start) >= timedelta(settings.clean_days) > timedelta(0)

@@ -48,7 +48,7 @@ _SHARED = [
 # What a worker can change while it runs.
 REVISABLE = (
     *(*SCOPE, "sitemaps", "obey_nofollow", "max_depth", "max_redirects", "traps", "allow_private"),
-    *("max_pages", "max_bytes", "max_time"),
+    *("private_seeds", "max_pages", "max_bytes", "max_time"),
     *("domain_max_pages", "domain_max_bytes", "domain_max_time"),
     *("delay", "per_domain", "concurrency", "latency_factor", "max_crawl_delay", "max_pause"),
     *("retries", "retry_delay", "retry_at_end", "outage_patience"),

@@ -52,23 +52,36 @@ def read_seed_file(name: str, *, quiet: bool = False) -> SeedList:
     """Reads a file, or standard input for `-`. It tells of its columns and of each bad line."""
     try:
         data = sys.stdin.buffer.read() if name == "-" else Path(name).expanduser().read_bytes()
+    except OSError as error:
+        raise UsageError(f"Cannot read the seed list {name}: {error.strerror}") from None
+    parsed = parse_seed_list(data, name)
+    if not quiet:
+        _warn(parsed.left_out, f"Left out %d more lines of {_as_is(name)}")
+        _warn(parsed.notes, f"%d more notes on {_as_is(name)}")
+    return parsed.seed_list
+
+
+@dataclass(frozen=True)
+class ParsedList:
+    seed_list: SeedList
+    seeds: Seeds  # with the cells as they were written
+    left_out: list[str]  # a sentence for each bad line
+    notes: list[str]  # on its columns and cells
+
+
+def parse_seed_list(data: bytes, name: str) -> ParsedList:
+    """`name` is for messages. Raises UsageError if there is no seed in it."""
+    try:
         seeds = parse_seeds(data)
         columns = _Columns(seeds)
         found = columns.read()
-    except OSError as error:
-        raise UsageError(f"Cannot read the seed list {name}: {error.strerror}") from None
     except UsageError as error:
         raise UsageError(f"Cannot read the seed list {name}: {error}") from None
     rejects = [f"{name}, line {reject.line}: {reject.problem}" for reject in seeds.rejects]
     if not seeds.urls:
         raise UsageError(f"{name} holds no valid seed" + "".join(f"; {r}" for r in rejects[:3]))
-    if not quiet:
-        _warn(
-            [f"Left out {reject}" for reject in rejects],
-            f"Left out %d more lines of {_as_is(name)}",
-        )
-        _warn([f"{name}{note}" for note in columns.notes], f"%d more notes on {_as_is(name)}")
-    return found
+    notes = [f"{name}{note}" for note in columns.notes]
+    return ParsedList(found, seeds, [f"Left out {reject}" for reject in rejects], notes)
 
 
 def _as_is(text: str) -> str:
@@ -89,7 +102,7 @@ class _Columns:
         self.notes: list[str] = []  # each follows the file's name
         self._settings: dict[str, str] = {}  # by heading
         self._unfit: list[str] = []
-        self._secret = [heading for heading in self._headings if _is_secret(heading)]
+        self._secret = [heading for heading in self._headings if is_secret(heading)]
         for heading in self._headings:
             if name := _named(heading, _SETTINGS):
                 self._take_setting(heading, name)
@@ -100,7 +113,7 @@ class _Columns:
             return
         cells = {row.cells[heading] for row in self._seeds.rows if heading in row.cells}
         # A library's own "Scope" may say "regional", and is then no setting at all.
-        if any(not isinstance(_parsed(name, cell), ValueError) for cell in cells):
+        if any(not isinstance(parse_cell(name, cell), ValueError) for cell in cells):
             self._settings[heading] = name
         else:
             self._unfit.append(f"{heading} (none of its cells is a value of the setting {name})")
@@ -142,7 +155,7 @@ class _Columns:
             if heading in self._secret:
                 continue
             name = self._settings.get(heading)
-            value = _parsed(name, cell) if name else None
+            value = parse_cell(name, cell) if name else None
             if isinstance(value, ValueError):
                 self.notes.append(
                     f", line {line}: {cell[:100]!r} is no value for {heading} ({value}), so the "
@@ -173,7 +186,8 @@ class _Columns:
         return notes
 
 
-def _is_secret(heading: str) -> bool:
+def is_secret(heading: str) -> bool:
+    """Whether a column is named like a password, and so is never stored."""
     return _SECRET.search(re.sub(r"[\W_]+", " ", heading.casefold())) is not None
 
 
@@ -192,7 +206,7 @@ def _with_hint(heading: str) -> str:
     return f"{heading} (did you mean {close[0]}?)" if close else heading
 
 
-def _parsed(name: str, cell: str) -> Any:
+def parse_cell(name: str, cell: str) -> Any:
     """The value, or a ValueError. Numbers may be written as a spreadsheet shows them."""
     value: str | list[str] = cell
     if name in _PATTERNS:

@@ -16,6 +16,7 @@ class AllowedAddresses:
     def __init__(self, settings: Settings) -> None:
         self._networks = [ip_network(network) for network in settings.allow_private]
         self._named = set(settings.resolve.values())  # hosts and addresses
+        self._trusts_seeds = settings.private_seeds
         self._has_headers = bool(
             settings.headers or settings.cookies_file
         )  # else nobody asks about origins
@@ -30,6 +31,8 @@ class AllowedAddresses:
         # A redirect must not bring secrets into the clear.
         if self._has_headers and (typed or url.startswith("https:")):
             self._origins.add(origin_of(url))
+        if not self._trusts_seeds:
+            return
         host = host_of(url).strip("[]")
         self._named.update(("localhost", "127.0.0.1", "::1") if host == "localhost" else (host,))
 

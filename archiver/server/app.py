@@ -1,8 +1,7 @@
-"""The web application: its routes, and what becomes of errors. It never writes to the archive."""
+"""The web application: its routes, and what becomes of errors. Only `admin/` changes anything."""
 
-import mimetypes
 from concurrent.futures import wait
-from importlib.resources import files
+from typing import TYPE_CHECKING
 
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
@@ -24,7 +23,7 @@ from archiver.errors import (
     sentence,
 )
 from archiver.server.background import Refreshed
-from archiver.server.context import Shared, notice
+from archiver.server.context import Shared, notice, static_file
 from archiver.server.dashboard import crawls, overview, search, sites, timeline
 from archiver.server.dashboard.activity import read_activity
 from archiver.server.dashboard.figures import count_totals
@@ -37,6 +36,9 @@ from archiver.server.origins.names import Wildcards
 from archiver.server.protocols import cdx, objects
 from archiver.server.replay import page, refusals
 from archiver.server.replay.content import Contents
+
+if TYPE_CHECKING:
+    from archiver.server.admin.context import Admin
 
 _HEAD_START = 3  # seconds for the figures, so that the first visitor finds them ready
 _FOR_PROGRAMS = ("/cdx", "/timemap/", "/objects/", "/frame/banner")
@@ -56,24 +58,25 @@ def _failed(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         status, heading = error.status_code, error.detail
         text = "There is no such page." if status == 404 else "This server only reads."
+        if status == 405 and request.app.state.admin:
+            text = "This address cannot be opened in that way. Go back, and use the page's form."
     if request.url.path.startswith(_FOR_PROGRAMS):
         response: Response = JSONResponse({"message": text}, status)
     else:
         response = notice(request, status, heading, text)
     if status == 405:
-        response.headers["Allow"] = "GET, HEAD"
+        is_form = request.url.path.startswith("/admin/") and request.method in ("GET", "HEAD")
+        response.headers["Allow"] = "POST" if is_form else "GET, HEAD"
     return response
 
 
 def _static(request: Request) -> Response:
-    # Not StaticFiles, which cannot read from a zipped package.
-    for file in files("archiver.server").joinpath("static").iterdir():
-        if file.name == request.path_params["name"]:
-            return Response(file.read_bytes(), media_type=mimetypes.guess_type(file.name)[0])
-    raise HTTPException(404)
+    return static_file("archiver.server", request.path_params["name"])
 
 
-def make_app(archive: Archive, configuration: Configuration) -> Starlette:
+def make_app(
+    archive: Archive, configuration: Configuration, admin: "Admin | None" = None
+) -> Starlette:
     """The application. It starts to index the catalog and to count the overview's figures."""
     settings = configuration.settings
     routes = {
@@ -100,10 +103,18 @@ def make_app(archive: Archive, configuration: Configuration) -> Starlette:
     has_origins = (configuration.shared | configuration.given).get("replay_scripts", True)
     if has_origins:
         middleware.insert(0, Middleware(Origins, wildcards=wildcards))
+    controls = []
+    if admin:  # a server that only reads does not even load the code that writes
+        from archiver.server.admin.controls import Controls
+        from archiver.server.admin.routes import routes as admin_routes
+
+        controls = admin_routes()
+        middleware.append(Middleware(Controls))
     app = Starlette(
         routes=[
             *(Route(path, handler) for path, handler in routes.items()),
             Route("/web/{rest:path}", page.replay_form, methods=["POST"]),
+            *controls,
         ],
         middleware=middleware,
         exception_handlers=dict.fromkeys((ArchiverError, HTTPException, OSError), _failed),
@@ -120,6 +131,7 @@ def make_app(archive: Archive, configuration: Configuration) -> Starlette:
     )
     app.state.contents = Contents(reader)
     app.state.wildcards = wildcards if has_origins else None
+    app.state.admin = admin
     app.state.owners = Owners()
     wait([totals.start(lookup.edition)], _HEAD_START)
     return app

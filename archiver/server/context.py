@@ -1,15 +1,18 @@
 """What every request handler needs: the archive, and the ways to answer with a page."""
 
+import mimetypes
 import re
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache, cached_property
+from importlib.resources import files
 from typing import Any
 from urllib.parse import quote_from_bytes, urlencode
 
 import jinja2
+from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import HTMLResponse
+from starlette.responses import HTMLResponse, Response
 
 from archiver.archive.core import Archive
 from archiver.archive.lookup import Lookup
@@ -35,10 +38,10 @@ from archiver.web.urls import normalize, redact
 _VISIBLE = bytes(range(0x21, 0x7F))
 
 
-@dataclass(frozen=True)
+@dataclass
 class Shared:
     archive: Archive
-    configuration: Configuration
+    configuration: Configuration  # with --admin, its collections follow the file
     settings: Settings
     reader: ArchiveReader
     lookup: Lookup  # the reader's, for the state of the index
@@ -135,8 +138,9 @@ def _no_controls(place: str, **values: Any) -> str:
 @cache
 def templates() -> jinja2.Environment:
     """The pages' templates, which escape every value that they are given."""
+    admin = jinja2.PrefixLoader({"admin": jinja2.PackageLoader("archiver.server.admin")})
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("archiver.server"),
+        loader=jinja2.ChoiceLoader([jinja2.PackageLoader("archiver.server"), admin]),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         finalize=_shown,
@@ -158,6 +162,14 @@ def page(request: Request, name: str, status: int = 200, /, **values: Any) -> HT
     # A live site that opened the tab must not exchange messages with an archived page in it. All
     # our pages say so, because a browser starts a new process wherever this header changes.
     return HTMLResponse(html, status, {"Cross-Origin-Opener-Policy": "same-origin"})
+
+
+def static_file(package: str, name: str) -> Response:
+    """A file in a package's `static`. Not StaticFiles, which cannot read from a zipped package."""
+    for file in files(package).joinpath("static").iterdir():
+        if file.name == name:
+            return Response(file.read_bytes(), media_type=mimetypes.guess_type(name)[0])
+    raise HTTPException(404)
 
 
 def notice(request: Request, status: int, heading: str, text: str, **more: Any) -> HTMLResponse:

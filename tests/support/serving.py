@@ -31,10 +31,10 @@ def words(answer, within="body", status=200):
     return " ".join(word for element in found for word in element.text(separator=" ").split())
 
 
-def ask(port, path, headers=None, method="GET"):
+def ask(port, path, headers=None, method="GET", body=None):
     """Follows no redirect, and sends the path as it is written."""
     with closing(http.client.HTTPConnection("127.0.0.1", port, timeout=60)) as connection:
-        connection.request(method, path, headers=headers or {})
+        connection.request(method, path, body, headers or {})
         response = connection.getresponse()
         return Answer(response.status, response.headers, response.read())
 
@@ -47,11 +47,12 @@ class Served:
     def __enter__(self):
         self._folder = tempfile.TemporaryDirectory()
         self._log = tempfile.TemporaryFile("w+")
-        env = {"XDG_CACHE_HOME": self._folder.name}
-        self._process = start(*self._arguments, stderr=self._log, env=env, **self._options)
+        env = {"XDG_CACHE_HOME": self._folder.name} | self._options.get("env", {})
+        self._process = start(*self._arguments, stderr=self._log, **self._options | {"env": env})
         line = self._process.stdout.readline()
         assert line, self.log()
         self.url = json.loads(line)["url"].rstrip("/")
+        self.admin_url = json.loads(line).get("admin_url")
         self.port = int(self.url.rpartition(":")[2])
         return self
 

@@ -1,0 +1,1 @@
+"""The controls of `serve --admin`: the only part of the server that changes anything."""

@@ -1,0 +1,128 @@
+"""Captures are hidden and erased only after a preview, and an erasure only when confirmed."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+import archiver
+from archiver.archive.core import Archive
+from archiver.config.load import load
+from tests.support.archives import Page, add_segment
+from tests.support.cli import wait_for
+from tests.support.in_process import call_json
+from tests.support.librarian import at_work
+
+ADA = "https://town.example/people/ada-lovelace"
+PAGES = [
+    Page(ADA, b"<p>Ada lives at number 7"),
+    Page(f"{ADA}/cat", b"<p>A cat"),
+    Page("https://mirror.example/print", b"<p>Ada lives at number 7"),
+    Page("https://town.example/", b"<p>Town"),
+]
+
+
+def urls():
+    return {row.url for row in archiver.open_archive(load({}).settings.archive).captures()}
+
+
+@pytest.fixture
+def town(archive):
+    add_segment(archive, PAGES)
+    return archive
+
+
+def preview_erasing(librarian, address=ADA):
+    librarian.open("/admin/removal")
+    librarian.fill("Address", address)
+    librarian.fill("Reason", "Request 12")
+    librarian.press("Preview erasing")
+
+
+def confirm(librarian, word="erase"):
+    librarian.fill("Type “erase” to confirm", word)
+    librarian.press("Erase for good")
+
+
+def test_a_page_is_hidden_with_its_copy_and_shown_again(town, librarian):
+    librarian.open("/url", url=ADA)
+    librarian.checks_page()
+    librarian.press("Hide or erase it")
+    librarian.fill("Reason", "She asked")
+    librarian.press("Preview hiding")
+    librarian.sees("Hide 1 capture?")
+    librarian.sees("https://mirror.example/print")
+    librarian.checks_page()
+    assert len(urls()) == 4
+    librarian.choose("Hide these too")
+    librarian.press("Hide them")
+    librarian.sees("She asked", "#blocks")
+    librarian.checks_page()
+    assert urls() == {f"{ADA}/cat", "https://town.example/"}
+    wait_for(lambda: librarian.server.get(f"/web/2026/{ADA}").status == 451)
+    librarian.press(f"Show again {ADA}")
+    assert len(urls()) == 4
+
+
+def test_a_whole_site_is_hidden(town, librarian):
+    librarian.open("/admin/removal")
+    librarian.fill("Address", "town.example")
+    librarian.choose("Every address that begins with it")
+    librarian.press("Preview hiding")
+    librarian.sees("Hide 3 captures?")
+    librarian.press("Hide them")
+    assert urls() == {"https://mirror.example/print"}
+
+
+def test_an_erasure_needs_its_word_and_leaves_no_trace_in_the_controls(town, librarian):
+    preview_erasing(librarian)
+    librarian.sees("Erase 1 capture for good?")
+    librarian.sees("https://mirror.example/print", "#copies")
+    librarian.checks_page()
+    confirm(librarian, "yes")
+    librarian.sees("Nothing was erased")
+    assert len(urls()) == 4
+    confirm(librarian)
+    librarian.sees(re.compile(r"1 capture\s+erased"), "#erasures")
+    (erasure,) = call_json("erase", "--list")
+    assert (erasure["state"], erasure["reason"]) == ("done", "Request 12")
+    assert urls() == {page.url for page in PAGES[1:]}
+    files = [path for path in Path("archive/.work/admin").rglob("*") if path.is_file()]
+    assert len(files) > 3 and not [path for path in files if b"lovelace" in path.read_bytes()]
+
+
+def test_no_more_is_erased_than_the_preview_showed(town, librarian):
+    preview_erasing(librarian)
+    add_segment(town, [Page(ADA, b"<p>Another version")], crawl="c2")
+    confirm(librarian)
+    librarian.sees("The archive has changed since the preview")
+    librarian.sees("Erase 2 captures for good?")
+    assert call_json("erase", "--list") == []
+
+
+def test_a_pattern_for_everything_is_refused(town, client):
+    fields = {"address": ".*", "extent": "pattern", "confirmation": "erase"}
+    for path in ("preview", "hide", "erase"):
+        answer = client.post(f"/admin/removal/{path}", fields)
+        assert answer.status == 400 and "every URL" in answer.text
+    assert len(urls()) == 4
+
+
+def test_a_cold_capture_is_priced_hidden_at_once_and_erased_after_its_restore(tab, s3):
+    add_segment(Archive.open(s3.location, create=True), PAGES)
+    s3.freeze("web/raw/")
+    with at_work(tab, "-s", "max_restore=1", archive=s3.location) as librarian:
+        preview_erasing(librarian)
+        librarian.sees("This is over the budget")
+        assert librarian.tab.get_by_role("button", name="Erase for good").count() == 0
+    with at_work(tab, archive=s3.location) as librarian:
+        preview_erasing(librarian)
+        librarian.sees(re.compile(r"Price\s*\$.*48 h", re.S))
+        assert s3.restores() == []
+        confirm(librarian)
+        assert ADA not in urls()
+        librarian.sees("It waits for the restore of 1 object", "#erasures")
+        s3.finish_restores()
+        librarian.press("Carry on")
+        librarian.sees(re.compile(r"1 capture\s+erased"), "#erasures")
+    assert len(s3.restores()) == 1 and call_json("erase", "--list")[0]["state"] == "done"
