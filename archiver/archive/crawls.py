@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Any
 
 from archiver.errors import UsageError
-from archiver.store.base import Store
+from archiver.store.base import ObjectInfo, Store
 from archiver.store.documents import read_document, update_document
 from archiver.times import from_iso
 
@@ -152,11 +152,16 @@ def find_crawl(store: Store, collection: str | None, crawl: str | None) -> Crawl
     return record
 
 
+def crawl_objects(store: Store) -> list[ObjectInfo]:
+    """The listing of all records, which changes when any of them does."""
+    return [info for info in store.list(_PREFIX) if info.key.endswith(".json")]
+
+
 def list_crawls(
     store: Store, most: int = 100, collections: Container[str] | None = None
 ) -> list[CrawlRecord]:
     """The crawls that changed last, newest first: those of `collections`, or of any."""
-    keys = [info for info in store.list(_PREFIX) if info.key.endswith(".json")]
+    keys = crawl_objects(store)
     if collections is not None:
         keys = [info for info in keys if info.key.split("/")[1] in collections]
     keys.sort(key=lambda info: info.modified, reverse=True)

@@ -128,8 +128,9 @@ def execute(arguments: list[str]) -> int:
 def main() -> None:
     panics.hide()
     code = execute(sys.argv[1:])
-    if _split(sys.argv[1:])[0] == "crawl":
-        # All is committed. A thread that is stuck in DNS or on the store must not delay the exit.
+    if _split(sys.argv[1:])[0] in ("crawl", "serve"):
+        # All is committed. A thread that is stuck in DNS or on the store must not delay the exit,
+        # and one that is still in a query would crash the interpreter as that shuts down.
         sys.stderr.flush()
         os._exit(code)
     sys.exit(code)

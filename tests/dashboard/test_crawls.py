@@ -107,7 +107,7 @@ def running(site, *arguments):
     site["/"] = links("/dead", "/drafts/a", "/1")
     site["/robots.txt"] = text("User-agent: *\nDisallow: /drafts/")
     site.default = endless
-    crawler = start_crawl(site.url(), "--crawl-id", "c", "-s", "traps=false", *arguments)
+    crawler = start_crawl(site.url(), "--crawl-id", "c", *arguments)
     try:
         yield
     except BaseException:

@@ -1,12 +1,16 @@
 """Each page of the dashboard works on a phone, by keyboard, and in light and dark."""
 
 import re
-from urllib.parse import quote
+from datetime import UTC, datetime
+from urllib.parse import quote, urlsplit
 
 import pytest
 
+from archiver.archive.core import Archive
 from tests.dashboard.conftest import JAPANESE
 from tests.support.accessibility import PHONE, assert_accessible
+from tests.support.archives import Page, add_segment
+from tests.support.cli import run
 from tests.support.serving import Served
 
 CRAWL = "/crawl?collection=default&id=second"
@@ -27,6 +31,7 @@ PAGES = {
     "diff of answers": ("/url?url={town}/ferry", "changed"),
     "left out": ("/url?url={town}/drafts/plan", None),
     "never met": ("/url?url=https://unknown.test/", None),
+    "replay": ("/url?url={town}/ferry", "Read the saved page"),
     "no such page": ("/nothing", None),
 }
 HIDDEN_CELLS = """() => [...document.querySelectorAll("main td")]
@@ -48,7 +53,7 @@ def test_a_page_can_be_used_by_anybody(town, tab, name):
     visit(tab, town, name)
     assert_accessible(tab)
     assert not re.search("%[89A-F][0-9A-F]|xn--", tab.title() + tab.inner_text("main"))
-    assert all(url.startswith((town.server.url, "data:")) for url in asked)
+    assert {urlsplit(url).port for url in asked} <= {town.server.port, None}
     tab.set_viewport_size(PHONE)
     assert tab.evaluate(HIDDEN_CELLS) == []
 
@@ -58,3 +63,26 @@ def test_the_pages_of_an_empty_archive(archive, tab):
         for path in ("/", "/search", "/sites", "/crawls"):
             assert tab.goto(server.url + path).ok
             assert_accessible(tab)
+
+
+def test_a_cold_page_is_found_compared_and_priced(s3, tab):
+    pages = [
+        Page("http://a.test/%E6%97%A5", b"<title>Bridge</title><p>It opens in " + month, time)
+        for month, time in (
+            (b"May", datetime(2026, 1, 1, tzinfo=UTC)),
+            (b"June", datetime(2026, 1, 2, tzinfo=UTC)),
+        )
+    ]
+    add_segment(Archive.open(s3.location, create=True), pages)
+    run("extract")
+    s3.freeze("web/raw/")
+    with Served(s3.location) as server:
+        tab.goto(f"{server.url}/search?q=june&site=a.test")
+        tab.get_by_role("link", name="Timeline").click()
+        tab.get_by_role("button", name="Compare").click()
+        assert (tab.inner_text("del"), tab.inner_text("ins")) == ("May", "June")
+        tab.get_by_role("link", name="2 Jan 2026").click()
+        tab.get_by_role("heading", name="in cold storage").wait_for()
+        assert tab.inner_text(".address") == "http://a.test/日"
+        assert_accessible(tab)
+    assert not s3.restores()

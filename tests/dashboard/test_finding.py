@@ -125,6 +125,10 @@ def test_a_pasted_address_gets_an_answer(town, pasted, expected):
     assert expected in words(answer, status=answer.status)
 
 
+def test_a_filter_is_not_taken_for_a_host_and_a_port(town):
+    assert "Did you mean" not in words(town.server.get("/search", q="year:2026"))
+
+
 def test_every_site_can_be_browsed(archive, tab):
     pages = [Page(f"https://site{n:03}.test/", b"x", title=f"Site {n}") for n in range(120)]
     add_segment(archive, [*pages, Page("https://www.site077.test/more", b"y", title="More")])

@@ -65,7 +65,7 @@ def test_a_hidden_site_takes_no_place_in_a_list(archive):
 def test_an_unpublished_error_does_not_mark_a_page_as_gone(archive):
     add_segment(archive, [Page("http://a.test/", b"<p>tide", day(1))], "news")
     add_segment(archive, [Page("http://a.test/", b"", day(2), status=404)], "members")
-    paths = ("/search", "/search?q=tide", "/url?url=http://a.test/", "/web/20260101/http://a.test/")
+    paths = ("/search", "/search?q=tide", "/url?url=http://a.test/", "/web/20251231/http://a.test/")
     with Served() as keeper, Served("archive", "--collection", "news") as server:
         for path in paths:
             wait_for(lambda path=path: "gone from its site" in keeper.get(path).text.lower())

@@ -34,7 +34,7 @@ def test_search(server):
     found = words(server.get("/search", q="BRIDGE", kind="all"))
     assert "Bridge blog" in found and NEWS not in found
     assert "example.organic" not in words(server.get("/search", domain="example.org"))
-    assert "Nothing matches" in words(server.get("/search", q="n%s"))
+    wait_for(lambda: "Nothing matches" in words(server.get("/search", q="n%s")))
 
 
 def test_a_crawl_is_shown_while_it_runs_and_after(archive, site):

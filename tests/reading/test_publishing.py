@@ -97,6 +97,7 @@ def about_a_capture(server, row):
 def about_the_archive(server):
     wait_for(lambda: "Largest sites" in server.get("/").text)
     wait_for(lambda: "a.test" in server.get("/sites").text)
+    wait_for(lambda: "being built" not in server.get("/search", q="a.test").text)
     return {
         "/": server.get("/"),
         "/live": server.get("/live"),
@@ -153,8 +154,8 @@ def test_no_route_shows_anything_of_another_collection(archive, has_index):
         assert "forbidden" in answers["a URL that was left out"].text
         assert "/logo" in server.get("/search", q="shared").text
         for query in ({"q": "zebra"}, {"q": "collection:members"}, {"collection": "members"}):
-            assert "a.test" not in server.get("/search", **query).text
-        assert "a.test" not in server.get("/search", q="zebra", collection="members").text
+            assert SITE not in server.get("/search", **query).text
+        assert SITE not in server.get("/search", q="zebra", collection="members").text
 
 
 def test_without_the_option_the_same_questions_get_the_secrets(archive):

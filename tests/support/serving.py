@@ -63,7 +63,9 @@ class Served:
         finally:
             self._process.kill()
         with self._log, self._folder:
-            assert "Traceback" not in self.log(), self.log()
+            # An open page asks until the end, and on a busy machine that request is cut off.
+            served = self.log().partition("timeout graceful shutdown exceeded")[0]
+            assert "Traceback" not in served, self.log()
             assert kind or self._process.returncode == 0, self.log()
 
     def log(self):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from archiver.archive import browsing
-from archiver.archive.crawls import CrawlRecord, list_crawls
+from archiver.archive.crawls import CrawlRecord, crawl_objects, list_crawls
 from archiver.archive.lookup import Lookup
 from archiver.archive.reader import ArchiveReader
 from archiver.archive.setups import read_setup
@@ -20,6 +20,7 @@ from archiver.display import plural
 from archiver.server.background import Refreshed
 from archiver.server.dashboard import labels
 from archiver.server.dashboard.activity import OUTCOMES, Reasons
+from archiver.store.base import ObjectInfo
 from archiver.times import timestamp
 from archiver.web.urls import split_url
 
@@ -62,10 +63,8 @@ class Listings:
     def __init__(self, reader: ArchiveReader, lookup: Lookup, erasures: list[str]) -> None:
         self._reader, self._lookup, self._archive = reader, lookup, reader.archive
         self._last_erasure = max(erasures, default="")  # an id begins with its time
-        store = self._archive.store
-        self._records = Refreshed(
-            lambda: list_crawls(store, collections=reader.published), life=5 * store.remote
-        )
+        self._records = Refreshed(self._read_records, life=0)
+        self._objects: list[ObjectInfo] = []
         self._holdings = Refreshed(self._read_holdings, _UNTIL_A_CHANGE)
         self._all_names = Refreshed(self._read_names, _UNTIL_A_CHANGE)
         self._tallies = Refreshed(
@@ -89,11 +88,18 @@ class Listings:
         pages = catalog.newest_pages(query, last.date().isoformat(), _RECENT) if last else []
         return Holdings(sites, names, [*reader.visible(pages)])
 
+    def _read_records(self) -> list[CrawlRecord]:
+        """An open page asks every two seconds, and S3 charges for each record that is read."""
+        store = self._archive.store
+        if (objects := crawl_objects(store)) != self._objects:
+            self._listed = list_crawls(store, collections=self._reader.published)
+            self._objects = objects
+        return self._listed
+
     def records(self, patience: float = 0.1) -> list[CrawlRecord]:
         """The latest crawls, newest first."""
         found = self._records.get(patience)
-        self._listed = (self._records.get(_FIRST_WAIT) or []) if found is None else found
-        return self._listed
+        return (self._records.get(_FIRST_WAIT) or []) if found is None else found
 
     def name(self, record: CrawlRecord) -> str:
         """The sites of the crawl's seeds, or else its collection."""

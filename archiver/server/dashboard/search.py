@@ -18,6 +18,7 @@ from archiver.server.dashboard.listings import key_of
 from archiver.server.dashboard.results import text_results
 from archiver.server.dashboard.whereabouts import whereabouts
 from archiver.web.seed_table import tidy
+from archiver.web.urls import host_of
 
 _PAGE = 50
 _WITH_SCHEME = re.compile(r"(?:https?|ftp)://", re.I)
@@ -43,6 +44,8 @@ def _pasted(own: Shared, text: str) -> tuple[str | None, bool]:
             return url_named(replayed[1]), True
     if has_scheme and " " not in text:
         return url, True
+    if "." not in host_of(url):  # such as `year:2026`
+        return None, False
     # `node.js` could be a host, so a name alone is taken for one only if a crawl has met it.
     known = whereabouts(own, url)
     return url, bool(known.entry or known.waiting)
