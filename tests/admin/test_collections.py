@@ -224,6 +224,13 @@ def test_a_collection_from_the_command_line_is_set_up_and_removed(librarian, sit
     assert read_config(FILE).collections == {} and len(captures()) == 2
 
 
+def test_a_seed_with_a_comma_survives_an_edit(client):
+    seed = "https://town.example/map/,48.2"
+    FILE.write_text(f'[collections.town]\nseeds = ["{seed}"]')
+    client.save(name="town", seeds=f"{seed}\r\ntown.example/news/")
+    assert table("town")["seeds"] == [seed, "https://town.example/news/"]
+
+
 def test_a_broken_file_is_named_and_never_overwritten(client):
     FILE.write_text("[collections.town\n")
     assert "archiver.toml is not TOML" in client.get("/admin").text

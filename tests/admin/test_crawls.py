@@ -48,7 +48,7 @@ def test_a_crawl_is_watched_live_and_a_trap_is_excluded_from_there(librarian, en
     librarian.sees("Started a crawl of town.")
     assert librarian.tab.locator(":focus").input_value() == "half typed"
 
-    librarian.press(re.compile(r"Exclude .*/calendar/#"))
+    librarian.press(f"Exclude 127.0.0.1:{endless.port}/calendar/#")
     librarian.sees_phase("finished")
     librarian.sees("Excluded by a pattern", "#left-out")
     assert "/about.html" in endless.targets() and len(endless.hits) < 1000
@@ -193,7 +193,7 @@ def test_a_fleet_on_redis_and_s3_is_started_steered_and_patched(tab, endless, re
             librarian.sees("Read the capture")
             assert call_json("status", *fleet)["crawls"][0]["state"] == "paused"
             librarian.press("Resume")
-            librarian.press(re.compile(r"Exclude .*/\*\.html"))
+            librarian.press(f"Exclude 127.0.0.1:{endless.port}/*.html")
             librarian.unfold("Stop for good")
             librarian.press("Stop this crawl")
             librarian.sees_phase("stopped")
@@ -217,7 +217,7 @@ def test_a_crawl_is_started_on_scrapyd(tab, endless, redis_server, tmp_path_fact
         librarian.start("town")
         librarian.sees_phase("running")
         (job,) = node.call("listjobs")["running"]
-        librarian.press(re.compile(r"Exclude .*/calendar/#"))
+        librarian.press(f"Exclude 127.0.0.1:{endless.port}/calendar/#")
         librarian.sees_phase("finished")
         node.wait_until_finished(job["id"])
     assert captures(url=endless.url("/about.html"))

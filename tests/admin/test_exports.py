@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 
 from archiver.archive.core import Archive
-from archiver.store.prices import dollars
 from tests.support.archives import Page, add_segment
 from tests.support.cli import wait_for
 from tests.support.in_process import call_json
@@ -84,7 +83,9 @@ def test_a_cold_site_is_priced_restored_and_exported_across_a_restart(tab, cold)
         librarian.sees("1 file must first be restored")
         librarian.checks_page()
         assert cold.restores() == [] and planned["cost_usd"] > 0
-        librarian.press(f"Export for {dollars(planned['cost_usd'])}")
+        price = librarian.tab.locator("[name=price]").input_value()
+        assert float(price) == pytest.approx(planned["cost_usd"])
+        librarian.press("Export for under 1¢")
         librarian.sees("restoring from cold storage")
         wait_for(cold.restores)
         librarian.press(re.compile("Cancel"))

@@ -145,8 +145,11 @@ class CollectionForm:
         typed, listed = [*spelt], self.listed_seeds()
         earlier = [*typed, *listed]
         if text is not None:
-            seeds = typed_seeds(text)
-            typed = seeds.urls
+            # A line that was there stays as it is, even if it looks like a row of a table.
+            meant, lines = {seed: url for url, seed in spelt.items()}, text.split("\n")
+            seeds = typed_seeds("\n".join("" if line.strip() in meant else line for line in lines))
+            kept = [meant[line.strip()] for line in lines if line.strip() in meant]
+            typed = [*dict.fromkeys(kept + seeds.urls)]
             edit.changes["seeds"] = [spelt.get(url, url) for url in typed] or None
             if seeds.rows:
                 edit.notes.append(

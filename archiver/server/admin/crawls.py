@@ -20,6 +20,7 @@ from archiver.server.admin.progress import Progress, progress_of, under_way
 from archiver.server.admin.seeds import admit_seeds, refuse_private, typed_seeds
 from archiver.state.locate import open_state
 from archiver.times import now
+from archiver.web.seeds import parse_seed
 
 _MOST_PATCHED = 100  # addresses that can be named at once
 _STEERED = ("delay", "max_pages")
@@ -157,9 +158,10 @@ def stop(call: Call) -> Response:
 
 
 def patch(call: Call) -> Response:
-    """Fetches the crawl's gaps, or also what a limit left out, or else the `urls`."""
+    """Fetches the crawl's gaps, or also what a limit left out, or else named addresses."""
     with call.admin.starting:
-        crawl, urls, more = progress_of(call), typed_seeds(call["urls"]).urls, []
+        crawl, more = progress_of(call), []
+        urls = [parse_seed(call["url"])] if call["url"] else typed_seeds(call["urls"]).urls
         if crawl.phase != "ended":
             raise UsageError("A crawl can be patched once it, and any earlier patch, has ended.")
         if len(urls) > _MOST_PATCHED:

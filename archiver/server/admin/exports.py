@@ -100,7 +100,8 @@ def start(call: Call) -> Response:
         arguments += [f"--output={folder / form.file_name}", *form.arguments()]
         is_cold = "yes" if call["is_cold"] else ""
         call.start_job(arguments, about | {"is_cold": is_cold}, folder)
-    return call.done(f"Started the export of {form.title}, at {dollars(shown)}.", "/admin/exports")
+    cost = f", for {dollars(shown)}" if shown >= 0.01 else ""
+    return call.done(f"Started the export of {form.title}{cost}.", "/admin/exports")
 
 
 def _job(call: Call) -> Job:
