@@ -155,7 +155,7 @@ def test_an_edit_keeps_the_comments_and_what_no_form_shows(librarian):
     librarian.fill("Seeds", "town.example/council/\nhttps://town.example/new/")
     librarian.fill("Most data", "3GB")
     librarian.press("Save the collection")
-    assert FILE.read_text() == BY_HAND.replace("/old/", "/new/").replace("'2GB'", '"3GB"')
+    assert FILE.read_text() == BY_HAND.replace("/old/", "/new/").replace("2GB", "3GB")
 
 
 def test_an_edit_does_not_undo_somebody_elses(librarian):

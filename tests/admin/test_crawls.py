@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from tests.support.cli import finish, run, start, wait_for
-from tests.support.crawls import captures
+from tests.support.crawls import captures, urls
 from tests.support.in_process import call, call_json
 from tests.support.librarian import at_work, end_jobs
 from tests.support.scrapyd import scrapyd_node
@@ -169,10 +169,10 @@ def test_what_a_limit_left_out_is_fetched_and_a_trap_is_kept_out(librarian, endl
     librarian.press("Quality report")
     librarian.sees("/calendar/#", "#traps")
     librarian.checks_page()
-    before = len(captures())
+    before = len(urls())
     librarian.press(re.compile("Fetch them"))
     librarian.sees("The last patch has ended")
-    assert len(captures()) == before + 3
+    assert len(urls()) == before + 3
     librarian.press("Quality report")
     librarian.press(re.compile("Exclude from later crawls"))
     endless.hits.clear()

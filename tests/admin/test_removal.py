@@ -117,7 +117,7 @@ def test_a_cold_capture_is_priced_hidden_at_once_and_erased_after_its_restore(ta
         assert librarian.tab.get_by_role("button", name="Erase for good").count() == 0
     with at_work(tab, archive=s3.location) as librarian:
         preview_erasing(librarian)
-        librarian.sees(re.compile(r"Price\s*\$.*48 h", re.S))
+        librarian.sees(re.compile(r"Price\s*Under 1¢.*48 h", re.S))
         assert s3.restores() == []
         confirm(librarian)
         assert ADA not in urls()

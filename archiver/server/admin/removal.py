@@ -117,7 +117,7 @@ def hide(call: Call) -> Response:
     blocks.add_block(store, pattern, hide=True, note=call["reason"] or None)
     if copies:
         blocks.hide_copies(store, pattern, copies)
-    also = f", with its copies at {len(copies):,} more" if copies else ""
+    also = f", and its copies ({len(copies):,})" if copies else ""
     return call.done(f"Hidden and blocked: {meaning_of(pattern)}{also}", "/admin/removal")
 
 
