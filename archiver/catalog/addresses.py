@@ -82,7 +82,8 @@ class AddressSearch:
 
     def is_on_host(self, url: str) -> bool:
         """Whether a URL of the domain that is searched is also on the host, if one is named."""
-        return all(re.match(on_host(host), url) for host in each(self.query.host) if host)
+        host = self.query.host
+        return not isinstance(host, str) or bool(re.match(on_host(host), url))
 
     def covers(self, row: Capture) -> bool:
         """Whether a capture is in the collections, crawls and period that are searched."""
