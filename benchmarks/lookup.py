@@ -1,80 +1,49 @@
-"""Times URL lookups and the dashboard of `archiver serve`, over HTTP, on a large catalog.
+"""Times URL lookups and every page of the dashboard, over HTTP, on a large catalog.
 
-The catalog is synthetic: URLs on a Zipf mix of domains, each captured at its own interval. Only
-its rows are written, except for one real page, whose daily captures time a whole replay.
+The archive is that of `large_catalog`. Where a page takes a site, a crawl or words, each request
+draws them anew. It exits with 1 if a page misses the target.
 """
 
 import argparse
-import hashlib
 import http.client
 import json
 import random
+import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
-import uuid
-from collections.abc import Callable, Iterable
-from datetime import UTC, datetime, timedelta
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
 from pathlib import Path
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote, urlencode, urlsplit
+
+import psutil
 
 from archiver.archive.core import Archive
-from archiver.capture import Capture
-from archiver.web.urls import domain_of, surt_of
+from benchmarks.large_catalog import COLLECTIONS, HTML, REAL, SITES, START, WORDS, build
 from tests.support.archives import Page, add_segment
 
-START = datetime(2026, 1, 1, tzinfo=UTC)
-REAL = "https://real.example/"
-HTML = b"<title>Real</title>" + b'<p>Some words, and <a href="/next">a link</a>.</p>' * 200
-
-
-def make_day(day: int, count: int, urls: list[str], last: dict[str, Capture]) -> list[Capture]:
-    """Half of a day's URLs are fetched every day, and the others in turn."""
-    daily, rare, rows = urls[: count // 2], urls[count // 2 :], []
-    turn = [rare[(day * count + n) % len(rare)] for n in range(count - len(daily))]
-    for number, url in enumerate([*daily, *turn]):
-        when = START + timedelta(day, 86_000 * number / count)
-        names = ("response", f"<{uuid.uuid4().urn}>", f"collection-{number % 4}", f"crawl-{day}")
-        row = Capture(url, surt_of(url), domain_of(url), when, *names, f"raw/{day}.warc.gz")
-        row.status, row.mime, row.method, row.size = 200, "text/html", "GET", 40_000
-        row.title, row.offset = f"Article {number} of {row.domain}", number * 9000
-        if (first := last.get(url)) and random.random() < 0.7:
-            row.type, row.digest, row.length = "revisit", first.digest, 600
-            row.refers_to, row.refers_to_url, row.refers_to_time = first.record_id, url, first.time
-        else:
-            row.digest = "sha256:" + hashlib.sha256(row.record_id.encode()).hexdigest()
-            row.length, last[url] = 8500, row
-        row.span_offset, row.span_length = row.offset, row.length + 400
-        rows.append(row)
-    return rows
-
-
-def build(archive: Archive, captures: int, days: int) -> list[str]:
-    count = max(captures // days, 2)
-    sites = random.choices(range(1000), [1 / rank for rank in range(1, 1001)], k=count * 10 + 1)
-    urls = [f"https://www.site{s}.example/news/article-{n}.html" for n, s in enumerate(sites)]
-    last: dict[str, Capture] = {}
-    original, fetched = None, []
-    for day in range(days):
-        archive.catalog.append(rows := make_day(day, count, urls, last))
-        fetched += [row.url for row in random.sample(rows, min(count, 100))]
-        [row] = add_segment(archive, [Page(REAL, HTML, START + timedelta(day), original=original)])
-        original = original or row
-    return fetched
+TARGET = 0.5  # seconds, for the 95th percentile of each page
+_UNSETTLED = (b"catching up", b"Counting", b"being counted", b"being built", ">…<".encode())
 
 
 class Client:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, server: int) -> None:
+        self._server = psutil.Process(server)
         self._connection = http.client.HTTPConnection(urlsplit(url).netloc)
 
-    def get(self, path: str) -> tuple[float, bytes]:
+    def get(self, path: str, status: int = 200) -> tuple[float, bytes]:
+        """A redirect is followed, and both requests are timed."""
         started = time.perf_counter()
-        self._connection.request("GET", path)
+        self._connection.request("GET", path, headers={"Accept": "text/html"})
         response = self._connection.getresponse()
         body = response.read()
-        if response.status != 200 or not body:
+        if response.status == 302:
+            body = self.get(response.headers["Location"], status)[1]
+        elif response.status != status or not body:
             raise SystemExit(f"{path} gave {response.status} and {len(body)} bytes")
         return time.perf_counter() - started, body
 
@@ -84,36 +53,141 @@ class Client:
             time.sleep(0.2)
         return time.perf_counter() - started
 
-    def report(self, name: str, paths: Iterable[str]) -> None:
-        times = [self.get(path)[0] * 1000 for path in paths]
+    def report(self, name: str, paths: Iterable[str], has: str = "", status: int = 200) -> float:
+        """Gives the 95th percentile. `has` is in each answer, or else nothing was shown."""
+        self._connection.close()  # the server closes one that has been idle
+        times, before = [], sum(self._server.cpu_times()[:2])
+        for path in paths:
+            took, body = self.get(path, status)
+            if has.encode() not in body:
+                raise SystemExit(f"{path} lacks {has!r}")
+            times.append(took)
+        median = statistics.median(times)
         p95 = statistics.quantiles(times, n=20, method="inclusive")[-1]
-        print(f"{name}: median {statistics.median(times):.1f} ms, 95th percentile {p95:.1f} ms")
+        cpu = (sum(self._server.cpu_times()[:2]) - before) / len(times)
+        print(
+            f"{name}: median {median * 1000:.1f} ms, 95th percentile {p95 * 1000:.1f} ms, "
+            f"mean CPU {cpu * 1000:.0f} ms"
+        )
+        return p95
 
 
 def settled(page: bytes) -> bool:
-    return not any(sign in page for sign in (b"catching up", b"Counting", b"being counted"))
+    return not any(sign in page for sign in _UNSETTLED)
 
 
-def measure(archive: Archive, client: Client, urls: list[str], lookups: int, days: int) -> None:
-    def cdx(url: str) -> str:
-        return f"/cdx?url={quote(url)}&output=json"
+def cdx(url: str) -> str:
+    return f"/cdx?url={quote(url)}&output=json"
 
-    started = time.perf_counter()
-    client.report("Lookup before the index is built", map(cdx, random.choices(urls, k=3)))
-    client.until("/", settled)
-    print(f"The index is built after {time.perf_counter() - started:.0f} s")
-    # URLs are drawn by their captures, so most have a long history.
+
+def pages(archive: Archive, urls: list[str], days: int) -> dict[str, tuple[Callable[[], str], str]]:
+    """For each kind of page: what makes a path, and a text that the answer must have."""
+    ids = [row.record_id for row in archive.catalog.of_urls([REAL])]
+
+    def at(path: str, **query: object) -> str:
+        return f"{path}?{urlencode(query)}"
+
+    def site() -> str:
+        return f"site{int(SITES ** random.random()) - 1}.example"
+
+    def crawl() -> dict[str, str]:
+        return {"collection": random.choice(COLLECTIONS), "id": f"crawl-{random.randrange(days)}"}
+
+    def filters() -> dict[str, str]:
+        first = f"{START + timedelta(random.randrange(days) // 2):%Y-%m-%d}"
+        return {"collection": random.choice(COLLECTIONS), "from": first, "type": "html"}
+
+    def common() -> str:
+        return random.choice(WORDS[:20])
+
+    listed, marked, named = 'class="title"', "<mark>", "Linked from"
+    orders = ("name", "captures", "latest")
+    return {
+        "Overview": (lambda: "/", "Lately captured"),
+        "Sites": (lambda: at("/sites", order=random.choice(orders), page=2), listed),
+        "Browse": (lambda: at("/search", page=random.randint(1, 20)), listed),
+        "Browse a site": (lambda: at("/search", domain=site()), listed),
+        "Browse a crawl": (lambda: at("/search", crawl=crawl()["id"]), listed),
+        "Browse with filters": (lambda: at("/search", **filters()), listed),
+        "Browse documents": (lambda: at("/search", kind="documents", page=2), listed),
+        "Search of titles": (
+            lambda: at("/search", q=f"article {random.randrange(999)}", kind="all"),
+            listed,
+        ),
+        "Search for a common word": (lambda: at("/search", q=common()), marked),
+        "Search for a rare word": (lambda: at("/search", q=random.choice(WORDS[-5000:])), marked),
+        "Search with filters": (
+            lambda: at("/search", q=common(), site=site(), language="en"),
+            marked,
+        ),
+        "Search that finds nothing": (
+            lambda: at("/search", q=f"walrus{random.randrange(999)}"),
+            "Nothing matches",
+        ),
+        "A pasted URL": (lambda: at("/search", q=random.choice(urls)), "Download"),
+        "Timeline": (lambda: at("/url", url=random.choice(urls)), "Download"),
+        "Diff": (
+            lambda: at("/diff", url=REAL, a=random.choice(ids), b=random.choice(ids)),
+            "byte for byte",
+        ),
+        "Crawls": (lambda: "/crawls", "more sites"),
+        "A crawl": (lambda: at("/crawl", **crawl()), "Not found"),
+        "A crawl's errors": (lambda: at("/crawl", reason="http-404", **crawl()), named),
+        "A crawl's skips": (lambda: at("/crawl", reason="robots", page=2, **crawl()), named),
+    }
+
+
+def measure(archive: Archive, client: Client, urls: list[str], options: argparse.Namespace) -> bool:
+    """Whether every page meets the target."""
+    days, lookups, each = options.days, options.lookups, range(options.requests)
     client.report("Warm lookup, all captures of a URL", map(cdx, random.choices(urls, k=lookups)))
     stamps = (f"{START + timedelta(random.randrange(days)):%Y%m%d}" for _ in range(lookups // 5))
     client.report("Replay of a revisit", (f"/web/{stamp}/{REAL}" for stamp in stamps))
-    client.report("Timeline", (f"/url?url={quote(url)}" for url in random.choices(urls, k=20)))
-    client.report("Dashboard", ["/"] * 20)
-    client.report("Search of titles", (f"/search?q=article+{n}" for n in range(3)))
-    add_segment(archive, [Page(f"{REAL}new", HTML, START + timedelta(days))])
+    slowest = {
+        name: client.report(name, (path() for _ in each), has)
+        for name, (path, has) in pages(archive, urls, days).items()
+    }
+    missing = (f"/search?q={quote(random.choice(urls))}%3Fnew" for _ in each)
+    name = "A pasted URL that is missing"
+    slowest[name] = client.report(name, missing, "No crawl has captured", 404)
+    late = [name for name, seconds in slowest.items() if seconds > TARGET]
+    print(f"Slower than {TARGET} s: {', '.join(late) or 'no page'}")
+
+    url = f"{REAL}{time.time_ns()}"
+    add_segment(archive, [Page(url, HTML, START + timedelta(days))])
     time.sleep(1)  # less than a person takes to switch windows
-    print(f"After a commit: its capture is found in {client.get(cdx(f'{REAL}new'))[0]:.2f} s")
-    print(f"After a commit: the dashboard answers in {client.get('/')[0]:.2f} s")
+    print(f"After a commit: its capture is found in {client.get(cdx(url))[0]:.2f} s")
+    print(f"After a commit: the overview answers in {client.get('/')[0]:.2f} s")
     print(f"After a commit: its figures are new {client.until('/', settled):.2f} s later")
+    return not late
+
+
+@contextmanager
+def serving(folder: Path) -> Iterator[Client]:
+    command = [sys.executable, "-m", "archiver", "serve", "--port", "0", "--json"]
+    command += ["-s", "lookup_folder=index", "-s", "search_folder=search"]
+    started = time.perf_counter()
+    with subprocess.Popen(command, stdout=subprocess.PIPE, cwd=folder) as server:
+        try:
+            client = Client(json.loads(server.stdout.readline())["url"], server.pid)
+            ready = time.perf_counter() - started
+            took = client.until("/", lambda page: b"Counting" not in page)
+            print(f"Ready in {ready:.1f} s, and the overview has its figures {took:.2f} s later")
+            yield client
+        finally:
+            server.terminate()
+
+
+def build_indexes(folder: Path, urls: list[str]) -> None:
+    shutil.rmtree(folder / "index", ignore_errors=True)
+    with serving(folder) as client:
+        started = time.perf_counter()
+        client.report("Lookup before the index is built", map(cdx, random.choices(urls, k=3)))
+        client.until("/", settled)
+        print(f"The index is built after {time.perf_counter() - started:.0f} s")
+        took = client.until(f"/search?q={WORDS[0]}", settled)
+        print(f"The search index is up to date {took:.0f} s later")
+    (folder / "indexed").touch()
 
 
 def main() -> None:
@@ -121,32 +195,27 @@ def main() -> None:
     parser.add_argument("--captures", type=int, default=1_000_000)
     parser.add_argument("--days", type=int, default=100)
     parser.add_argument("--lookups", type=int, default=1000)
+    parser.add_argument("--requests", type=int, default=20, help="for each kind of page")
+    parser.add_argument("--keep", help="a folder for the archive and its indexes, made only once")
     options = parser.parse_args()
     random.seed(1)
-    with tempfile.TemporaryDirectory() as folder:
-        archive = Archive.open(f"{folder}/archive", create=True)
-        urls = build(archive, options.captures, options.days)
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(options.keep or scratch)
+        archive, listed = Archive.open(str(folder / "archive"), create=True), folder / "urls.txt"
+        if not listed.exists():
+            listed.write_text("\n".join(build(archive, options.captures, options.days)))
+        urls = listed.read_text().split()
         [(total,)] = archive.catalog.select("count(*)", "true")
         print(f"{total:,} captures over {options.days} days")
-        command = [sys.executable, "-m", "archiver", "serve", "--port", "0", "--json"]
-        command += ["--archive", f"{folder}/archive", "-s", f"lookup_folder={folder}/index"]
-        for first in (True, False):
-            with subprocess.Popen(command, stdout=subprocess.PIPE, cwd=folder) as server:
-                try:
-                    started = time.perf_counter()
-                    client = Client(json.loads(server.stdout.readline())["url"])
-                    ready = time.perf_counter() - started
-                    took = client.until("/", lambda page: b"Counting" not in page)
-                    print(
-                        f"{'First' if first else 'Second'} start: ready in {ready:.1f} s, and the "
-                        f"dashboard's first page, with its figures, in {took:.2f} s more"
-                    )
-                    if first:
-                        measure(archive, client, urls, options.lookups, options.days)
-                finally:
-                    server.terminate()
-        size = sum(path.stat().st_size for path in Path(folder, "index").iterdir())
+        if not (folder / "indexed").exists():
+            build_indexes(folder, urls)
+        with serving(folder) as client:
+            for path in ("/", "/sites", "/crawls", f"/search?q={WORDS[0]}"):
+                client.until(path, settled)
+            is_met = measure(archive, client, urls, options)
+        size = sum(path.stat().st_size for path in (folder / "index").iterdir())
         print(f"The index takes {size / total:.0f} bytes of disk for a capture")
+    sys.exit(not is_met)
 
 
 if __name__ == "__main__":
