@@ -24,6 +24,7 @@ _KINDS = {
     "all": "true",
 }
 KINDS = tuple(_KINDS)
+_PLAIN_NAME = re.compile(r"(?!www)([a-z0-9-]+\.)+[a-z][a-z0-9-]*")  # a SURT drops `www`
 _LONGEST_WORD = 1000  # SQLite refuses a long pattern
 
 
@@ -70,6 +71,11 @@ class AddressSearch:
 
         for column in ("domain", "collection", "crawl"):
             add(f"{column} = ?", each(getattr(query, column)))
+        if isinstance(query.domain, str) and _PLAIN_NAME.fullmatch(query.domain):
+            # Its keys lie together, so a small site takes no scan of the whole index.
+            key = ",".join(reversed(query.domain.split(".")))
+            add("surt >= ?", [f"{key})"])
+            add("surt < ?", [f"{key};"])
         add("time >= ?", map(micros, each(query.start)))
         add("time <= ?", map(micros, each(query.end)))
         add("mime GLOB ?", each(query.mime))

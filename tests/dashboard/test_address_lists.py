@@ -10,7 +10,7 @@ from archiver.config.settings import Settings
 from tests.support.archives import Page, add_segment
 from tests.support.cli import wait_for
 
-HOSTS = ("a.test", "www.a.test", "blog.a.test", "b.test")
+HOSTS = ("a.test", "www.a.test", "blog.a.test", "a.test:81", "a-b.test")
 PATHS = ("", "A", "a", "a_b", "a%20b", "%C3%9Cber", "%E6%97%A5", "x!y?b=1")
 TYPES = ("text/html", "image/png", "application/pdf", "application/msword", "text/plain")
 TITLES = (None, "Über uns", "100% Tides", "ÜBER", "it's")

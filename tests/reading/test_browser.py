@@ -184,6 +184,7 @@ def test_a_reader_finds_a_page_and_sees_what_changed(server, tab, width):
     assert tab.get_by_role("heading", name="Growth").is_visible() and fits()
     tab.get_by_role("searchbox").fill("NEWS example")
     tab.keyboard.press("Enter")
+    tab.get_by_role("link", name="All", exact=True).click()
     tab.get_by_role("link", name="4 captures").click()
     assert tab.get_by_role("heading").nth(1).inner_text() == "4 captures, 1 change" and fits()
     tab.get_by_role("button", name="Compare").click()
