@@ -153,7 +153,7 @@ def test_the_quality_report_and_a_patch_in_one_click(librarian, site):
     site["/report"], site["/logo.png"] = "the report", Reply(b"png", mime="image/png")
     librarian.press("Patch the crawl")
     librarian.sees_phase("finished")
-    assert call("get", site.url("/report")).stdout == "the report"
+    assert run("get", site.url("/report")).stdout == "the report"
     librarian.press("Quality report")
     librarian.sees("Nothing failed that a patch could mend")
     librarian.press(f"Try again {site.url('/logo.png')}")
