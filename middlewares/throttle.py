@@ -1,4 +1,4 @@
-"""Holds each request to its domain's pace, and slows it when the server asks or struggles."""
+"""Holds each request to its domain's and its address's pace, which slows when the server asks."""
 
 import time
 from collections.abc import Callable
@@ -9,6 +9,8 @@ from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.http import Response
 
+from archiver.crawl.address_pacer import AddressPacer
+from archiver.crawl.batcher import Batcher
 from archiver.crawl.download import download_of
 from archiver.crawl.pacer import Pacer
 from archiver.crawl.worker import worker_of
@@ -24,18 +26,25 @@ _LONGEST_ASIDE = 7 * 86400
 
 
 class ThrottleMiddleware:
-    def __init__(self, pacer: Pacer, rules: Rules, time_left: Callable[[], float]) -> None:
-        self._pacer, self._rules, self._time_left = pacer, rules, time_left
+    def __init__(
+        self, pacer: Pacer, addresses: AddressPacer, rules: Rules, time_left: Callable[[], float]
+    ) -> None:
+        self._pacer, self._addresses = pacer, addresses
+        self._rules, self._time_left = rules, time_left
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
         worker = worker_of(crawler)
-        return cls(worker.pacer, worker.frontier.rules, worker.frontier.time_left)
+        frontier, turns = worker.frontier, Batcher(worker.syncer.thread, worker.state.book_turns)
+        addresses = AddressPacer(frontier, worker.pacer, worker.clients.resolver, turns)
+        return cls(worker.pacer, addresses, frontier.rules, frontier.time_left)
 
     async def process_request(self, request: Request) -> None:
         download = download_of(request)
         # The long part of any wait comes before there is a connection to keep open.
         await self._pacer.wait_turn(download)
+        if download.visit.lane.pace.delay:
+            await self._addresses.wait_turn(download)
         download.fetch.pace = partial(self._pacer.before_request, download)
 
     def process_response(self, request: Request, response: Response) -> Response:
@@ -44,6 +53,7 @@ class ThrottleMiddleware:
         if exchange is None:
             return response
         pace.note_latency(exchange.latency)
+        self._addresses.note_answer(download)
         head, settings = exchange.head, self._rules.settings
         if head is None or head.status not in (429, 503):
             return response

@@ -129,6 +129,17 @@ class PolitenessSettings:
         1, v.duration, "The least time between the starts of two requests to a domain."
     )
     per_domain: int = setting(1, _count, "Connections to one domain.")
+    per_address: int = setting(
+        20,
+        v.count,
+        "One IP address gets at most as many requests as this many domains would. Loopback and "
+        "CDNs have no limit, and 0 gives none to any address.",
+    )
+    per_network: dict[str, int] = setting(
+        {},
+        v.table_of(_network, v.count),
+        "That limit for each address of a network, even a CDN's, as in `203.0.113.0/24=5`.",
+    )
     concurrency: int = setting(512, _count, "Requests in flight in one worker.")
     latency_factor: float = setting(
         2, v.number, "The delay grows to this many times the server's latency, up to 30 s."

@@ -66,7 +66,7 @@ class Clients:
     """One client for each protocol, made on first use."""
 
     def __init__(self, options: NetOptions, protocols: dict[str, str]) -> None:
-        self._options, self._resolver = options, Resolver(options)
+        self._options, self.resolver = options, Resolver(options)
         self._paths = _BUILT_IN | protocols
         self._clients: dict[str, Client] = {}
         self.of("http:")  # a bad setting shows now, and not at the first request
@@ -74,7 +74,7 @@ class Clients:
     def of(self, url: str) -> Client:
         path = self._paths[url[: url.index(":")].lower()]
         if path not in self._clients:
-            self._clients[path] = load_plugin(path, "protocols")(self._options, self._resolver)
+            self._clients[path] = load_plugin(path, "protocols")(self._options, self.resolver)
         return self._clients[path]
 
     async def close(self) -> None:

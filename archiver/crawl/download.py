@@ -51,6 +51,7 @@ class Download:
     unchanged: Payload | None = None  # after a 304, that record's payload, if it is needed
     unwanted: bool = False  # its media type is not kept
     capture: Fetched | None = None
+    address: str = ""  # the one whose limit it counts against
     is_sent: bool = False  # its turn has come, and its request has gone out
     has_login: bool = False  # it carries the collection's credentials
     # For the request of a rendered page:

@@ -29,9 +29,9 @@ class Pacer:
             if is_long or frontier.stopping or lane.is_paused or not lane.lease.held:
                 raise EndVisit(POSTPONED)
             step = min(wait + 0.0005, 1)
-            await (asyncio.sleep(step) if connected else self._make_way(step))
+            await (asyncio.sleep(step) if connected else self.make_way(step))
 
-    async def _make_way(self, seconds: float) -> None:
+    async def make_way(self, seconds: float) -> None:
         """Sleeps, and lets another visit have the connection meanwhile."""
         frontier = self._frontier
         self.sleeping += 1

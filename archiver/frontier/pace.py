@@ -41,7 +41,8 @@ class Pace:
 
     def _set_gap(self) -> None:
         slowed = min(self.latency * self._latency_factor, _SLOWEST)
-        self.gap = max(self.delay, self.crawl_delay, slowed)
+        self.usual_gap = max(self.delay, slowed)  # whatever its robots.txt asks
+        self.gap = max(self.usual_gap, self.crawl_delay)
 
     @property
     def opens(self) -> float:

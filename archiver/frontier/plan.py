@@ -51,6 +51,7 @@ REVISABLE = (
     *("private_seeds", "max_pages", "max_bytes", "max_time"),
     *("domain_max_pages", "domain_max_bytes", "domain_max_time"),
     *("delay", "per_domain", "concurrency", "latency_factor", "max_crawl_delay", "max_pause"),
+    *("per_address", "per_network"),
     *("retries", "retry_delay", "retry_at_end", "outage_patience"),
     *("screenshots", "render_time", "render_requests", "render_bytes", "render_routes"),
 )

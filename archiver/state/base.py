@@ -104,6 +104,14 @@ class Release(NamedTuple):
     keep: int  # how long the note is kept
 
 
+class Turn(NamedTuple):
+    """A request for the next turn at an IP address."""
+
+    address: str
+    gap: float  # how long after it the next turn comes
+    longest: int  # if it is further off, it is not booked
+
+
 class Heartbeat(NamedTuple):
     """What a worker learns of the crawl when it renews its session."""
 
@@ -262,6 +270,10 @@ class State(ABC):
     @abstractmethod
     def tally(self, session: Session, amounts: Mapping[str, int]) -> dict[str, tuple[int, int]]:
         """Adds to sums. Gives each one's total and the time when it was first named."""
+
+    @abstractmethod
+    def book_turns(self, turns: Sequence[Turn]) -> list[int]:
+        """How long each has to wait. All crawls share an address's turns."""
 
     @abstractmethod
     def put_notes(self, session: Session, notes: Mapping[str, str]) -> None:

@@ -249,6 +249,9 @@ class RedisState(base.State):
         sums = self._call("tally", session, dict(amounts))
         return {name: (int(total), since) for name, (total, since) in sums.items()}
 
+    def book_turns(self, turns: Sequence[base.Turn]) -> list[int]:
+        return [*self._run("book_turns", "", "", "", turns)]
+
     def put_notes(self, session: Session, notes: Mapping[str, str]) -> None:
         # As JSON, since Lua's decoder refuses half a surrogate pair.
         self._call("put_notes", session, {name: _as_json(note) for name, note in notes.items()})

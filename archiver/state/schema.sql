@@ -51,6 +51,8 @@ CREATE TABLE IF NOT EXISTS gates (
     domain TEXT PRIMARY KEY, holder TEXT, opens INTEGER, gap INTEGER, waiter TEXT, note TEXT,
     keep INTEGER
 ) WITHOUT ROWID;
+-- When each IP address has its next turn.
+CREATE TABLE IF NOT EXISTS turns (address TEXT PRIMARY KEY, opens REAL) WITHOUT ROWID;
 
 -- Values are in base 64.
 CREATE TABLE IF NOT EXISTS items (

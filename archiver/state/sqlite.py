@@ -1,6 +1,7 @@
 """Crawl state in one SQLite file, for the workers of one machine."""
 
 import json
+import math
 import time
 from base64 import b64decode, b64encode
 from collections import Counter
@@ -138,6 +139,7 @@ class SqliteState(base.State):
             for table in _OF_A_CRAWL:
                 db.run(f"DELETE FROM {table} WHERE crawl = ?", number)
             db.run("DELETE FROM gates WHERE holder = '' AND max(opens, keep) < ?", self._now())
+            db.run("DELETE FROM turns WHERE opens < ?", self._now())
             db.run("UPDATE crawls SET ended = 1, queued = 0, leased = 0 WHERE n = ?", number)
             if not db.one("SELECT 1 FROM crawls WHERE NOT ended"):
                 self._set_format(base.FORMAT_AT_REST)
@@ -291,6 +293,21 @@ class SqliteState(base.State):
     def tally(self, session: Session, amounts: Mapping[str, int]) -> dict[str, tuple[int, int]]:
         with self._call(session) as queues:
             return self._add_sums(queues, amounts)
+
+    def book_turns(self, turns: Sequence[base.Turn]) -> list[int]:
+        with self._db.transaction():
+            now, waits = self._now(), []
+            addresses = as_json([turn.address for turn in turns])
+            opens = dict(
+                self._db.all("address, opens", f"turns WHERE address IN {EACH}", addresses)
+            )
+            for address, gap, longest in turns:
+                turn = max(opens.get(address, now), now)
+                waits.append(math.ceil(turn - now))
+                if waits[-1] <= longest:
+                    opens[address] = turn + gap
+            self._db.put("turns", [*opens.items()])
+        return waits
 
     def put_notes(self, session: Session, notes: Mapping[str, str]) -> None:
         with self._call(session) as queues:

@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 import pytest
 
 from archiver.errors import UsageError
-from archiver.state.base import Lease, Link, Refill, Release, SessionLostError
+from archiver.state.base import Lease, Link, Refill, Release, SessionLostError, Turn
 from archiver.state.ring import Ring, hash64
 from tests.support.cli import wait_for
 from tests.support.state import pending
@@ -125,6 +125,17 @@ def test_budgets_are_charged_once_for_each_url(state):
     assert state.spend(session, [(4, limits[:1]), (5, limits), (2, limits)]) == [None, "all", None]
     since = state.tally(session, {"bytes": 5})["bytes"][1]
     assert state.tally(session, {"bytes": 7}) == {"bytes": (12, since)}
+
+
+def test_an_address_gives_one_turn_after_another_unless_that_is_too_far_off(state):
+    minute = 60_000
+    near, far = Turn("192.0.2.1", minute, minute), Turn("192.0.2.1", minute, LONG)
+    waits = state.book_turns([near, Turn("2001:db8::", minute, 0), near, near, near, far, far])
+    assert waits == [n * minute for n in (0, 0, 1, 2, 2, 2, 3)]
+    assert 3 * minute < state.book_turns([near])[0] <= 4 * minute
+    quick = Turn("192.0.2.2", 0.25, LONG)
+    assert state.book_turns([quick] * 41)[-1] == 10
+    wait_for(lambda: state.book_turns([quick]) == [0])
 
 
 def test_notes_hold_any_text(state):

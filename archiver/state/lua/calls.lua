@@ -272,6 +272,17 @@ function calls.tally(crawl, amounts)
   return sums
 end
 
+function calls.book_turns(_, turns)
+  local waits = {}
+  for i, turn in ipairs(turns) do
+    local key, gap, longest = ROOT .. 'turn:' .. turn[1], turn[2], turn[3]
+    local time = math.max(tonumber(call('GET', key)) or now, now)
+    waits[i] = math.ceil(time - now)
+    if waits[i] <= longest then call('SET', key, time + gap, 'PX', math.ceil(waits[i] + gap) + 1) end
+  end
+  return waits
+end
+
 function calls.put_notes(crawl, notes)
   for name, note in pairs(notes) do call('HSET', crawl.at .. 'notes', name, note) end
 end

@@ -2,6 +2,7 @@
 --   expiry            sorted set of workers     worker:W   hash: crawl, calls, tickets, busy, about
 --   leases:W          ticket -> priority, domain and data  held:W     set of domains
 --   grown:W, wanted:W what W learns at its next beat       gate:D     hash of a domain's gate
+--   turn:A            when the IP address A has its next turn
 -- Keys of a crawl, after ROOT .. crawl:NAME:
 --   sizes (sorted set), priorities, owners, why (hashes)   all by domain
 --   ready:W           W's domains that are not held, by due time; ready: has nobody's
