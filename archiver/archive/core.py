@@ -69,16 +69,21 @@ class Archive:
         sha256: str,
         rows: list[Capture],
         confirm: Callable[[], None] = lambda: None,
+        *,
+        is_first_try: bool = False,
     ) -> None:
-        """Stores a sealed segment, its sidecar and its rows. Doing it again adds nothing."""
+        """Stores a sealed segment, its sidecar and its rows. Doing it again adds nothing.
+
+        Its maker knows when it `is_first_try`, which saves a search of the day's files.
+        """
         for row in rows:
             row.segment = segment
-        if self.catalog.has_segment(segment, rows):
+        if not is_first_try and self.catalog.has_segment(segment, rows):
             clear_pending(self.store, key)
             return
         if any(row.needs_format_2 for row in rows):
             self.raise_format()
-        self.catalog.create()  # first, so that objects with no catalog always mean a loss
+        self.catalog.prepare()  # first, so that objects with no catalog always mean a loss
         mark_pending(self.store, key)
         self.store.put_file(key, path, sha256)
         # A sidecar from an earlier try has the titles of revisits, which a repair cannot find.

@@ -86,6 +86,8 @@ def _narrowed(query: Query, found: Iterator[Row]) -> Iterator[Row]:
 class Catalog(Table):
     """It hides nothing. To show captures to anybody, use `ArchiveReader`."""
 
+    is_looked_up = True
+
     def __init__(self, store: Store, has_objects: Callable[[Store], bool] | None = None) -> None:
         """With `has_objects`, which tells whether any were ever committed, reading a catalog that
         was lost raises BrokenTableError. Without it, what is left of one is read as it is."""

@@ -17,6 +17,7 @@ from deltalake.transaction import AddAction
 from archiver.store.base import Store
 
 FILE_ROWS = 65536
+GROUP_ROWS = 2048  # of a new file that is sorted, and read in part until its rows join a run
 # Statistics of these columns let a query skip files.
 BOUNDED = ("surt", "domain", "object", "segment", "collection", "crawl")
 _LONGEST_BOUND = 512
@@ -36,14 +37,18 @@ def statistics(count: int, nulls: Mapping[str, int], bounds: Mapping[str, Sequen
     )
 
 
-def put_file(store: Store, table: str, day: str, data: bytes, stats: str) -> AddAction:
+def put_file(
+    store: Store, table: str, day: str, data: bytes, stats: str, name: str | None = None
+) -> AddAction:
     """Stores a Parquet file under a new name. It is in the table once the action is committed."""
-    path = f"day={day}/part-{uuid.uuid4()}.zstd.parquet"
+    path = f"day={day}/{name or f'part-{uuid.uuid4()}'}.zstd.parquet"
     store.put_bytes(f"{table}/{path}", data)
     return AddAction(path, len(data), {"day": day}, int(time.time() * 1000), True, stats)
 
 
-def put_batch(store: Store, table: str, day: str, batch: RecordBatch) -> AddAction:
+def put_batch(
+    store: Store, table: str, day: str, batch: RecordBatch, group: int | None = None
+) -> AddAction:
     """As `put_file`, for one day's rows. It needs no pyarrow."""
     from arro3.io import write_parquet
 
@@ -58,5 +63,7 @@ def put_batch(store: Store, table: str, day: str, batch: RecordBatch) -> AddActi
     if batch.nbytes < TINY:
         write_parquet(rows, file, dictionary_enabled=False, skip_arrow_metadata=True)
     else:
-        write_parquet(rows, file, compression="zstd(3)", skip_arrow_metadata=True)
+        write_parquet(
+            rows, file, compression="zstd(3)", max_row_group_size=group, skip_arrow_metadata=True
+        )
     return put_file(store, table, day, file.getvalue(), statistics(batch.num_rows, nulls, bounds))

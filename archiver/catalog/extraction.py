@@ -1,6 +1,5 @@
 """What `extract` asks of the tables, and how it replaces rows that it has written."""
 
-import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -10,7 +9,6 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from deltalake.transaction import RemoveAction
 
 from archiver.capture import COLUMNS, Capture
 from archiver.catalog.captures import IS_CAPTURE, IS_WHOLE, Catalog
@@ -18,7 +16,7 @@ from archiver.catalog.data_files import put_batch
 from archiver.catalog.days import DayReader, count_files
 from archiver.catalog.opt_outs import FIELDS, OptOutRow, OptOutTable
 from archiver.catalog.swap import replace_days
-from archiver.catalog.table import ConflictError, literal, one_of
+from archiver.catalog.table import literal, one_of
 from archiver.catalog.text import STORED, TextRow, TextTable
 from archiver.web.opt_outs import TDMREP_PATH
 
@@ -143,15 +141,9 @@ def rows_in(table: TextTable, paths: Sequence[str]) -> Iterator[TextRow]:
 
 def replace_files(table: TextTable, paths: Sequence[str], rows: Sequence[TextRow]) -> None:
     """Puts the rows in the place of these files, in one commit."""
-    delta, day_of = table.pinned().create(), attrgetter("day")
-    actions: list[Any] = [RemoveAction(path, True, int(time.time() * 1000)) for path in paths]
-    for day, of_day in groupby(sorted(rows, key=day_of), day_of):
-        actions.append(put_batch(table.store, table.name, day, table.batch([*of_day])))
-    try:
-        table.call(
-            lambda: delta.create_write_transaction(actions, "append", delta.schema(), ["day"])
-        )
-    except ConflictError:  # perhaps with this very commit, if its reply was lost
-        if any(uri.endswith(paths[0]) for uri in table.call(table.create().file_uris)):
-            raise
-    table.store.sync_table(table.name)
+    day_of = attrgetter("day")
+    new = [
+        put_batch(table.store, table.name, day, table.batch([*of_day]))
+        for day, of_day in groupby(sorted(rows, key=day_of), day_of)
+    ]
+    table.pinned().replace_files(paths, new)

@@ -68,30 +68,30 @@ def explain(error: BaseException, name: str, location: str) -> StoreError:
             return OutageError(f"{table} is out of reach: {doing} failed ({said})")
         is_missing = status[1] == "404" and code != "NoSuchBucket" and doing.startswith("GET")
         if is_missing or status[1] == "416":
-            return _broken(name, location, f"{doing} failed ({said})")
+            return broken(name, location, f"{doing} failed ({said})")
         return StoreError(f"{table} cannot be used: S3 refused {doing} ({said})")
     if "invalid peer certificate" in text:
         return StoreError(f"{table} cannot be used: S3's certificate is not trusted ({text})")
     if _CUT.search(text):
-        return _broken(name, location, _WRAPPERS.sub("", text))
+        return broken(name, location, _WRAPPERS.sub("", text))
     if _NO_REPLY.search(text):
         return OutageError(f"{table} is out of reach: {doing} failed ({text.split(': ')[-1]})")
     if missing := _MISSING.search(text):
-        return _broken(name, location, missing[0])
+        return broken(name, location, missing[0])
     if number := _OS_ERROR.search(text):
         return StoreError(f"{table} cannot be used: {os.strerror(int(number[1]))}")
     if _BAD_PATH.search(text):
-        return _broken(name, location, "its log names a file that cannot exist")
+        return broken(name, location, "its log names a file that cannot exist")
     if _PANIC.search(text) or not isinstance(error, Exception):
-        return _broken(name, location, "a file of it cannot be parsed")
+        return broken(name, location, "a file of it cannot be parsed")
     if _UNREADABLE.search(text):
-        return _broken(name, location, _WRAPPERS.sub("", text))
+        return broken(name, location, _WRAPPERS.sub("", text))
     other = QueryError(f"{table} failed: {text}")
     other.cause = text
     return other
 
 
-def _broken(name: str, location: str, cause: str) -> BrokenTableError:
+def broken(name: str, location: str, cause: str) -> BrokenTableError:
     """The error for a broken table, with the way to mend it."""
     remedies = {
         "catalog": "`archiver reindex` rebuilds it",

@@ -8,10 +8,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import islice
-from typing import Any
+from typing import Any, ClassVar
+
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from archiver.catalog.captures import Catalog
-from archiver.catalog.days import DayReader, joined
+from archiver.catalog.days import joined
 from archiver.catalog.table import literal, one_of
 
 
@@ -31,27 +34,46 @@ class Source:
 class Rows:
     """A set of the catalog's rows. Combine sets with `&`, `|` and `~`."""
 
+    COLUMNS: ClassVar = ("object", "domain", "span_offset", "day")  # all that a set depends on
+
     _where: str
+    _test: Any  # the same for pyarrow, to ask of a single file
 
     def __and__(self, other: "Rows") -> "Rows":
-        return Rows(f"({self._where} AND {other._where})")
+        return Rows(f"({self._where} AND {other._where})", self._test & other._test)
 
     def __or__(self, other: "Rows") -> "Rows":
-        return Rows(f"({self._where} OR {other._where})")
+        return Rows(f"({self._where} OR {other._where})", self._test | other._test)
 
     def __invert__(self) -> "Rows":
-        return Rows(f"(NOT {self._where})")
+        return Rows(f"(NOT {self._where})", ~self._test)
+
+    def among(self, rows: Any) -> Any:
+        """Those rows of a pyarrow table that are in the set. Any other is in its inverse."""
+        return rows.filter(self._test)
+
+
+def _between(column: str, first: str, last: str) -> Rows:
+    where = f'("{column}" >= {literal(first)} AND "{column}" <= {literal(last)})'
+    field = pc.field(column)
+    return Rows(where, field.is_valid() & (field >= first) & (field <= last))
+
+
+def _one_of(column: str, values: Iterable[str]) -> Rows:
+    listed = sorted(values)
+    rows = Rows(one_of(column, listed), pc.field(column).isin(pa.array(listed, pa.string())))
+    # A range is what lets the statistics of files rule most of the catalog out.
+    return _between(column, listed[0], listed[-1]) & rows if listed else rows
 
 
 def under(prefix: str) -> Rows:
     """The rows in the objects below a folder."""
-    # As a range, so that the statistics of files rule most of the catalog out.
-    return Rows(f'("object" >= {literal(prefix)} AND "object" < {literal(prefix[:-1] + "0")})')
+    return _between("object", prefix, prefix[:-1] + "0")  # no object has the second name
 
 
 def in_objects(keys: Iterable[str]) -> Rows:
     """The rows in these objects."""
-    return Rows(one_of("object", keys))
+    return _one_of("object", keys)
 
 
 def in_sources(sources: list[Source]) -> Rows:
@@ -59,23 +81,23 @@ def in_sources(sources: list[Source]) -> Rows:
     if not sources:
         return in_objects([])
     first, last = min(s.first_day for s in sources), max(s.last_day for s in sources)
-    days = Rows(f'("day" >= {literal(first)} AND "day" <= {literal(last)})')
-    return days & in_objects(source.key for source in sources)
+    return _between("day", first, last) & in_objects(source.key for source in sources)
 
 
 def of_domains(domains: Iterable[str]) -> Rows:
     """The rows of these domains."""
-    return Rows(one_of("domain", domains))
+    return _one_of("domain", domains)
 
 
 def of_domains_up_to(last: str) -> Rows:
     """The rows of this domain, and of those that sort before it."""
-    return Rows(f'("domain" <= {literal(last)})')
+    return _between("domain", "", last)
 
 
 def share(number: int, shares: int) -> Rows:
     """One of several sets that together hold every row once."""
-    return Rows(f"(span_offset % {shares} = {number})")
+    offset = pc.field("span_offset")
+    return Rows(f"(span_offset % {shares} = {number})", offset - offset / shares * shares == number)
 
 
 def _weight(least_weight: int) -> str:
@@ -110,27 +132,17 @@ def sort_keys(
     return catalog.select(columns, rows._where)
 
 
-def count_by_day(catalog: Catalog, rows: Rows) -> dict[str, int]:
-    """How many of the rows each day has."""
-    return dict(catalog.select('"day", count(*)', f'{rows._where} GROUP BY "day"'))
-
-
 def arrow_batches(catalog: Catalog, rows: Rows) -> Iterator[Any]:
     """The rows as pyarrow batches of the catalog's own types."""
     found = catalog.batches(f"SELECT * FROM t WHERE {rows._where}")
     return joined(catalog, found)
 
 
-def day_reader(days: Iterable[str], rows: Rows) -> DayReader:
-    """Gives these rows of each day, as `replace_days` takes them."""
-    return DayReader(days, rows._where)
-
-
 def objects_in_use(catalog: Catalog, keys: Iterable[str]) -> set[str]:
     """Those of the objects that some row points at."""
-    rest, found = iter(keys), set[str]()
+    rest, found = iter(sorted(keys)), set[str]()
     while some := [*islice(rest, 5000)]:
-        found.update(key for (key,) in catalog.select('DISTINCT "object"', one_of("object", some)))
+        found.update(key for (key,) in catalog.select('DISTINCT "object"', in_objects(some)._where))
     return found
 
 

@@ -19,7 +19,8 @@ from deltalake.transaction import AddAction
 from archiver.capture import Capture
 from archiver.catalog.data_files import BOUNDED, FILE_ROWS, TINY, put_file, statistics
 from archiver.catalog.days import DayReader, conform
-from archiver.catalog.table import REWRITES, ConflictError, Table, literal, one_of
+from archiver.catalog.log_writer import ConflictError
+from archiver.catalog.table import REWRITES, Table, literal, one_of
 from archiver.errors import StoreError
 
 T = TypeVar("T", bound=Table)

@@ -10,20 +10,22 @@ import threading
 import time
 import uuid
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime
+from operator import attrgetter
 from typing import Any, Self, TypeVar
 
 from arro3.core import Array, DataType, Field, RecordBatch, Schema
-from deltalake import CommitProperties, DeltaTable, QueryBuilder
+from deltalake import DeltaTable, QueryBuilder
 from deltalake import Schema as DeltaSchema
 from deltalake.exceptions import CommitFailedError, DeltaError, TableNotFoundError
 from deltalake.transaction import AddAction
 
-from archiver.catalog.data_files import FILE_ROWS, put_batch
+from archiver.catalog.data_files import FILE_ROWS, GROUP_ROWS, put_batch
 from archiver.catalog.failures import explain, is_from_deltalake
+from archiver.catalog.log_writer import MOST_CONFLICTS, ConflictError, LogWriter, entry_of
 from archiver.catalog.panics import panics
 from archiver.catalog.spool import spool
 from archiver.errors import OutageError, StoreError
@@ -37,7 +39,8 @@ T = TypeVar("T")
 
 TEXT, INTEGER, FLAG = DataType.string(), DataType.int64(), DataType.bool()
 TIME = DataType.timestamp("us", tz="UTC")
-_MOST_CONFLICTS = 200
+# By default the last 512 KiB of each file are read, in the hope of saving a request for its footer.
+_FOOTER_ONLY = "parquet.metadata_size_hint = 8"
 _FEW_ROWS = ("batch_size = 128", "target_partitions = 1")  # otherwise 8,192 rows, for each core
 # What a commit says of itself in the log: that it only adds rows, or that it adds none.
 APPENDS, REWRITES = "archiverCommit", "archiverRewrite"
@@ -60,14 +63,10 @@ def one_of(column: str, values: Iterable[str]) -> str:
     return f'"{column}" IN ({listed})' if listed else "false"
 
 
-class ConflictError(OutageError):
-    """Another commit came first."""
-
-    waited_for = True  # waiting does not help: the commit must be made from the newer version
-
-
 class Table:
     """Rows are objects with an attribute for each column, `day` included."""
+
+    is_looked_up = False  # whether queries ask for a few keys, so that its files should be sorted
 
     def __init__(
         self, store: Store, name: str, columns: Mapping[str, DataType], added: Sequence[str] = ()
@@ -79,6 +78,8 @@ class Table:
         self.name = name
         self.columns = {**columns, "day": TEXT}
         self.schema = Schema([Field(column, kind) for column, kind in self.columns.items()])
+        self.sort_key = "surt" if "surt" in columns else "url"
+        self._log = LogWriter(store, name)
         self._delta: DeltaTable | None = None
         self._options: dict[str, str] = {}
         self._version: int | None = None
@@ -109,7 +110,7 @@ class Table:
 
     def log_key(self, version: int) -> str:
         """The key of one commit."""
-        return f"{self.name}/_delta_log/{version:020}.json"
+        return self._log.key(version)
 
     def delta(self) -> DeltaTable | None:
         """The newest version, or None before the first write. Threads share this object."""
@@ -227,43 +228,52 @@ class Table:
             days[row.day].append(row)
         parts = []
         for of_day in days.values():
+            if self.is_looked_up:
+                of_day.sort(key=attrgetter(self.sort_key))
             parts += [of_day[at : at + FILE_ROWS] for at in range(0, len(of_day), FILE_ROWS)]
 
         def put(part: list[Any]) -> AddAction:
-            return put_batch(self.store, self.name, part[0].day, self.batch(part))
+            group = GROUP_ROWS if self.is_looked_up else None
+            return put_batch(self.store, self.name, part[0].day, self.batch(part), group)
 
         if self.store.remote or len(days) > THREADS:  # a folder's syncs can share one wait too
             with ThreadPoolExecutor(THREADS) as pool:
-                self._add([*pool.map(put, parts)])
+                self.add_files([*pool.map(put, parts)])
         else:
-            self._add([*map(put, parts)])
-        self.store.sync_table(self.name)
+            self.add_files([*map(put, parts)])
 
-    def _add(self, files: list[AddAction]) -> None:
-        """Each attempt aims at one version, so that one look tells whether it got there."""
-        token = uuid.uuid4().hex
-        properties = CommitProperties({APPENDS: token}, max_commit_retries=0)
-        aimed_at: int | None = None
+    def prepare(self) -> int:
+        """Makes sure that the table exists and has all its columns. Gives a recent version."""
+        with self._lock:
+            if (version := self._log.last_written()) is None:
+                self.add_columns()
+                version = self.create().version()
+                self.store.sync_table(self.name)
+            return version
 
-        def attempt() -> None:
-            nonlocal aimed_at
-            with self._lock:
-                delta = self._create()
-                if aimed_at is not None and delta.version() >= aimed_at:
-                    entry = self.store.load(self.log_key(aimed_at))
-                    if entry and token.encode() in entry[0]:
-                        return
-                self._add_columns(delta)
-                aimed_at = delta.version() + 1
-                delta.create_write_transaction(
-                    [*files], "append", delta.schema(), ["day"], commit_properties=properties
-                )
+    def add_files(self, files: list[AddAction]) -> None:
+        """Commits stored files of new rows."""
+        entry = entry_of({APPENDS: uuid.uuid4().hex}, files)
+        with self._lock:
+            version = self._log.append(entry, self.prepare())
+        with suppress(StoreError):  # the rows are in, and a checkpoint only saves readers time
+            if self._log.is_checkpoint_due(version):
+                uri, options = self.store.table(self.name)
+                with self._errors():
+                    DeltaTable(uri, storage_options=options).create_checkpoint()
+                self.store.sync_table(self.name)
 
-        self._commit_anew(attempt)
+    def replace_files(self, removed: Collection[str], added: Iterable[AddAction]) -> None:
+        """Of a pinned table: commits files that hold the same captures as those that go.
+
+        What was appended since stays. Raises ConflictError if one of the files has gone already.
+        """
+        entry = entry_of({REWRITES: "true"}, added, removed)
+        self._log.replace(entry, removed, self.create().version())
 
     def _commit_anew(self, attempt: Callable[[], None]) -> None:
         """Runs `attempt` until no other commit has come first."""
-        for conflicts in range(_MOST_CONFLICTS):
+        for conflicts in range(MOST_CONFLICTS):
             try:
                 return self.call(attempt)
             except ConflictError:
@@ -300,7 +310,7 @@ class Table:
                 if (delta := table()) is None:
                     return []
                 builder = QueryBuilder()
-                for option in options:
+                for option in (_FOOTER_ONLY, *options):
                     builder.execute(f"SET datafusion.execution.{option}").read_all()
                 self.register(builder, "t", delta)
                 for name, registered in others.items():

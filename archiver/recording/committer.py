@@ -1,10 +1,12 @@
 """Commits sealed segments in order, beside the crawl, and waits out a store that is down."""
 
+import itertools
 import logging
 import queue
 import threading
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from archiver.archive.core import Archive
@@ -39,12 +41,17 @@ def read_back(segment: Path) -> tuple[list[Capture], Journalled]:
     return rows, journalled
 
 
-def commit(archive: Archive, sealed: Sealed, journalled: Journalled) -> None:
+def commit(
+    archive: Archive, sealed: Sealed, journalled: Journalled, is_first_try: bool = False
+) -> None:
     """Stores a segment, its rows and its log entries. Doing it again adds nothing."""
     if sealed.rows:
-        key = segment_key(sealed.id)
-        archive.commit_segment(sealed.id, key, sealed.path, sealed.sha256, sealed.rows)
-    archive.log.append_once(sealed.id, journalled.log)
+        facts = sealed.id, segment_key(sealed.id), sealed.path, sealed.sha256
+        archive.commit_segment(*facts, sealed.rows, is_first_try=is_first_try)
+    if not is_first_try:
+        archive.log.append_once(sealed.id, journalled.log)
+    elif journalled.log:
+        archive.log.append(journalled.log)
 
 
 class Committer:
@@ -120,7 +127,7 @@ class Committer:
             sealed = replace(sealed, rows=rows)
         else:
             journalled = read_journal(book, sealed.size)
-        self._insist(lambda: commit(self._archive, sealed, journalled))
+        self._insist(partial(commit, self._archive, sealed, journalled))
         try:
             self._history.remember(sealed.rows)
         except UnreachableError:
@@ -133,11 +140,12 @@ class Committer:
             self.backlog -= sealed.size
         self.commits += 1
 
-    def _insist(self, attempt: Callable[[], None]) -> None:
+    def _insist(self, attempt: Callable[[bool], None]) -> None:
+        """`attempt` is told whether it is the first."""
         wait = 0.5
-        while True:
+        for tries in itertools.count():
             try:
-                attempt()
+                attempt(tries == 0)
             except OutageError as error:  # a refusal would only be repeated, and ends the crawl
                 if self._impatient.is_set():
                     raise

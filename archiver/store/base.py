@@ -121,8 +121,8 @@ class Store(ABC):
         """The URI and storage options with which deltalake opens a table in this store."""
 
     @abstractmethod
-    def sync_table(self, name: str) -> None:
-        """Makes what deltalake has just written survive a power cut."""
+    def sync_table(self, name: str, only: Iterable[str] | None = None) -> None:
+        """Makes what deltalake has just written survive a power cut, or `only` these keys of it."""
 
     def scan(self, key: str) -> Iterator[bytes]:
         """A whole object that will not be read again soon."""

@@ -134,7 +134,8 @@ class FolderStore(Store):
                 current = self.load(key)
                 if (current and current[1]) != tag:
                     return False
-                draft.replace(self._path(key))
+                if not _take_place(draft, self._path(key), is_free=current is None):
+                    return False
             sync_folder(draft.parent)
         return True
 
@@ -159,7 +160,12 @@ class FolderStore(Store):
     def table(self, name: str) -> tuple[str, dict[str, str]]:
         return str(self._path(name)), {}
 
-    def sync_table(self, name: str) -> None:
+    def sync_table(self, name: str, only: Iterable[str] | None = None) -> None:
+        if only is not None:  # their folder is synced with the next entry
+            for key in only:
+                with suppress(FileNotFoundError):
+                    _sync(self._path(key))
+            return
         # deltalake syncs nothing. It writes only the log: data files are synced as they are put.
         since, started = self._synced.get(name, time.time() - 3600) - 2, time.time()
         root = self._path(name)
@@ -173,6 +179,20 @@ class FolderStore(Store):
         sync_folder(root)
         sync_folder(self.root)
         self._synced[name] = started
+
+
+def _take_place(draft: Path, path: Path, is_free: bool) -> bool:
+    """deltalake does not take our lock, and only a hard link fails if it has come first."""
+    if is_free:
+        try:
+            path.hardlink_to(draft)
+        except FileExistsError:
+            return False
+        except OSError:  # where there are no hard links
+            draft.replace(path)
+    else:
+        draft.replace(path)
+    return True
 
 
 def _tag(data: bytes) -> str:

@@ -204,7 +204,7 @@ class S3Store(Store):
     def table(self, name: str) -> tuple[str, dict[str, str]]:
         return f"{self.location}/{name}", self.client.delta_options()
 
-    def sync_table(self, name: str) -> None:
+    def sync_table(self, name: str, only: Iterable[str] | None = None) -> None:
         """What S3 has acknowledged is durable."""
 
 

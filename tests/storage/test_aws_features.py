@@ -35,8 +35,8 @@ def test_every_upload_has_the_checksum_that_object_lock_demands(s3, cloud):
     assert any("checkpoint" in put["line"] for put in puts)
     for put in puts:
         assert {"Content-Md5", "X-Amz-Checksum-Sha256"} & set(put["headers"]), put["line"]
-    (commit,) = s3.requests("^PUT web/catalog/_delta_log/0+1.json")
-    digest = hashlib.sha256(cloud.store.read(cloud.catalog.log_key(1))).digest()
+    (commit,) = s3.requests("^PUT web/catalog/_delta_log/0+[.]json")  # deltalake writes this
+    digest = hashlib.sha256(cloud.store.read(cloud.catalog.log_key(0))).digest()
     assert commit["headers"]["X-Amz-Checksum-Sha256"] == base64.b64encode(digest).decode()
 
 

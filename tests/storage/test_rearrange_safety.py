@@ -32,12 +32,12 @@ STEPS = {
     "packs without sidecars": f"{STORE}.put_bytes",
     "some packs": f"{STORE}.put_file:3",
     "all packs": "archiver.upkeep.rearrange.round:Round.swap",
-    "commit": "deltalake:DeltaTable.create_write_transaction",
-    "after the commit": f"{STORE}.sync_table",
-    "retiring": f"{STORE}.swap:2",
+    "commit": "archiver.catalog.log_writer:LogWriter.replace",
+    "after the commit": "archiver.upkeep.rearrange.job:settle",
+    "retiring": f"{STORE}.swap:3",
     "checking": "archiver.upkeep.rearrange.retire:_Check.lacking",
     "sidecars deleted": f"{STORE}.delete:4",
-    "objects deleted": f"{STORE}.swap:5",
+    "objects deleted": f"{STORE}.swap:6",
     "vacuum": "deltalake:DeltaTable.vacuum",
 }
 
@@ -109,7 +109,7 @@ def test_a_conflict_repeats_only_the_swap(archive, monkeypatch):
         if len(packs) == 1:
             replace_days(archive.catalog, [day], rows_of_day)
 
-    monkeypatch.setattr(Round, "swap", lambda self, scratch, _: swap(self, scratch, interfere))
+    monkeypatch.setattr(Round, "swap", lambda *given: swap(*given[:-1], interfere))
     rearrange(archive, small_sizes(grace=0), flush=True)
     assert packs == [keys(archive, "packs/")] * 2
     assert contents(archive) == before

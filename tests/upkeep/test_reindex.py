@@ -165,8 +165,8 @@ def test_the_latest_copy_wins_after_rearranges(archive):
     ("step", "catalog_too"),
     [
         ("archiver.upkeep.rearrange.packing:write_sidecar:1", True),
-        ("archiver.upkeep.rearrange.round:replace_days", False),
-        ("archiver.upkeep.rearrange.round:replace_days", True),
+        ("archiver.upkeep.rearrange.round:swap_rows", False),
+        ("archiver.upkeep.rearrange.round:swap_rows", True),
         ("archiver.upkeep.rearrange.job:settle", True),
     ],
 )

@@ -206,7 +206,8 @@ class Batch:
                 rows.append(row)
             self._fill_revisits(rows)
             self._confirm()
-            self._archive.commit_segment(segment, key, file.path, file.seal(), rows, self._confirm)
+            facts = segment, key, file.path, file.seal()
+            self._archive.commit_segment(*facts, rows, self._confirm, is_first_try=True)
             self._on_commit(rows, file.path)
         finally:
             file.abandon()

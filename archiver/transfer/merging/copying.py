@@ -143,7 +143,7 @@ class Copier:
         def store() -> None:
             self.confirm()
             facts = segment.id, segment.key, segment.path, segment.seal()
-            self.target.commit_segment(*facts, segment.rows, self.confirm)
+            self.target.commit_segment(*facts, segment.rows, self.confirm, is_first_try=True)
 
         if again := [row for row in segment.rows if row.record_id in self.choice.replacing]:
             with self.target.store.lock("catalog") as confirm:

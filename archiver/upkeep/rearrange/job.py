@@ -130,7 +130,7 @@ class _Rearrange:
         self._journal.save(self._store)
         with self._scratch() as space:
             plan.shuffle(pool, space)
-            plan.swap(space, self._confirm)
+            plan.swap(pool, space, self._confirm)
         self._confirm()
         settle(self._archive, self._journal)
         self._count(plan)
@@ -143,7 +143,7 @@ class _Rearrange:
         sizes = {key: size for packed in plan.packed for key, size in packed.sizes.items()}
         staged = sum(key.startswith(STAGING) for key in sizes)
         self.outcome.sources += len(moved)
-        self.outcome.records += plan.counts.total()
+        self.outcome.records += plan.records
         self.outcome.bytes_read += sum(source.size for source in moved)
         self.outcome.bytes_written += sum(sizes.values())
         self.outcome.packs += len(sizes) - staged

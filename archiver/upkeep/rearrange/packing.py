@@ -15,12 +15,14 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from archiver.catalog.runs import RUN_ROWS, is_final
 from archiver.catalog.sidecar import Sidecar, write_sidecar
 from archiver.catalog.sidecar_columns import json_lines
 from archiver.errors import StoreError
 from archiver.files import uncache
 from archiver.times import iso, parse_time
 from archiver.upkeep.rearrange.scratch import Scratch, ScratchRange, append_rows
+from archiver.upkeep.rearrange.swap import NewRows
 from archiver.warc.compose import warcinfo
 from archiver.warc.dense import DenseWriter
 from archiver.warc.reader import is_dense
@@ -29,6 +31,7 @@ from archiver.warc.segment import PIECE, WarcFile
 _ORDER = [(name, "ascending") for name in ("output", "domain", "surt", "time", "record_id")]
 _PLACE = ("offset", "length", "span_offset", "span_length", "inner_offset", "inner_length")
 _SLICE = 4096
+_PART = RUN_ROWS // 10  # small, so that the parts fill their runs
 
 
 @dataclass(frozen=True)
@@ -42,9 +45,7 @@ class Bucket:
 @dataclass
 class Packed:
     sizes: dict[str, int] = field(default_factory=dict)  # of the objects that were stored
-    days: dict[str, tuple[ScratchRange, int]] = field(
-        default_factory=dict
-    )  # new rows, and how many
+    rows: list[NewRows] = field(default_factory=list)
 
 
 def _read(spans: Iterable[tuple[int, int, int]]) -> Iterator[bytes]:
@@ -151,10 +152,14 @@ def pack_bucket(scratch: Scratch, bucket: Bucket) -> Packed:
     for sidecar, numbers in packs:
         write_sidecar(scratch.archive.store, sidecar, map(json_lines, _slices(rows, numbers)))
         result.sizes[sidecar.object] = sidecar.size
-    days = defaultdict(list)
-    for number, day in enumerate(rows["day"].to_pylist()):
-        days[day].append(number)
+    parts = defaultdict(list)
+    places = zip(rows["day"].to_pylist(), rows["object"].to_pylist(), strict=True)
+    for number, (day, key) in enumerate(places):
+        parts[day, is_final(key)].append(number)
     with scratch.create() as (name, file):
-        for day, numbers in days.items():
-            result.days[day] = append_rows(name, file, _slices(rows, numbers)), len(numbers)
+        for (day, final), numbers in parts.items():
+            for at in range(0, len(numbers), _PART):
+                some = numbers[at : at + _PART]
+                block = append_rows(name, file, _slices(rows, some))
+                result.rows.append(NewRows(day, len(some), final, block))
     return result

@@ -1,25 +1,22 @@
 """One round: from a batch of segments to a catalog that points at their packs."""
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 from functools import partial
-from typing import Any
 
 from archiver.archive.core import Archive
 from archiver.archive.layout import STAGING
 from archiver.catalog import regrouping
-from archiver.catalog.captures import Catalog
 from archiver.catalog.regrouping import Rows, Source, in_objects, in_sources, of_domains, under
-from archiver.catalog.swap import replace_days
 from archiver.config.storage import StorageSettings
-from archiver.errors import ArchiverError
 from archiver.upkeep.rearrange.layout import DomainSize, Layout, lay_out
 from archiver.upkeep.rearrange.packing import Bucket, Packed, pack_bucket
 from archiver.upkeep.rearrange.scatter import scatter
 from archiver.upkeep.rearrange.scratch import Scratch, ScratchRange
 from archiver.upkeep.rearrange.sources import batches, find_sources, least_weight
+from archiver.upkeep.rearrange.swap import swap_rows
 from archiver.warc.segment import new_object_id
 
 _TASK = 256 << 20  # the weight of a task, which bounds its memory
@@ -100,33 +97,13 @@ class Round:
         self.packed = [*pool.map(partial(pack_bucket, scratch), buckets)]
 
     @property
-    def counts(self) -> Counter[str]:
-        """The rows that moved, by day."""
-        counts: Counter[str] = Counter()
-        for packed in self.packed:
-            counts.update({day: count for day, (_, count) in packed.days.items()})
-        return counts
+    def records(self) -> int:
+        """How many rows moved."""
+        return sum(part.rows for packed in self.packed for part in packed.rows)
 
-    def swap(self, scratch: Scratch, confirm: Callable[[], None]) -> None:
+    def swap(self, pool: Executor, scratch: Scratch, confirm: Callable[[], None]) -> None:
         """Points the catalog at the new objects, in one commit."""
-        counts = self.counts
-        moved = self._moving_from([s for s in self.sources if s.key not in self.failed])
-        # With the new rows counted as replaced too, a commit whose reply was lost can be redone.
-        replaced = moved | in_objects(self.keys)
-        staying = regrouping.day_reader(counts, ~replaced)
-        checked = None
-
-        def rewrite(old: Catalog, day: str) -> Iterator[Any]:
-            nonlocal checked
-            if old is not checked:
-                if regrouping.count_by_day(old, replaced) != dict(counts):
-                    raise ArchiverError(
-                        "The catalog changed under rearrange, which left it as it is: run it again"
-                    )
-                checked = old
-            yield from staying(old, day)
-            for packed in self.packed:
-                if day in packed.days:
-                    yield from scratch.rows(packed.days[day][0]).to_batches()
-
-        replace_days(self._catalog, counts, rewrite, confirm)
+        read = [source for source in self.sources if source.key not in self.failed]
+        new = [part for packed in self.packed for part in packed.rows]
+        keys = [source.key for source in read]
+        swap_rows(self._catalog, keys, self._moving_from(read), new, pool, scratch, confirm)
