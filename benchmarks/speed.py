@@ -1,6 +1,7 @@
 """Times crawlers in turn on five documentation sites, from the command to its exit."""
 
 import argparse
+import os
 import sys
 from collections import defaultdict
 from pathlib import Path
@@ -19,7 +20,10 @@ def main() -> None:
     parser.add_argument("--copies", type=int, default=1, help="domains for each site")
     parser.add_argument("--only", nargs="+", choices=NAMES, default=NAMES)
     parser.add_argument("--release", metavar="PROGRAM", help="another archiver command to compare")
+    parser.add_argument("--one-core", action="store_true", help="pin the servers and the crawlers")
     options = parser.parse_args()
+    if options.one_core:  # each process that this one starts inherits it
+        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     names = ["release", *options.only] if options.release else options.only
     found: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     sites = harness.FIVE * options.copies
