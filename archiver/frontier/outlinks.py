@@ -3,7 +3,7 @@
 import asyncio
 import mimetypes
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 from archiver.catalog.crawl_log import NOTED
 from archiver.frontier.outbox import Outbox
@@ -63,11 +63,11 @@ class Outlinks:
         unfollowed = self._unfollowed(document) if obeys else ()
         if embeds and self._missing_embeds:
             self._note_needs(visit, found.links)
-        new, old = self._queued.new, self._queued.old
-        links = [link for link in found.links if link[0] not in new and link[0] not in old]
+        urls = self._queued.others(found.links)
         if not embeds:
-            links = [link for link in links if link[1] is not Kind.EMBED]
-        for number, (url, kind) in enumerate(links, 1):
+            urls = [url for url in urls if found.links[url] is not Kind.EMBED]
+        for number, url in enumerate(urls, 1):
+            kind = found.links[url]
             if kind is not Kind.EMBED and only_embeds:
                 self.skip(url, Reason.ERROR_PAGE, visit, kind=kind)
             elif kind is Kind.PAGE and url in unfollowed:
@@ -79,7 +79,7 @@ class Outlinks:
 
     def urls_of(self, document: Document) -> list[str]:
         """What the document's hrefs stand for."""
-        return [url for url, _ in self._resolver.resolve(document).links]
+        return [*self._resolver.resolve(document).links]
 
     def knows(self, url: str) -> bool:
         """Whether this worker has lately queued the URL, or left it out."""
@@ -188,10 +188,10 @@ class Outlinks:
             self._outbox.log(NOTED, url, domain_of(url), *facts)
             self.note_missing(url, target.kind)
 
-    def _note_needs(self, visit: Visit, links: Iterable[tuple[str, Kind]]) -> None:
-        missing = self._missing_embeds
-        for url, kind in links:
-            if kind is Kind.EMBED and missing.get(url):
+    def _note_needs(self, visit: Visit, links: dict[str, Kind]) -> None:
+        missing, kind = self._missing_embeds, Kind.EMBED
+        for url in filter(missing.get, links):
+            if links[url] is kind:
                 missing[url] -= 1
                 self._outbox.log(
                     NOTED, redact(url), domain_of(url), Reason.ALSO_NEEDED, None, visit.url, kind

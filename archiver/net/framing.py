@@ -14,7 +14,6 @@ from archiver.web.head import END_OF_HEAD, START_OF_HEAD, Head, implied_head, pa
 from archiver.web.signatures import BINARY, TELLING, TEXT, type_of_bytes
 
 _BLANK = b"\r\n \t"
-_FRAMING_FIELDS = frozenset({"content-length", "transfer-encoding", "connection"})
 _TRANSFER_ENCODING = re.compile(rb"(?<=[\r\n])transfer-encoding(?=[ \t]*:)", re.I)
 _CONTENT_LENGTH = re.compile(rb"(?<=[\r\n])content-length(?=[ \t]*:)", re.I)
 _LENGTH = re.compile(r"0*([0-9]{1,19})")
@@ -180,14 +179,9 @@ class ResponseParser:
 
     def _choose_framing(self, raw: bytes, head: Head) -> None:
         self.raw_head, self.head = raw, head
-        tokens: dict[str, list[str]] = {}
-        for name, value in head.fields:
-            if (name := name.lower()) in _FRAMING_FIELDS:
-                found = tokens.setdefault(name, [])
-                found += [token.strip() for token in value.lower().split(",")]
-        connection = tokens.get("connection", ())
-        lengths = tokens.get("content-length", ())
-        codings = tokens.get("transfer-encoding", ())
+        connection = _tokens(head, "connection")
+        lengths = _tokens(head, "content-length")
+        codings = _tokens(head, "transfer-encoding")
         modern = head.version == "HTTP/1.1"
         self.reusable = "close" not in connection and (modern or "keep-alive" in connection)
 
@@ -229,6 +223,12 @@ class ResponseParser:
                 data = data[:left]
         self._size += len(data)
         return data
+
+
+def _tokens(head: Head, name: str) -> list[str]:
+    """What the fields of that name list between their commas, in lower case."""
+    values = head.get_all(name)
+    return [*map(str.strip, ",".join(values).lower().split(","))] if values else values
 
 
 def _not_http() -> FetchError:

@@ -1,5 +1,8 @@
 """What a worker has seen lately, in bounded memory."""
 
+from collections.abc import Iterable
+from itertools import filterfalse
+
 REMEMBERED = 50_000
 
 
@@ -12,6 +15,10 @@ class Recent:
 
     def __contains__(self, item: str) -> bool:
         return item in self.new or item in self.old
+
+    def others(self, items: Iterable[str]) -> list[str]:
+        """Those of the items that it does not hold, in their order."""
+        return [*filterfalse(self.old.__contains__, filterfalse(self.new.__contains__, items))]
 
     def add(self, item: str) -> bool:
         """True unless it was there."""

@@ -10,6 +10,7 @@ from calendar import timegm
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from hashlib import sha256
 from itertools import islice
 from time import gmtime, strftime
@@ -66,10 +67,12 @@ class Past:
         return cls(url, version, time, interval, Kind(kind), depth, etag, last_modified, media)
 
 
+@lru_cache(maxsize=256)
 def media_key(mime: str | None) -> int:
     return hash64(mime or "") & 0xFFFF
 
 
+@lru_cache(maxsize=1024)  # the files of a site often have the same date
 def _pack_date(text: str) -> tuple[int, str]:
     """Four bytes if they give back exactly this text, and else the text."""
     try:

@@ -3,7 +3,6 @@
 import hashlib
 import os
 import random
-import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
@@ -83,7 +82,10 @@ def _sha256(block: bytes) -> str:
 
 def new_record_id() -> str:
     """A random UUID, in the form of a WARC-Record-ID."""
-    return f"<{uuid.UUID(int=_ids.getrandbits(128), version=4).urn}>"
+    digits = _ids.randbytes(16).hex()  # the `uuid` module takes five times as long
+    variant = "89ab"[int(digits[16], 16) % 4]
+    groups = digits[:8], digits[8:12], "4" + digits[13:16], variant + digits[17:20], digits[20:]
+    return f"<urn:uuid:{'-'.join(groups)}>"
 
 
 def payload_digest(body: Body) -> str:

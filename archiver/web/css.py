@@ -12,8 +12,10 @@ from archiver.web.srcset import UrlSpan
 _SPACE = r"[\t\n\f\r ]"
 _HEX = rf"[0-9a-fA-F]{{1,6}}+(?:\r\n|{_SPACE})?+"
 _ESCAPE = rf"\\(?:{_HEX}|[^\n\r\f])"
-_LETTERS = r"a-zA-Z0-9_#\x00\x80-\U0010ffff\-"
-_NAME = rf"(?>[{_LETTERS}]++|{_ESCAPE})++"
+# Any other character is a letter of a name. A class with all of Unicode in it is slow to compile.
+_PLAIN_SIGNS = r"\x01-\x20!$%&*+,.:;<=>?\[\]^`{|}~\x7f"
+_SIGNS = _PLAIN_SIGNS + r""""'/\\@()"""
+_NAME = rf"(?>[^{_SIGNS}]++|{_ESCAPE})++"
 _COMMENT = r"/\*.*?(?:\*/|\Z)"
 _IN_STRING = rf"\\(?:{_HEX}|\r\n|.|\Z)"
 _DOUBLE = rf'(?>[^"\\\n\r\f]++|{_IN_STRING})*+'
@@ -21,7 +23,7 @@ _SINGLE = rf"(?>[^'\\\n\r\f]++|{_IN_STRING})*+"
 
 # Passes over all that cannot matter. It matches everywhere, so no text is searched twice.
 _TOKEN = re.compile(
-    rf"""(?>[^{_LETTERS}"'/\\@()]++|{_NAME}(?!\()|{_COMMENT}|/|\\(?![^\n\r\f]))*+"""
+    rf"""(?>[{_PLAIN_SIGNS}]++|{_NAME}(?!\()|{_COMMENT}|/|\\(?![^\n\r\f]))*+"""
     rf"""(?:(?P<function>{_NAME})\(|@(?P<rule>(?:{_NAME})?+)|(?P<bracket>[()])"""
     rf"""|"(?P<double>{_DOUBLE})"?|'(?P<single>{_SINGLE})'?|\Z)""",
     re.S,

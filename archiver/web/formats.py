@@ -61,6 +61,7 @@ _LISTS = ("urlset", "sitemapindex", "rss", "feed", "rdf", "channel")
 _ROOT = re.compile(
     r"(?>[^<]++|<!--.*?-->|<[?!](?!--)[^<>]*+>?)*+<(?:[\w.-]++:)?([a-zA-Z][\w.-]*+)", re.S
 )
+_OPENS_AS_HTML = re.compile(rb"(?>\s++|<[?!](?!--)[^<>]*+>)*+<html[\s>]", re.I)
 _LATE_ROOT = re.compile(r"<(urlset|sitemapindex|rss|feed|rdf(?=:RDF))[\s>:]")
 # The MIME Sniffing standard's list, and the tags that pages with no `html` tag also begin with.
 _LOOKS_LIKE_HTML = re.compile(
@@ -101,6 +102,8 @@ def sniff(
     """The format of a body that begins so, and the name of its root element if it has one."""
     if expected is _BY_TYPE.get(mime) and mime != _HTML and expected is not Format.UNKNOWN:
         return expected, ""
+    if expected is Format.HTML and _OPENS_AS_HTML.match(start):  # which spares decoding it
+        return expected, "html"
     text = html_to_unicode(content_type, start)[1].lstrip()
     match = _ROOT.match(text)
     root = match[1].lower() if match else ""

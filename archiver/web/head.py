@@ -1,6 +1,7 @@
 """The status line and header fields of an HTTP response, read as leniently as browsers do."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import UTC
 from fnmatch import fnmatchcase
@@ -15,7 +16,7 @@ _FROM_THE_START = re.compile(r"bytes[ =]*0-([0-9]{1,19}) */ *([0-9]{1,19})", re.
 END_OF_HEAD = re.compile(rb"\n\r?\n")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Head:
     """Text is Latin-1, so `value.encode("latin-1")` gives back the bytes that were sent."""
 
@@ -24,13 +25,18 @@ class Head:
     reason: str
     fields: list[tuple[str, str]]
     implied: bool = False  # the server sent only a body, as in HTTP/0.9
-    _by_name: dict[str, list[str]] = field(
-        default_factory=dict, init=False, repr=False, compare=False
-    )
+    _by_name: dict[str, list[str]] = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
-        for name, value in self.fields:
-            self._by_name.setdefault(name.lower(), []).append(value)
+        self._by_name = {name.lower(): [value] for name, value in self.fields}
+        if len(self._by_name) < len(self.fields):  # a name is repeated
+            self._by_name = {}
+            for name, value in self.fields:
+                self._by_name.setdefault(name.lower(), []).append(value)
+
+    def has_any(self, names: Iterable[str]) -> bool:
+        """Whether it has a field with one of these names, which are in lower case."""
+        return not self._by_name.keys().isdisjoint(names)
 
     def get(self, name: str) -> str | None:
         """The first value of a field. `name` is in lower case."""
@@ -57,13 +63,13 @@ class Head:
     @property
     def content_type(self) -> str | None:
         """The last one sent, which is the one that browsers use."""
-        values = self.get_all("content-type")
+        values = self._by_name.get("content-type")
         return values[-1] if values else None
 
     @property
     def content_encoding(self) -> str:
         """All the codings, in the order in which they were applied."""
-        return ", ".join(self.get_all("content-encoding"))
+        return ", ".join(self._by_name.get("content-encoding", ()))
 
 
 def parse_head(raw: bytes) -> Head | None:
@@ -119,4 +125,6 @@ def http_time(text: str | None) -> float | None:
 
 def is_among(mime: str | None, patterns: tuple[str, ...]) -> bool:
     """Patterns are media types that may hold a *."""
+    if not patterns:
+        return False
     return any(fnmatchcase(mime or "application/octet-stream", pattern) for pattern in patterns)

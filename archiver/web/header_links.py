@@ -66,6 +66,8 @@ def says_nofollow(value: str) -> bool:
 
 def read_headers(url: str, head: Head, document: Document) -> None:
     """Adds the links and the robots directives of a response's head to the document."""
+    if not head.has_any(("link", "refresh", "x-robots-tag")):
+        return
     for name, value in head.fields:
         name = name.lower()
         if name == "link":

@@ -2,7 +2,6 @@
 
 import re
 from enum import IntEnum
-from itertools import repeat
 from typing import NamedTuple
 
 from archiver.reasons import Reason
@@ -37,7 +36,7 @@ class Kind(IntEnum):
 class Resolved(NamedTuple):
     """The URLs that a document leads to, and the hrefs that were refused."""
 
-    links: list[tuple[str, Kind]]
+    links: dict[str, Kind]
     rejected: list[tuple[str, Reason]]
 
 
@@ -56,14 +55,14 @@ class LinkResolver:
         """Each URL once, in document order. One that is both a link and an embed is an embed."""
         page = _Page(document)
         known = self._known_at(page)
-        kinds: dict[str | None, Kind] = {}
+        links: dict[str, Kind] = {}
         for hrefs, kind in (
             (document.links, Kind.PAGE),
             (document.embeds, Kind.EMBED),
             (document.sitemaps, Kind.SITEMAP),
         ):
-            kinds.update(zip(self._urls(hrefs, page, known), repeat(kind)))
-        links = [(url, kind) for url, kind in kinds.items() if url]
+            if hrefs:
+                links |= dict.fromkeys(filter(None, self._urls(hrefs, page, known)), kind)
         return Resolved(links, list(page.rejected.items()))
 
     def targets(self, document: Document) -> tuple[list[str | None], bool]:

@@ -15,6 +15,7 @@ import io
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import filterfalse
 from operator import itemgetter
 
 from w3lib.encoding import to_unicode
@@ -150,7 +151,7 @@ class _Reader:
         text = b" ".join(dict.fromkeys(map(_ANCHOR_OF, batch))).decode().replace("&amp;", "&")
         hrefs, followed = text.split(), self._hrefs["link"]
         if followed:
-            hrefs = [href for href in hrefs if href not in followed]
+            hrefs = [*filterfalse(followed.__contains__, hrefs)]
         followed.update(hrefs)
         return self._document.add_all(self._document.links, hrefs)
 
@@ -212,7 +213,7 @@ def _batches(data: bytes) -> Iterator[list[tuple[bytes, bytes]]]:
 
 def _findings(element: bytes, encoding: str) -> Iterator[tuple[str, str]]:
     """The roles and values of one element, which is given from its name on."""
-    text = "<" + to_unicode(element, encoding)
+    text = "<" + (element.decode() if element.isascii() else to_unicode(element, encoding))
     tag = TOKEN.match(text)
     if tag is None or not tag["end"]:  # the document ends inside it
         return

@@ -7,6 +7,7 @@ from archiver.web.tags import COMMENT, NAME_ENDS, REST_OF_TAG, attributes_of, un
 
 SHELL_LINKS = 12  # a page with more links than this is no shell
 _SHELL_TEXT = 200  # nor is one with more characters
+_FIRST_LOOK = 3000  # characters of markup
 _MOST_MARKS = 200
 
 _ACTIVE = re.compile(r"<(?:script|i?frame)[\s>]|\son(?:load|error)\s*=", re.I)
@@ -61,10 +62,21 @@ def is_shell(data: bytes, encoding: str) -> bool:
     if not _SCRIPT.search(data):
         return False
     html = data.decode(encoding, "replace")
+    # Most pages show enough text soon, so the rest of a long one need not be read.
+    end = _FIRST_LOOK
+    while (end := html.find("<", end)) > 0:
+        if _text_length(html[:end]) >= _SHELL_TEXT:
+            return False
+        end *= 3
     if not any(_is_script(found) and _runs(found) for found in _UNSEEN.finditer(html)):
         return False
-    length = sum(map(len, plain_text(html).split(maxsplit=_SHELL_TEXT)))
+    length = _text_length(html)
     return length == 0 or (length < _SHELL_TEXT and _MOUNT.search(html) is not None)
+
+
+def _text_length(html: str) -> int:
+    """Not counting white space. It is exact only below `_SHELL_TEXT`."""
+    return sum(map(len, plain_text(html).split(maxsplit=_SHELL_TEXT)))
 
 
 def _is_script(found: re.Match[str]) -> bool:

@@ -33,6 +33,10 @@ __all__ = [
 _PARTS = re.compile(
     r"([a-zA-Z][a-zA-Z0-9+.-]*+)://(?:[^/?#]*@)?(\[[^\]/?#]*+\]|[^:/?#]*+)(?::([^/?#]*+))?"
 )
+# Most absolute links are written as the parser would write them, and it takes ten times as long.
+_NORMAL = re.compile(
+    r"(https?://(?:[a-z0-9]++(?:-[a-z0-9]++)*\.)+[a-z]++(?:/(?:\w[\w.~+-]*+)?)+)(?:#[!-~]*+)?", re.A
+)
 _USERINFO = re.compile(r"^(\s*+(?:[a-zA-Z][a-zA-Z0-9+.-]*+:)?[/\\]{2,}+)[^/?#]*@")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _DEFAULT_PORTS = {"http": "80", "https": "443", "ftp": "21"}
@@ -56,6 +60,8 @@ _SESSION_IN_PATH = re.compile(
 
 def normalize(url: str, base: str | None = None, encoding: str = "utf-8") -> str | None:
     """What a browser would request for `url` on a page at `base`. None if it is no URL."""
+    if normal := _NORMAL.fullmatch(url):
+        return normal[1]
     if not url.isascii():
         url = _SURROGATE.sub("\ufffd", url)
         if encoding != "utf-8" and "?" in url:

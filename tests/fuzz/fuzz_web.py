@@ -55,7 +55,7 @@ def document(data):
     found = parse(page, head, MIMES[mime % len(MIMES)], chunks, Kind(kind % len(Kind)))
     links, rejected = RESOLVER.resolve(found)
     f"{found.title}{found.description}{[*dict(rejected)]}".encode()  # all of it can be stored
-    for url, _ in links:
+    for url in links:
         assert url.isascii()
         assert "#" not in url
         seen_key(url), domain_of(url), TrapDetector().judge(url, page)

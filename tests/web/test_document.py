@@ -25,7 +25,7 @@ def read(body, mime="text/html", fields=(), url=URL, **options):
 
 def found(document, kind=Kind.PAGE):
     links = LinkResolver().resolve(document).links
-    return sorted(url.removeprefix(FOLDER) for url, its_kind in links if its_kind == kind)
+    return sorted(url.removeprefix(FOLDER) for url, its_kind in links.items() if its_kind == kind)
 
 
 @pytest.mark.parametrize(
@@ -79,7 +79,7 @@ def test_tag_soup_gives_the_links_of_a_real_parser(markup):
     expected = Document(URL)
     for node in LexborHTMLParser(markup).css("[href], [src]"):
         expected.links += filter(None, [node.attrs.get("href"), node.attrs.get("src")])
-    ours, theirs = (dict(LinkResolver().resolve(d).links) for d in (read(markup), expected))
+    ours, theirs = (LinkResolver().resolve(d).links for d in (read(markup), expected))
     assert ours.keys() == theirs.keys()
 
 
@@ -234,7 +234,7 @@ def test_only_bad_links_are_rejected():
     long = "x" * 9000
     markup = f'<a href="http://[::1"><a href=a><a href="//u:p@b:99999"><a href="{long}">'
     links, rejected = LinkResolver().resolve(read(markup))
-    assert links == [(f"{FOLDER}a", Kind.PAGE)]
+    assert links == {f"{FOLDER}a": Kind.PAGE}
     assert sorted(rejected) == [
         ("//b:99999", "invalid-url"),
         ("http://[::1", "invalid-url"),
@@ -249,7 +249,7 @@ def test_the_cache_never_changes_an_answer(cache_size):
     for base in [URL, f"{FOLDER}other?x=/y", FOLDER, "https://a.test/d/page", URL]:
         for encoding in ("utf-8", "windows-1252"):
             links = resolver.resolve(Document(base, encoding, hrefs)).links
-            assert dict(links).keys() == {normalize(h, base, encoding) for h in hrefs} - {None}
+            assert links.keys() == {normalize(h, base, encoding) for h in hrefs} - {None}
 
 
 def test_too_many_links():

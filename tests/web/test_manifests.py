@@ -22,7 +22,7 @@ def read(text, mime, name="a"):
 
 def found(text, mime, name="a", kind=Kind.EMBED):
     links = LinkResolver().resolve(read(text, mime, name)).links
-    return [url.removeprefix(FOLDER) for url, its_kind in links if its_kind == kind]
+    return [url.removeprefix(FOLDER) for url, its_kind in links.items() if its_kind == kind]
 
 
 def mpd(content, seconds="PT10S"):

@@ -18,7 +18,10 @@ ARTICLE = "<p>" + "Words of an article. " * 20
         ('<div id="a"></div><script type="application/ld+json">{}</script>', False),
         ('<div id="root"></div><!-- <script src="a.js"></script> -->', False),
         ("", False),
+        (f'<div id="root"></div><script>{"<p>Words</p>" * 2000}</script>', True),
+        (f'<div id="root"></div><script src="a.js"></script>{"<br>" * 9000}{ARTICLE}', False),
     ],
+    ids=lambda value: str(value)[:60],
 )
 def test_what_is_a_shell(html, expected):
     assert is_shell(html.encode(), "utf-8") is expected

@@ -1,4 +1,5 @@
 import pytest
+from ada_url import URL
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from surt import surt
@@ -129,3 +130,19 @@ PIECES += [f"sid={HEX}", "cfid=1&cftoken=2", f"(S({HEX[:24]}))/x.aspx", "a=", "a
 def test_surt_is_the_same_as_the_package_gives(scheme, www, host, port, pieces):
     url = f"{scheme}{www}{host}{port}/{''.join(pieces)}"
     assert surt_of(url) == surt(url)
+
+
+@settings(derandomize=True, database=None, deadline=None, max_examples=1000)
+@given(
+    st.sampled_from(["http://", "https://", "HTTP://", "http:/"]),
+    st.lists(st.sampled_from(["a", "org", "a-b", "xn--a", "0x1", "7", "A", "", "-"]), max_size=3),
+    st.lists(st.sampled_from([*"////aB1_.~+-#?%^\\ é", "..", "%2e"]), max_size=8),
+    st.sampled_from([None, "https://b.test/c/d"]),
+)
+def test_an_absolute_url_is_what_the_parser_gives(scheme, labels, pieces, base):
+    url = f"{scheme}{'.'.join(labels)}/{''.join(pieces)}"
+    try:
+        expected = URL(url, base).href.partition("#")[0]
+    except ValueError:
+        expected = None
+    assert normalize(url, base) == expected
