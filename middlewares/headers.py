@@ -10,6 +10,7 @@ from scrapy.crawler import Crawler
 from archiver.config.collection import Credential
 from archiver.crawl.agent import own_user_agent, user_agent
 from archiver.crawl.download import Download, download_of
+from archiver.crawl.internals import add_missing_headers
 from archiver.crawl.messages import default_headers
 from archiver.crawl.worker import worker_of
 from archiver.policy.rules import Rules
@@ -89,10 +90,10 @@ class HeadersMiddleware:
                     request.headers.pop(masked, None)
         if self._rules.overrides.names:
             self._apply_overrides(download)
-        for name, value in preset.headers.items():
-            request.headers.setdefault(name, value)
+        headers = request.headers
+        add_missing_headers(headers, preset.headers)
         if self._sends_referrer and (referrer := _referrer(download.target.referrer, origin)):
-            request.headers.setdefault(b"Referer", referrer)
+            add_missing_headers(headers, {b"Referer": referrer.encode(headers.encoding)})
         download.spellings = preset.spellings
         download.fetch.secret_headers, download.fetch.login = preset.masked, preset.login
 

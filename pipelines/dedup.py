@@ -16,7 +16,7 @@ class DedupPipeline:
     sees_captures = True
 
     def __init__(self, recording: Recording, state_thread: Executor) -> None:
-        self._lookups = Batcher(state_thread, recording.find_originals, gather=0.01)
+        self._lookups = Batcher(state_thread, recording.find_originals, gather=0.025)
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:

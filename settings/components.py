@@ -10,6 +10,7 @@ SCHEDULER = "archiver.crawl.scheduler.FrontierScheduler"
 DOWNLOADER = "archiver.crawl.downloader.DirectDownloader"
 ITEM_PROCESSOR = "archiver.crawl.items.FinishingPipelines"
 LOG_FORMATTER = "archiver.crawl.logs.QuietFormatter"
+STATS_CLASS = "archiver.crawl.stats.QuickStatsCollector"
 
 DOWNLOAD_HANDLERS = {
     **dict.fromkeys(("http", "https", "ftp"), "archiver.crawl.handler.ArchiveHandler"),

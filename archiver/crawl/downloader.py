@@ -12,8 +12,10 @@ from twisted.internet.defer import Deferred, fail
 
 from archiver.crawl import internals
 from archiver.crawl.download import current_download, download_of, skip
-from archiver.crawl.internals import has_listeners
+from archiver.crawl.internals import heard_signals
+from archiver.crawl.items import ITEM_SIGNALS
 from archiver.crawl.orders import given_number
+from archiver.crawl.own_middlewares import OwnMiddlewares, is_ours
 from archiver.crawl.project import check_unchanged
 from archiver.crawl.worker import worker_of
 from archiver.errors import UsageError
@@ -25,10 +27,7 @@ _NOT_OURS = (
     "The settings of archiver.settings serve only ArchiveSpider and its subclasses. "
     "Run another spider in a project of its own, with the add-on archiver.Addon."
 )
-_WITH_RESPONSE = (
-    *(signals.response_downloaded, signals.response_received),
-    *(signals.item_scraped, signals.item_dropped, signals.item_error),
-)
+_WITH_RESPONSE = (signals.response_downloaded, signals.response_received, *ITEM_SIGNALS)
 
 
 class DirectDownloader(internals.Downloader):
@@ -39,8 +38,12 @@ class DirectDownloader(internals.Downloader):
         # Add-ons have had their say by now, and no handler or middleware has been built.
         check_unchanged(crawler.settings, at_start)
         super().__init__(crawler)
-        homes = (type(each).__module__ for each in internals.downloader_middlewares(self))
-        self._has_other_middlewares = not all(home.startswith("archiver.") for home in homes)
+        middlewares = internals.downloader_middlewares(self)
+        self._has_other_middlewares = not all(map(is_ours, middlewares))
+        self._through_middlewares = internals.scrapys_chain(self)
+        if not self._has_other_middlewares:
+            self._through_middlewares = OwnMiddlewares(middlewares).download_async
+        self._stats = crawler.stats
         self._longest_url = given_number(crawler.settings, "URLLENGTH_LIMIT")
         self._keeps_stats = crawler.settings.getbool("DOWNLOADER_STATS")
 
@@ -49,16 +52,16 @@ class DirectDownloader(internals.Downloader):
         crawler, download = self.crawler, download_of(request)
         if 0 < self._longest_url < len(request.url) and download.is_main:
             raise skip(Reason.URL_TOO_LONG, f"URLLENGTH_LIMIT is {self._longest_url}.")
-        if self._has_other_middlewares or any(has_listeners(crawler, s) for s in _WITH_RESPONSE):
+        if self._has_other_middlewares or not heard_signals(crawler).isdisjoint(_WITH_RESPONSE):
             download.needs_body = True
         self.active.add(request)
         try:
-            result = await internals.through_middlewares(self, self._send, request)
+            result = await self._through_middlewares(self._send, request)
         finally:
             self.active.remove(request)
         if isinstance(result, Response):
             result.request = result.request or request
-            crawler.stats.inc_value("response_received_count")
+            self._stats.inc_value("response_received_count")
             assert crawler.spider is not None
             if words := crawler.logformatter.crawled(request, result, crawler.spider):
                 logger.log(*logformatter_adapter(words), extra={"spider": crawler.spider})
@@ -78,12 +81,12 @@ class DirectDownloader(internals.Downloader):
             self._signal(signals.request_left_downloader, request)
 
     def _signal(self, signal: object, request: Request, **more: Any) -> None:
-        if has_listeners(self.crawler, signal):
+        if signal in heard_signals(self.crawler):
             self.signals.send_catch_log(signal, request=request, spider=self.crawler.spider, **more)
 
     def _count(self, name: str) -> None:
         if self._keeps_stats:
-            self.crawler.stats.inc_value(name)
+            self._stats.inc_value(name)
 
     def fetch(self, request: Request, spider: Spider | None = None) -> Deferred[Any]:
         """Only `engine.download` comes here. It would pass the domain's queue, delay and rules."""

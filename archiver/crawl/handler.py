@@ -11,7 +11,7 @@ from scrapy.http import Response
 from archiver.crawl.clients import Clients
 from archiver.crawl.download import Download, download_of
 from archiver.crawl.download_signals import DownloadSignals
-from archiver.crawl.internals import has_listeners
+from archiver.crawl.internals import heard_signals
 from archiver.crawl.messages import fields_of, response_of
 from archiver.crawl.orders import given_number
 from archiver.crawl.pacer import Pacer
@@ -53,8 +53,7 @@ class ArchiveHandler:
 
     def _watch(self, download: Download, request: Request) -> DownloadSignals | None:
         crawler, fetch = self._crawler, download.fetch
-        watched = (signals.headers_received, signals.bytes_received)
-        if not any(has_listeners(crawler, signal) for signal in watched):
+        if heard_signals(crawler).isdisjoint((signals.headers_received, signals.bytes_received)):
             return None
         watcher, is_wanted = DownloadSignals(crawler, request), fetch.on_head
         fetch.on_head = lambda head: watcher.on_head(head) and (not is_wanted or is_wanted(head))

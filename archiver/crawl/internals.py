@@ -8,7 +8,7 @@ way to learn that a response has been wholly dealt with, so the visit calls the 
 middlewares and the scraper itself, as the engine would.
 """
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping, Set
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,7 @@ from scrapy.commands import runspider
 from scrapy.core.downloader import Downloader
 from scrapy.core.engine import ExecutionEngine
 from scrapy.crawler import Crawler
-from scrapy.http import Response
+from scrapy.http import Headers, Response
 from scrapy.pipelines import ItemPipelineManager
 from scrapy.utils.defer import maybe_deferred_to_future
 from scrapy.utils.spider import iter_spider_classes
@@ -27,9 +27,21 @@ from twisted.python.failure import Failure
 __all__ = ["Downloader", "ItemPipelineManager"]  # base classes, which our components extend
 
 
-def has_listeners(crawler: Crawler, signal: object) -> bool:
-    """Whether the signal is worth the cost of its arguments."""
-    return signal in dispatcher.connections.get(id(crawler.signals.sender), ())
+_ANY_SENDER = id(dispatcher.Any)
+
+
+def heard_signals(crawler: Crawler) -> Set[object]:
+    """The signals that have a listener now. No other is worth the cost of its arguments."""
+    heard: Set[object] = dispatcher.connections.get(id(crawler.signals.sender), {}).keys()
+    if _ANY_SENDER in dispatcher.connections:  # a project has called `dispatcher.connect` itself
+        return {*heard, *dispatcher.connections[_ANY_SENDER]}
+    return heard
+
+
+def add_missing_headers(headers: Headers, usual: Mapping[bytes, bytes]) -> None:
+    """As `setdefault` for each, given names in title case. Headers is a dict of lists."""
+    for name, value in usual.items():
+        dict.setdefault(headers, name, [value])
 
 
 def hold_open(engine: ExecutionEngine, work: Any) -> None:
@@ -62,14 +74,17 @@ def downloader_middlewares(downloader: Downloader) -> tuple[Any, ...]:
     return downloader.middleware.middlewares
 
 
-def through_middlewares(
-    downloader: Downloader, send: Callable[[Request], Any], request: Request
-) -> Awaitable[Response | Request]:
-    return downloader.middleware.download_async(send, request)
+def scrapys_chain(downloader: Downloader) -> Callable[..., Awaitable[Response | Request]]:
+    """What takes a request through the middlewares. It is given the sender, and the request."""
+    return downloader.middleware.download_async
 
 
 def through_handler(downloader: Downloader, request: Request) -> Awaitable[Response]:
-    return downloader.handlers.download_request_async(request)
+    """Scrapy would parse the whole URL for its scheme, so it is left only the unusual cases."""
+    handlers, scheme = downloader.handlers, request.url.partition(":")[0]
+    if scheme in handlers._handlers and scheme not in handlers._old_style_handlers:
+        return handlers._handlers[scheme].download_request(request)
+    return handlers.download_request_async(request)
 
 
 def has_spider_middlewares(engine: ExecutionEngine) -> bool:

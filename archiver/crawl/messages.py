@@ -38,7 +38,8 @@ def headers_of(head: Head | None) -> Headers:
 
 
 def fields_of(headers: Headers) -> list[tuple[str, str]]:
-    return [(k.decode("latin-1"), v.decode("latin-1")) for k, vs in headers.items() for v in vs]
+    pairs = dict.items(headers)  # its own `items` would put each name in title case again
+    return [(k.decode("latin-1"), v.decode("latin-1")) for k, values in pairs for v in values]
 
 
 def default_headers(settings: BaseSettings) -> dict[str, str | None]:

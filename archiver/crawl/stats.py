@@ -5,6 +5,13 @@ from typing import Self
 from scrapy import signals
 from scrapy.crawler import Crawler
 from scrapy.extensions.corestats import CoreStats
+from scrapy.statscollectors import MemoryStatsCollector
+
+
+class QuickStatsCollector(MemoryStatsCollector):
+    """Scrapy's own raises and catches an error at each look-up, to warn of an old argument."""
+
+    __getattribute__ = object.__getattribute__
 
 
 class CrawlStats(CoreStats):

@@ -145,9 +145,8 @@ class Visitor:
             raise EndVisit(visit.refusal)
         if failure := self._frontier.outages.presumed_failure(visit):
             raise EndVisit(await self._judge.failure(visit, failure))
-        if not visit.target.request and internals.has_listeners(
-            self._crawler, signals.request_scheduled
-        ):
+        heard = internals.heard_signals(self._crawler)
+        if signals.request_scheduled in heard and not visit.target.request:
             self._announce(request)
         return await self._download(download)
 
@@ -344,7 +343,10 @@ class Visitor:
         self._unwritten += weight
         try:
             if not (capture.written or capture.error or self._callbacks.traits.own_items):
-                await internals.process_item(self._engine, capture, response)
+                if self._pipelines.is_watched():
+                    await internals.process_item(self._engine, capture, response)
+                else:
+                    await self._pipelines.process_unwatched(capture)
             if not (capture.written or capture.error):
                 await self._pipelines.process_capture(capture)
         finally:

@@ -2,12 +2,15 @@
 
 import json
 from pathlib import Path
+from textwrap import dedent
 
+import pytest
 from scrapy import signals
 
+from tests.support.cli import finish, start
 from tests.support.crawls import captures, links, pages_hit, reasons
 from tests.support.site import Raw
-from tests.support.spiders import manual_table, quoted, run_spider, seed, start_spider
+from tests.support.spiders import HEAD, QUICK, manual_table, quoted, run_spider, seed, start_spider
 
 TABLE = {name: quoted(row[1]) for row in manual_table("Signals") for name in quoted(row[0])}
 TYPES = {
@@ -129,3 +132,37 @@ def test_handlers_can_refuse_a_link_stop_a_download_and_pause_the_engine(site):
     stopped = {site.url(path): "download-stopped" for path in ("/head", "/body")}
     assert reasons() == stopped | {site.url("/refused"): "dropped"}
     assert len(captures()) == 5
+
+
+@pytest.mark.parametrize("connect", ["self.crawler.signals.connect", "dispatcher.connect"])
+def test_a_listener_that_comes_late_hears_of_captures_and_all_are_counted(site, connect):
+    site["/"], site["/a"] = links("/a"), "late"
+    source = f"""
+        import json, pathlib
+        from pydispatch import dispatcher
+
+        class Mine(ArchiveSpider):
+            name = "mine"
+            heard = []
+
+            async def start(self):
+                self.crawler.signals.connect(self.sent, signals.request_reached_downloader)
+                yield Request(self.home)
+
+            def sent(self, request):
+                if request.url.endswith("/a"):
+                    {connect}(self.scraped, signals.item_scraped)
+
+            def scraped(self, item):
+                self.heard.append(item.exchange.url)
+
+            def closed(self, reason):
+                counted = self.crawler.stats.get_value("item_scraped_count")
+                pathlib.Path("heard.json").write_text(json.dumps([self.heard, counted]))
+    """
+    Path("mine.py").write_text(HEAD + dedent(source))
+    finish(start("runspider", "mine.py", "-a", f"home={site.url()}", *QUICK, program="scrapy"))
+    heard, counted = json.loads(Path("heard.json").read_text())
+    assert site.url("/a") in heard
+    assert site.url("/robots.txt") not in heard
+    assert counted == 3
