@@ -13,7 +13,7 @@ from archiver.frontier.target import Target, link_for
 from archiver.policy.overrides import Overrides
 from archiver.state.base import Release
 from archiver.state.history import History
-from archiver.state.redis import RedisState, connect
+from archiver.state.locate import connect_redis
 from archiver.times import now
 from archiver.warc.compose import new_record_id
 from archiver.web.links import Kind
@@ -54,7 +54,7 @@ def main() -> None:
     parser.add_argument("--domains", type=int, default=1000)
     options = parser.parse_args()
     with RedisServer() as server:
-        state = RedisState(connect({"url": server.url}))
+        state = connect_redis({"url": server.url})
 
         def usage() -> tuple[float, float]:
             """Bytes, and microseconds of Redis's CPU so far, for each URL."""

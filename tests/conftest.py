@@ -37,6 +37,31 @@ def redis_server():
 
 
 @pytest.fixture(scope="session")
+def _shared_cluster():
+    from tests.support.redis_cluster import RedisCluster
+
+    with RedisCluster() as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def redis_cluster(_shared_cluster):
+    """Empty, and with no replicas. A test must leave its nodes and slots as they were."""
+    _shared_cluster.flush()
+    return _shared_cluster
+
+
+@pytest.fixture(params=["sqlite", "redis_server", "redis_cluster"])
+def any_state(request, monkeypatch):
+    """Commands keep their state in each back end in turn. Gives its Redis primaries."""
+    if request.param == "sqlite":
+        return []
+    redis = request.getfixturevalue(request.param)
+    monkeypatch.setenv("ARCHIVER_REDIS", redis.url)
+    return redis.primaries if request.param == "redis_cluster" else [redis]
+
+
+@pytest.fixture(scope="session")
 def s3_endpoint():
     from tests.support.s3 import s3_server
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from archiver.config.schema import setting
-from archiver.config.values import flag, text
+from archiver.config.values import at_most, count, flag, positive, text
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,18 @@ class PlaceSettings:
         "The folder for open segments and SQLite state. By default `<archive>/.work`, or the "
         "user's state folder for S3.",
     )
-    redis: str | None = setting(None, text, "A Redis URL, to share crawl state.", secret=True)
+    redis: str | None = setting(
+        None,
+        text,
+        "A Redis URL, or that of any node of a cluster, to share crawl state.",
+        secret=True,
+    )
+    redis_partitions: int | None = setting(
+        None,
+        at_most(1024, positive(count)),
+        "Into how many partitions a Redis Cluster's state is divided when it is first used, and so "
+        "the most nodes that it can grow to. By default four for each primary.",
+    )
     config: str | None = setting(
         None, text, "The configuration file. By default `./archiver.toml`, if it exists."
     )

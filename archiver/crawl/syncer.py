@@ -1,6 +1,7 @@
 """Keeps a frontier in step with the state, from a thread of its own, and survives losing it."""
 
 import asyncio
+import logging
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -13,11 +14,14 @@ from archiver.frontier.frontier import Frontier
 from archiver.frontier.session import WorkerSession
 from archiver.recording.journal import Settlement
 from archiver.recording.writer import SegmentWriter
-from archiver.state.base import Heartbeat, SessionLostError, UnreachableError
+from archiver.state.base import Heartbeat, MovingError, SessionLostError, UnreachableError
 from archiver.state.patience import warn_of_wait
+
+logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
 _TICK = 0.1
+_UNTIL_SAFE = 6.0
 _LEAST_PAUSE = 0.002
 _IDLE_BEFORE_SEAL = 5.0  # while others are busy, more work is likely to come
 
@@ -58,7 +62,9 @@ class Syncer:
 
     async def sync(self) -> None:
         """Raises SessionLostError or UnreachableError, after which only `rejoin` helps."""
-        committed = [self._committed.popleft() for _ in range(len(self._committed))]
+        committed = []
+        while self._committed and self._session.may_report(self._committed[0][1]):
+            committed.append(self._committed.popleft())
         done = [settlement for _, settled in committed for settlement in settled]
         request = self._frontier.prepare_sync(done, self._describe())
         report = await self.call(self._session.sync, request)
@@ -71,6 +77,14 @@ class Syncer:
         self._frontier.apply_sync(request, report)
         self._seal_if_idle(report.heartbeat)
         self._frontier.dispatcher.on_change()
+
+    async def sync_all_commits(self) -> None:
+        """As `sync`, and again while a commit waits for its links to be safe."""
+        deadline = monotonic() + _UNTIL_SAFE
+        await self.sync()
+        while self._committed and monotonic() < deadline:
+            await asyncio.sleep(_TICK)
+            await self.sync()
 
     def _seal_if_idle(self, heartbeat: Heartbeat) -> None:
         if not self._frontier.is_idle:
@@ -88,7 +102,9 @@ class Syncer:
         quiet = monotonic() + min(self._frontier.abandon_session(), self._session.ttl) + 2 * _TICK
         deadline = monotonic() + patience
         self._writer.seal()
-        if not isinstance(cause, SessionLostError):
+        if isinstance(cause, MovingError):
+            logger.warning("%s. The crawl waits for that.", cause)
+        elif not isinstance(cause, SessionLostError):
             warn_of_wait(cause, patience)
         while not self._frontier.stopping:
             await asyncio.sleep(min(max(quiet - monotonic(), 0.2), 0.5))
@@ -96,6 +112,8 @@ class Syncer:
                 continue
             try:
                 return await self.call(self._session.join)
+            except MovingError:
+                deadline = monotonic() + patience
             except UnreachableError:
                 if monotonic() > deadline:
                     raise

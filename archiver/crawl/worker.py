@@ -232,7 +232,7 @@ class Worker:
         try:
             if self._joined:
                 self.session.take_seeds = None
-                await self.syncer.sync()
+                await self.syncer.sync_all_commits()
         except StateError as error:
             self._joined = False
             if self.ended != "finished":
@@ -291,7 +291,7 @@ class Worker:
     def _abandon_if_evicted(self) -> None:
         """A crawl whose queue has holes must not be resumed, and then called finished."""
         try:
-            self.state.check()
+            self.state.check(self.plan.key)
         except EvictedError as error:
             self.failure = error  # whatever went wrong first, this was its cause
             known = CrawlInfo(

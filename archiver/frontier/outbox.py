@@ -6,7 +6,7 @@ from copy import copy
 
 from archiver.catalog.crawl_log import NOTED
 from archiver.recording.journal import Skip
-from archiver.state.base import Link
+from archiver.state.base import Link, Seen
 from archiver.web.links import Kind
 
 
@@ -17,7 +17,7 @@ class Outbox:
     def _clear(self) -> None:
         self.links: list[Link] = []
         self.requests: list[Link] = []  # a spider's own, which go before the links
-        self.requested: list[int] = []  # the seen keys of their URLs, so that no link repeats one
+        self.requested: list[Seen] = []  # their URLs, so that no link repeats one
         self.roots: list[tuple[int, str]] = []
         self.adopted: list[Link] = []  # robots.txt files, already written
         self.deferred: list[Link] = []

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from archiver.catalog.crawl_log import NOTED
 from archiver.frontier.outbox import Outbox
 from archiver.frontier.redirects import judge_redirect, moved_roots, resolve_location
-from archiver.frontier.target import EMBEDS_NEXT, Target, link_for, root_entry
+from archiver.frontier.target import EMBEDS_NEXT, Target, link_for, root_entry, seen_entry
 from archiver.frontier.visit import Visit
 from archiver.policy.gaps import GapCounter
 from archiver.policy.recent import REMEMBERED, Recent
@@ -18,7 +18,7 @@ from archiver.state.base import Link
 from archiver.web.document import Document
 from archiver.web.limits import MAX_URL_LENGTH
 from archiver.web.links import Kind, LinkResolver
-from archiver.web.urls import domain_of, origin_of, redact, seen_key
+from archiver.web.urls import domain_of, origin_of, redact
 
 _MOST_EMBEDS = 8  # a frame in a frame in a frame...
 _AT_A_TIME = 2000
@@ -259,7 +259,7 @@ class Outlinks:
         if not self._queue(target, visit, again=again, boost=boost):
             return False
         if target.request and get:
-            self._outbox.requested.append(seen_key(url))
+            self._outbox.requested.append(seen_entry(url))
         return True
 
     def add_seed(self, target: Target, *, again: bool, boost: int, get: bool) -> bool:
@@ -271,7 +271,7 @@ class Outlinks:
         self._seeds.append((link, target.url))
         self._send_seed(link, target.url)
         if target.request and get:
-            self._outbox.requested.append(seen_key(target.url))
+            self._outbox.requested.append(seen_entry(target.url))
         self._request_sync()
         return True
 

@@ -24,7 +24,7 @@ from archiver.frontier.logins import Logins, require_cookies_file
 from archiver.frontier.plan import Order, Plan, dump_overrides, patch_slot
 from archiver.frontier.redirects import is_same_site, moved_roots, resolve_location
 from archiver.frontier.revision import record_steering
-from archiver.frontier.target import Target, link_for, root_entry
+from archiver.frontier.target import Target, link_for, root_entry, seen_entry
 from archiver.policy.overrides import Overrides
 from archiver.policy.rules import SEED_ROOT, Rules
 from archiver.reasons import Reason
@@ -212,5 +212,6 @@ def _mark_captured(archive: Archive, state: State, plan: Plan, left: _Left) -> d
     depths: dict[str, int] = {}
     while batch := [*islice(rows, _BATCH)]:
         depths.update((url, depth or 0) for url, _, depth in batch if url in left.referrers)
-        state.see(plan.key, [*{seen_key(url) for url, *_ in batch} - left.keys])
+        captured = {seen_entry(url) for url, *_ in batch}
+        state.see(plan.key, [seen for seen in captured if seen[0] not in left.keys])
     return depths

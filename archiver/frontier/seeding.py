@@ -12,7 +12,7 @@ from archiver.errors import UsageError
 from archiver.frontier.intervals import Intervals
 from archiver.frontier.plan import Plan
 from archiver.frontier.seed_list import SeedList, read_seed_file
-from archiver.frontier.target import Target, link_for, root_entry
+from archiver.frontier.target import Target, link_for, root_entry, seen_entry
 from archiver.policy.overrides import Overrides
 from archiver.policy.rules import SEED_ROOT, build_scope
 from archiver.reasons import Reason
@@ -21,7 +21,7 @@ from archiver.state.history import History
 from archiver.state.ring import hash64
 from archiver.web.links import Kind
 from archiver.web.seeds import parse_seed
-from archiver.web.urls import host_of, seen_key
+from archiver.web.urls import host_of
 
 _BATCH = 2000
 
@@ -94,7 +94,7 @@ def add_late_seeds(state: State, crawl: str, seeds: Sequence[str], overrides: Ov
             for url in batch
         ]
         state.seed(crawl, links, [root_entry(SEED_ROOT, url) for url in batch], False)
-        state.see(crawl, [*map(seen_key, batch)])
+        state.see(crawl, [*map(seen_entry, batch)])
 
 
 def seed_crawl(

@@ -1,4 +1,4 @@
-"""A worker's session with the state. Its methods block, and one thread calls them all."""
+"""A worker's session with the state. One thread calls all of its methods that block."""
 
 import os
 import socket
@@ -86,7 +86,8 @@ class WorkerSession:
 
     def join(self) -> bool:
         """Joins the crawl under a new name. False if the crawl is over."""
-        self._state.check()  # first, since what follows would take a dropped crawl for a lost one
+        # First, since what follows would take a dropped crawl for one whose start was forgotten.
+        self._state.check(self._plan.key)
         self.leave()
         ensure_seeded(self._state, self._admission)
         name = f"{socket.gethostname().partition('.')[0]}-{os.getpid()}-{os.urandom(3).hex()}"
@@ -109,6 +110,13 @@ class WorkerSession:
     def spend(self, charges: list[Charge]) -> list[str | None]:
         """As `State.spend`."""
         return self._state.spend(self._current(), charges)
+
+    def may_report(self, committed: list[Settlement]) -> bool:
+        """Whether the links of these URLs are safe, so that a sync may call them done."""
+        if (session := self._session) is None:
+            return True
+        safe = self._state.safe_calls(session)
+        return all(s.calls <= safe for s in committed if s.tickets and s.worker == session.worker)
 
     def sync(self, request: SyncRequest) -> SyncReport:
         """Raises SessionLostError or UnreachableError, after which only `join` helps."""
@@ -139,7 +147,7 @@ class WorkerSession:
         for links in _parts(outbox.requests):
             state.add(session, links)
         for keys in _parts(outbox.requested):
-            state.spend(session, [(key, ()) for key in keys])  # with no counter, it marks them seen
+            state.see(session.crawl, keys)
         for links in _parts(outbox.links):
             state.add(session, links)
         if request.recall:

@@ -11,14 +11,14 @@ from archiver.archive.core import Archive
 from archiver.catalog.crawl_log import LogEntry
 from archiver.config.settings import Settings
 from archiver.errors import ArchiverError
-from archiver.frontier.admission import record_end
+from archiver.frontier.admission import abandon, record_end
 from archiver.frontier.intervals import history_for
 from archiver.frontier.plan import STOPPED, Plan
 from archiver.frontier.revision import record_steering
 from archiver.frontier.target import Target
 from archiver.reasons import Reason
 from archiver.recording.recovery import recover
-from archiver.state.base import State
+from archiver.state.base import EvictedError, State
 from archiver.times import from_iso
 from archiver.web.links import Kind
 
@@ -30,7 +30,12 @@ def end_stopped(archive: Archive, state: State, settings: Settings, plan: Plan) 
     """Waits until the crawl's workers have committed and left, and then drops its queue."""
     record_steering(archive, plan)
     _wait_for_workers(archive, state, settings, plan)
-    state.finish(plan.key)  # which queues again what dead workers had on lease
+    try:
+        state.finish(plan.key)  # which queues again what dead workers had on lease
+    except EvictedError:  # its queue has holes, so what was left cannot be logged
+        if (info := state.crawls().get(plan.slot)) and info.key == plan.key:
+            abandon(archive, state, info)
+        raise
     left, waiting = 0, _waiting(state, plan)
     for number in count():
         name = f"{plan.record.collection}-{plan.record.id}-stopped{plan.patch}-{number}"

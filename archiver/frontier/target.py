@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from os.path import commonprefix
 
 from archiver.policy.overrides import Overrides
-from archiver.state.base import Link
+from archiver.state.base import Link, Seen
 from archiver.state.ring import hash64
 from archiver.web.links import Kind
 from archiver.web.urls import domain_of, seen_key
@@ -109,6 +109,11 @@ class Target:
 def root_entry(sign: str, url: str) -> tuple[int, str]:
     """A change to a crawl's scope, with its key in the seen set. See `Rules.add_roots`."""
     return hash64(f"root {sign}{url}"), sign + url
+
+
+def seen_entry(url: str) -> Seen:
+    """What `State.see` takes, so that no link to the URL is queued."""
+    return seen_key(url), domain_of(url)
 
 
 def link_for(

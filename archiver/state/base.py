@@ -3,6 +3,7 @@
 A URL of a running crawl is always in its domain's queue, on a worker's lease, or among the deferred
 URLs that wait for the end of the crawl. Only `done` and `leave` take it away, and every call is
 atomic, so any prefix of the calls (which is what a crash of the store leaves) has lost no URL.
+In a cluster that holds for each domain, and `safe_calls` makes it hold between them.
 
 A domain has one gate for the whole archive. A worker fetches from a domain only while it holds
 the gate, and it holds gates only while it beats. Each call of a session is numbered, so a store
@@ -35,8 +36,12 @@ class UnreachableError(StateError):
     """The state did not answer. The call may or may not have taken effect."""
 
 
+class MovingError(UnreachableError):
+    """A part of the state is on its way to another node, which takes as long as it is large."""
+
+
 class EvictedError(StateError):
-    """The store has dropped keys to make room, so its unfinished crawls may have lost URLs."""
+    """The store has dropped keys or lost a node, so its unfinished crawls may have lost URLs."""
 
 
 class SessionLostError(StateError):
@@ -63,7 +68,7 @@ class CrawlInfo(NamedTuple):
 
 
 class Link(NamedTuple):
-    key: int | None  # in the seen set; None is queued even if seen
+    key: int | None  # in the seen set, always with the same domain; None is queued even if seen
     domain: str
     priority: int
     data: str
@@ -149,6 +154,7 @@ class Overview(NamedTuple):
 
 
 Charge = tuple[int, Sequence[tuple[str, int]]]  # a key for the seen set; counters and their limits
+Seen = tuple[int, str]  # a key for the seen set, and its URL's domain
 Settled = tuple[int, Sequence[int]]  # the session's calls by then, and tickets
 
 
@@ -178,8 +184,8 @@ class State(ABC):
     def _identity(self, proposed: str | None) -> str | None:
         """Stores any `proposed` unless there is an identity already, and gives the stored one."""
 
-    def check(self) -> None:  # noqa: B027
-        """Raises EvictedError if the store has thrown away some of what it was given."""
+    def check(self, crawl: str) -> None:  # noqa: B027
+        """Raises EvictedError if the store may have thrown away some of the crawl."""
 
     @abstractmethod
     def close(self) -> None: ...
@@ -203,7 +209,7 @@ class State(ABC):
         """As `add`, with no session. A crawl cannot finish before its last seeds."""
 
     @abstractmethod
-    def see(self, crawl: str, keys: Sequence[int]) -> None:
+    def see(self, crawl: str, keys: Sequence[Seen]) -> None:
         """Adds keys to the seen set, with no session."""
 
     @abstractmethod
@@ -243,7 +249,7 @@ class State(ABC):
 
     @abstractmethod
     def recall(self, session: Session, most: int) -> None:
-        """Queues the links that were deferred first."""
+        """Queues deferred links, those of a domain in the order in which they came."""
 
     @abstractmethod
     def adopt(self, session: Session, links: Sequence[Link]) -> list[int]:
@@ -260,8 +266,13 @@ class State(ABC):
     @abstractmethod
     def release(self, session: Session, releases: Sequence[Release]) -> None: ...
 
+    def safe_calls(self, session: Session) -> int:
+        """How many of its calls cannot be lost while a later one is kept. It does not block."""
+        return session.calls
+
     @abstractmethod
-    def done(self, session: Session, tickets: Sequence[int]) -> None: ...
+    def done(self, session: Session, tickets: Sequence[int]) -> None:
+        """Only for URLs whose links were added in safe calls."""
 
     @abstractmethod
     def spend(self, session: Session, charges: Sequence[Charge]) -> list[str | None]:

@@ -1,7 +1,7 @@
 """Chooses the back end of the crawl state."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from typing import Any
 
 from archiver.config.settings import Settings
@@ -9,6 +9,27 @@ from archiver.errors import UsageError
 from archiver.state.base import State
 
 _FILE = "state.sqlite"
+
+
+def connect_redis(
+    parameters: Mapping[str, Any], partitions: int | None = None, *, read_only: bool = False
+) -> State:
+    """One server, or the cluster that it is a node of. It is not yet bound to an archive."""
+    from archiver.state.cluster import ClusterState
+    from archiver.state.cluster_nodes import ClusterNodes
+    from archiver.state.redis import RedisState
+    from archiver.state.redis_nodes import Nodes, connect
+
+    with ExitStack() as unless_used:
+        server = unless_used.enter_context(closing(Nodes(connect(parameters))))
+        if not server.is_cluster():
+            unless_used.pop_all()
+            return RedisState(server)
+        server.close()
+        cluster = unless_used.enter_context(closing(ClusterNodes(parameters)))
+        cluster.divide(partitions, read_only=read_only)
+        unless_used.pop_all()
+        return ClusterState(cluster)
 
 
 def connect_state(
@@ -22,9 +43,7 @@ def connect_state(
     state: State
     parameters = {**(redis_parameters or {}), **({"url": settings.redis} if settings.redis else {})}
     if parameters:
-        from archiver.state.redis import RedisState, connect
-
-        state = RedisState(connect(parameters))
+        state = connect_redis(parameters, settings.redis_partitions, read_only=read_only)
     else:
         from archiver.state.sqlite import SqliteState
 

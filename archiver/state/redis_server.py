@@ -1,40 +1,46 @@
-"""Checks that a Redis server is fit to hold a crawl, and that it has not dropped any keys."""
+"""Checks that Redis's servers are fit to hold a crawl, and that they have not dropped any keys."""
 
 from time import monotonic
 from typing import Any
 
 from archiver.errors import UsageError
 from archiver.state.base import EvictedError, StateError
+from archiver.state.redis_nodes import Nodes
 
 _INTERVAL = 1.0
+_KEY = "table:evictions"  # a node's count, for the workers that come later
 
 
 class ServerCheck:
-    """Its methods raise redis-py's errors as they come."""
-
-    def __init__(self, client: Any, name: str, key: str) -> None:
-        """`key` is where the count of evictions is kept, for the workers that come later."""
-        self._client, self._name, self._key = client, name, key
-        self._seen: tuple[str, int] | None = None  # the server's run, and its evictions by then
+    def __init__(self, nodes: Nodes) -> None:
+        self._nodes, self._name = nodes, nodes.name
+        self._seen: dict[str, tuple[str, int]] = {}  # each server's run, and its evictions by then
         self._next = 0.0
+
+    def _servers(self) -> dict[str, dict[str, Any]]:
+        """What each node says of itself, by the root of one of its partitions."""
+        roots = self._nodes.one_root_a_node()
+        return dict(zip(roots, self._nodes.run([(r, ("INFO",)) for r in roots]), strict=True))
 
     def check_kind(self) -> None:
         """Raises UsageError for a server that cannot be used."""
-        server = self._client.info()
-        if [*map(int, str(server["redis_version"]).split(".")[:2])] < [6, 2]:
-            raise UsageError(f"{self._name} is too old: version 6.2 or later is needed")
-        if server.get("cluster_enabled"):
-            raise UsageError(f"{self._name} is in cluster mode, which is not supported")
-        if _may_evict(server):
-            raise UsageError(self._would_evict())
+        for server in self._servers().values():
+            if [*map(int, str(server["redis_version"]).split(".")[:2])] < [6, 2]:
+                raise UsageError(f"{self._name} is too old: version 6.2 or later is needed")
+            if _may_evict(server):
+                raise UsageError(self._would_evict())
 
     def _would_evict(self) -> str:
         return f"{self._name} would drop URLs when full: set its maxmemory-policy to noeviction"
 
     def start_counting(self) -> None:
         """Evictions up to now are of no concern, since no crawl was unfinished."""
-        self._seen = _evictions(self._client.info())
-        self._client.set(self._key, "{} {}".format(*self._seen))
+        for root, server in self._servers().items():
+            self._count_from(root, _evictions(server))
+
+    def _count_from(self, root: str, evictions: tuple[str, int]) -> None:
+        self._seen[root] = evictions
+        self._nodes.one(root, "SET", root + _KEY, "{} {}".format(*evictions))
 
     def check_now_and_then(self) -> None:
         """As `check_keys`, at most once a second."""
@@ -44,11 +50,17 @@ class ServerCheck:
     def check_keys(self) -> None:
         """Raises EvictedError if keys were dropped, and StateError if they now would be."""
         self._next = monotonic() + _INTERVAL
-        server = self._client.info()
+        servers = self._servers()
+        counts = self._nodes.run([(root, ("GET", root + _KEY)) for root in servers])
+        for (root, server), stored in zip(servers.items(), counts, strict=True):
+            self._check_server(root, server, (stored or b"").decode().split())
+        if any(map(_may_evict, servers.values())):
+            raise StateError(self._would_evict())
+
+    def _check_server(self, root: str, server: dict[str, Any], stored: list[str]) -> None:
         run, count = _evictions(server)
-        stored = (self._client.get(self._key) or b"").decode().split()
         # The stored count may itself be dropped, so the one in memory stands in for it.
-        before = (stored[0], int(stored[1])) if stored else self._seen
+        before = (stored[0], int(stored[1])) if stored else self._seen.get(root)
         if before and before[0] == run and count > before[1]:
             raise EvictedError(
                 f"{self._name} has dropped keys to make room, so the crawl may have lost URLs, and "
@@ -56,11 +68,11 @@ class ServerCheck:
                 "start a new crawl"
             )
         if _may_evict(server):
-            self._seen = before or (run, count)
-            raise StateError(self._would_evict())
-        if before != (run, count):  # after a restart, a failover or CONFIG RESETSTAT
-            self.start_counting()
-        self._seen = run, count
+            self._seen[root] = before or (run, count)
+        elif before != (run, count):  # after a restart, a failover or CONFIG RESETSTAT
+            self._count_from(root, (run, count))
+        else:
+            self._seen[root] = run, count
 
 
 def _may_evict(server: dict[str, Any]) -> bool:

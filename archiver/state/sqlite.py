@@ -118,10 +118,10 @@ class SqliteState(base.State):
                 queues.save()
                 self._db.run("UPDATE crawls SET seeded = seeded OR ? WHERE n = ?", last, number)
 
-    def see(self, crawl: str, keys: Sequence[int]) -> None:
+    def see(self, crawl: str, keys: Sequence[base.Seen]) -> None:
         with self._db.transaction():
             if (number := self._running(crawl)) is not None:
-                Queues(self._db, number, self._now(), "", 0).see(keys)
+                Queues(self._db, number, self._now(), "", 0).see(key for key, _ in keys)
 
     def finish(self, crawl: str, *, alone: bool = False, force: bool = False) -> bool:
         db = self._db

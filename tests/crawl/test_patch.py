@@ -4,8 +4,6 @@ import json
 import signal
 from pathlib import Path
 
-import pytest
-
 from archiver.archive.crawls import CrawlRecord
 from archiver.config.load import load
 from archiver.frontier.plan import Order, Plan
@@ -26,10 +24,7 @@ from tests.support.crawls import (
 from tests.support.site import Reply
 
 
-@pytest.mark.parametrize("place", ["sqlite", "redis"])
-def test_gaps_are_fetched_and_followed_in_the_crawls_scope(site, place, request, monkeypatch):
-    if place == "redis":
-        monkeypatch.setenv("ARCHIVER_REDIS", request.getfixturevalue("redis_server").url)
+def test_gaps_are_fetched_and_followed_in_the_crawls_scope(site, any_state):
     home, logo = site.url("/docs", "a.test"), site.url("/logo.png", "cdn.test")
     Path("archiver.toml").write_text(f"""
         [collections.c]

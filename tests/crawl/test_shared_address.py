@@ -2,8 +2,6 @@
 
 from bisect import bisect
 
-import pytest
-
 from tests.support.cli import finish, run_json, wait_for
 from tests.support.crawls import crawl, seed_file, setting, start_crawl, tree, tree_urls, urls
 
@@ -13,12 +11,10 @@ def most_within(site, seconds):
     return max(bisect(times, time + seconds) - number for number, time in enumerate(times))
 
 
-@pytest.mark.parametrize("place", ["sqlite", "redis"])
-def test_two_workers_and_two_collections_share_one_limit(site, place, request):
+def test_two_workers_and_two_collections_share_one_limit(site, any_state):
     tree(site, 1)
-    shared = ["--redis", request.getfixturevalue("redis_server").url] if place == "redis" else []
     # 20 requests a second, so the later domains are sent away and have to return.
-    shared += ["--delay", "0.2", *setting(per_network="127.0.0.1=4", latency_factor=0)]
+    shared = ["--delay", "0.2", *setting(per_network="127.0.0.1=4", latency_factor=0)]
     many = start_crawl(*seed_file(site, 70), *shared, "--workers", 2)
     wait_for(lambda: site.hits)
     others = [site.url("/0", f"site{n}.test") for n in range(70, 90)]

@@ -18,12 +18,6 @@ from tests.support.crawls import ANY_HOST, links, reasons, setting, urls
 SLOW = ("--delay", "0.3")
 
 
-@pytest.fixture(params=["sqlite", "redis"])
-def place(request, monkeypatch):
-    if request.param == "redis":
-        monkeypatch.setenv("ARCHIVER_REDIS", request.getfixturevalue("redis_server").url)
-
-
 def endless(site, pages=30):
     """On every host, / leads to some pages and to a calendar that never ends."""
 
@@ -58,7 +52,7 @@ def hits_since(site, moment):
     return [hit for hit in site.hits if hit.time > moment]
 
 
-def test_a_pause_holds_across_a_restart_and_loses_nothing(site, place):
+def test_a_pause_holds_across_a_restart_and_loses_nothing(site, any_state):
     endless(site, pages=300)
     hosts, arguments = ("a.test", "b.test"), (*SLOW, "--exclude", "/day/", "--workers", 2)
     process = begin(site, *arguments, hosts=hosts)
@@ -83,7 +77,7 @@ def test_a_pause_holds_across_a_restart_and_loses_nothing(site, place):
     assert record()["started"] < steps[0]["time"] < steps[2]["time"] < record()["ended"]
 
 
-def test_one_domain_waits_while_the_others_go_on(site, place):
+def test_one_domain_waits_while_the_others_go_on(site, any_state):
     endless(site, pages=300)
     process = begin(site, *SLOW, "--exclude", "/day/", hosts=("a.test", "www.b.test"))
     assert run_json("pause", "--domain", "https://www.b.test/x")["paused_domains"] == ["b.test"]
@@ -99,7 +93,7 @@ def test_one_domain_waits_while_the_others_go_on(site, place):
     assert len(urls()) == len(site.hits) == 2 * 302
 
 
-def test_a_trap_is_seen_in_the_queue_and_steered_away(site, place):
+def test_a_trap_is_seen_in_the_queue_and_steered_away(site, any_state):
     endless(site, pages=3)
     process = begin(site, *SLOW)
     wait_for(lambda: sum("/day/" in target for target in site.targets()) > 3)
@@ -125,7 +119,7 @@ def test_a_trap_is_seen_in_the_queue_and_steered_away(site, place):
 
 
 @pytest.mark.parametrize("worker", ["running", "killed"])
-def test_stop_logs_each_url_that_was_left(site, place, worker):
+def test_stop_logs_each_url_that_was_left(site, any_state, worker):
     endless(site, pages=300)
     process = begin(site, *SLOW, "--exclude", "/day/")
     if worker == "killed":
@@ -179,7 +173,9 @@ def test_bad_steering_changes_nothing_and_a_joiner_hears_what_holds(site):
     assert "steered to retries = 1, which holds" in said
 
 
-def test_a_seed_that_was_an_embed_is_followed_and_steering_says_where_it_does_not_hold(site, place):
+def test_a_seed_that_was_an_embed_is_followed_and_steering_says_where_it_does_not_hold(
+    site, any_state
+):
     endless(site, pages=300)
     home, frame = site.url("/", "a.test"), site.url("/other/", "b.test")
     site["b.test", "/s/"], site["/other/"] = '<iframe src="/other/"></iframe>', links("/other/1")

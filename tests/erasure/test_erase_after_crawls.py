@@ -2,8 +2,6 @@
 
 import threading
 
-import pytest
-
 from tests.erasure.scene import assert_whole
 from tests.support import cli
 from tests.support.crawls import captures, crawl, links, payload, start_crawl
@@ -24,11 +22,7 @@ def state_with_words(server):
     return [key for key, value in values if holds(repr(value).encode(), WORDS)]
 
 
-@pytest.mark.parametrize("back_end", ["sqlite", "redis"])
-def test_the_state_forgets_the_page(site, request, monkeypatch, back_end):
-    server = request.getfixturevalue("redis_server") if back_end == "redis" else None
-    if server:
-        monkeypatch.setenv("ARCHIVER_REDIS", server.url)
+def test_the_state_forgets_the_page(site, any_state):
     site["/"] = "Home"
     site["/zebediahquux"] = Reply(
         b"<title>marmaladecrime</title><a href='mailto:marmaladecrime@a.test'>x</a>" + SAME,
@@ -38,10 +32,12 @@ def test_the_state_forgets_the_page(site, request, monkeypatch, back_end):
     site["/list"] = links("/zebediahquux")
     for _ in range(2):
         crawl(site.url("/"), site.url("/list"))
-    assert state_with_words(server) if server else files_with(WORDS, "archive/.work")
+    assert (
+        any(map(state_with_words, any_state)) if any_state else files_with(WORDS, "archive/.work")
+    )
     cli.run("erase", site.url("/list"), "--yes")
     assert "2 captures erased" in cli.run("erase", site.url("/zebediahquux"), "--yes").stdout
-    assert files_with(WORDS) == [] and not (server and state_with_words(server))
+    assert files_with(WORDS) == [] and not any(map(state_with_words, any_state))
     cli.run("verify")
 
 

@@ -56,16 +56,16 @@ _DROP_A_CALL = """
 import sys
 from archiver.cli.main import main
 from archiver.state.base import UnreachableError
-from archiver.state.redis import RedisState
+from archiver.state.redis_partitions import Partitions
 
-real, doomed = RedisState._run, sys.argv.pop(1).split()
+real, doomed = Partitions.run, sys.argv.pop(1).split()
 
 def call(self, name, *arguments):
     if doomed[:1] == [name] and doomed.pop(0) and not doomed:
         raise UnreachableError("Redis went away")
     return real(self, name, *arguments)
 
-RedisState._run = call
+Partitions.run = call
 main()
 """
 

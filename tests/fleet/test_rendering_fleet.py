@@ -4,6 +4,8 @@ import signal
 import time
 from collections import Counter
 
+import pytest
+
 from tests.support import cli
 from tests.support.apps import ALWAYS, app, app_urls, script, shell
 from tests.support.crawls import captures, gaps, seed_file, setting, start_crawl, urls
@@ -34,8 +36,9 @@ def start_workers(site, redis_server):
     return [cli.start("crawl", *common, "--work", f"work{n}") for n in range(2)]
 
 
-def test_a_domain_that_all_pages_load_from_keeps_its_delay(site, redis_server):
-    wanted = serve(site)
+@pytest.mark.parametrize("kind", ["redis_server", "redis_cluster"])
+def test_a_domain_that_all_pages_load_from_keeps_its_delay(site, kind, request):
+    wanted, redis_server = serve(site), request.getfixturevalue(kind)
     said = [cli.finish(worker, timeout=240).stderr for worker in start_workers(site, redis_server)]
     assert urls() == wanted, said
     assert min(gaps(site)["shared.test"]) > 0.195

@@ -1,7 +1,7 @@
 """The state's time goes on when the machine's clock is set back."""
 
 from archiver.state.base import Link, Release
-from archiver.state.redis import RedisState
+from archiver.state.locate import connect_redis
 from archiver.state.sqlite import SqliteState
 from tests.support.cli import wait_for
 
@@ -31,7 +31,7 @@ def test_in_sqlite(tmp_path):
 
 
 def test_in_redis(redis_server):
-    state = RedisState(redis_server.client)
+    state = connect_redis({"url": redis_server.url})
     # Redis's own clock cannot be set, so the crawl begins an hour ahead, and that is taken away.
     redis_server.client.hset("archiver:table:clock", "behind", HOUR)
     last = leave_a_domain_shut_for_a_moment(state)

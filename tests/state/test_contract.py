@@ -1,4 +1,4 @@
-"""What both back ends of the crawl state must do."""
+"""What every back end of the crawl state must do."""
 
 import random
 import time
@@ -111,6 +111,7 @@ def test_a_store_that_forgot_a_call_refuses_the_next(state):
     session = start(state, link("a"), link("b"))
     (batch,) = state.claim(session, 9, 9, 0)
     a, b = (lease.ticket for lease in batch.leases)
+    state.beat(session, LONG)
     session.calls += 1
     with pytest.raises(SessionLostError):
         state.done(session, [a])
@@ -150,6 +151,30 @@ def test_a_large_seen_set_forgets_nothing(state):
         state.add(session, links)
     assert state.beat(session, LONG).queued == len(links)
     assert len([*pending(state, CRAWL, "a.test")]) == len(links)
+
+
+def test_a_url_that_is_marked_as_seen_is_not_queued(state):
+    links = [link(f"u{n}", f"site{n}.test") for n in range(30)]
+    session = start(state)
+    state.see(CRAWL, [(each.key, each.domain) for each in links[1:]])
+    state.add(session, links)
+    assert [*state.waiting(CRAWL)] == [("site0.test", "u0")]
+
+
+def test_the_overview_has_the_largest_of_all_domains(state):
+    start(state, *(link(f"{d} {n}", f"site{d}.test") for d in range(1, 31) for n in range(d)))
+    view = state.overview(CRAWL, 3)
+    assert (view.domains, view.queued, [*view.workers]) == (30, 465, ["w1"])
+    assert [waiting.queued for waiting in view.largest] == [30, 29, 28]
+
+
+def test_a_gates_note_can_be_edited(state):
+    session = start(state, link("a"), link("b"))
+    state.claim(session, 9, 1, 0)
+    state.release(session, [release("a.test", note="old")])
+    for domain in "a.test", "none.test":
+        state.edit_gate_note(domain, str.upper)
+    assert [batch.note for batch in state.claim(session, 9, 1, 0)] == ["OLD"]
 
 
 def test_tables_match_a_dict(state):
@@ -201,7 +226,7 @@ class Model:
                     news[domain] = min(priority, news.get(domain, priority))
 
     def adopt(self, worker):
-        adopted = link(str(self.rng.randrange(900)), "d0", 0)
+        adopted = link(str(self.rng.randrange(0, 900, 7)), "d0", 0)
         (ticket,) = self.state.adopt(self.sessions[worker], [adopted])
         self.seen.add(adopted.key)
         self.leases[worker][ticket] = ("d0", 0, adopted.data)
@@ -316,7 +341,7 @@ def test_deferred_urls_keep_the_crawl_open_until_they_are_recalled_and_done(stat
     state.recall(session, 2)
     state.recall(session, 2)
     batches = state.claim(session, 9, 9, 0)
-    assert data(batches) == ["a\n{}", "c", "b"]
+    assert data(sorted(batches)) == ["a\n{}", "c", "b"]
     state.done(session, [lease.ticket for batch in batches for lease in batch.leases])
     assert state.finish(CRAWL)
 

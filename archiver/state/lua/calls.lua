@@ -1,5 +1,4 @@
--- The calls of state/base.py. ARGV: the call, the crawl, the worker, the number of its earlier
--- calls (empty outside a session), and the arguments as JSON. The answer is JSON.
+-- The calls of state/base.py, each for one partition.
 
 local calls = {}
 
@@ -48,6 +47,7 @@ function calls.revise(crawl, version, revision, format)
   if not crawl:running() or version ~= last + 1 then return false end
   set_format(format)
   call('HSET', crawl.key, 'version', version, 'revision', revision)
+  crawl.changed = true
   return true
 end
 
@@ -67,11 +67,8 @@ end
 function calls.finish(crawl, alone, force, format)
   if not crawl:running() then return false end
   reap()
-  local facts = call('HMGET', crawl.key, 'seeded', 'queued', 'leased')
   local workers = call('SMEMBERS', crawl.at .. 'workers')
-  local left = facts[2] + facts[3] + call('LLEN', crawl.at .. 'deferred')
-  local unfinished = facts[1] ~= '1' or left > 0
-  if not force and (unfinished or (alone and #workers > 0)) then return false end
+  if not force and (not crawl:is_empty() or (alone and #workers > 0)) then return false end
   call('UNLINK', crawl.at .. 'notes')  -- first, so that a full Redis lets the rest through
   for _, worker in ipairs(workers) do leave(worker, {}) end
   call('HSET', crawl.key, 'over', 1, 'queued', 0, 'leased', 0)
@@ -79,6 +76,10 @@ function calls.finish(crawl, alone, force, format)
   call('HDEL', crawl.key, 'version', 'revision')
   if not any_running() then set_format(format) end
   return true
+end
+
+function calls.to_free()
+  return call('SMEMBERS', ROOT .. 'to-free')
 end
 
 function calls.join(crawl, ttl, format)
@@ -91,36 +92,44 @@ function calls.join(crawl, ttl, format)
   return true
 end
 
-function calls.beat(crawl, ttl, busy, about, more, roots)
+local function add_counts(crawl, more)
+  local counts = call('HGET', crawl.key, 'counts') or '{}'
+  if not next(more) then return counts end
+  -- By hand, because cjson keeps only 14 digits of a number.
+  local totals, parts = cjson.decode(counts), {}
+  for name, amount in pairs(more) do totals[name] = (totals[name] or 0) + amount end
+  for name, total in pairs(totals) do
+    parts[#parts + 1] = cjson.encode(name) .. string.format(':%.0f', total)
+  end
+  counts = '{' .. table.concat(parts, ',') .. '}'
+  call('HSET', crawl.key, 'counts', counts)
+  return counts
+end
+
+-- Only home is given the worker's `news`, and tells of the crawl as a whole.
+function calls.beat(crawl, ttl, news)
   local worker = crawl.worker
   call('ZADD', ROOT .. 'expiry', now + ttl, worker)
-  call(busy and 'SADD' or 'SREM', crawl.at .. 'busy', worker)
-  if about then call('HSET', ROOT .. 'worker:' .. worker, 'about', about) end
   reap()
-  local facts = call('HMGET', crawl.key, 'queued', 'leased', 'counts', 'deferred_due', 'version')
-  local counts = facts[3] or '{}'
-  if next(more) then
-    -- By hand, because cjson keeps only 14 digits of a number.
-    local totals, parts = cjson.decode(counts), {}
-    for name, amount in pairs(more) do totals[name] = (totals[name] or 0) + amount end
-    for name, total in pairs(totals) do
-      parts[#parts + 1] = cjson.encode(name) .. string.format(':%.0f', total)
-    end
-    counts = '{' .. table.concat(parts, ',') .. '}'
-    call('HSET', crawl.key, 'counts', counts)
-  end
+  local facts = call('HMGET', crawl.key, 'queued', 'leased', 'deferred_due', 'version')
   local grown, wanted = ROOT .. 'grown:' .. worker, ROOT .. 'wanted:' .. worker
   local due = call('ZCOUNT', crawl.at .. 'ready:', '-inf', now)
     + call('ZCOUNT', crawl.at .. 'ready:' .. worker, '-inf', now)
   local heartbeat = {
-    now, call('SMEMBERS', crawl.at .. 'workers'),
-    #call('SINTER', crawl.at .. 'busy', crawl.at .. 'workers'),
-    tonumber(facts[1]), tonumber(facts[2]), due > 0, counts,
-    call('LRANGE', crawl.at .. 'roots', roots, -1),
-    pairs_of(call('ZRANGE', grown, 0, -1, 'WITHSCORES')), call('SMEMBERS', wanted),
-    call('LLEN', crawl.at .. 'deferred'), tonumber(facts[4]) or 0, tonumber(facts[5]) or 0,
+    now = now, queued = tonumber(facts[1]), leased = tonumber(facts[2]), due = due > 0,
+    grown = pairs_of(call('ZRANGE', grown, 0, -1, 'WITHSCORES')), wanted = call('SMEMBERS', wanted),
+    deferred = call('LLEN', crawl.at .. 'deferred'), deferred_due = tonumber(facts[3]) or 0,
   }
   call('DEL', grown, wanted)
+  if not news then return heartbeat end
+  local busy, about, counts, roots = unpack(news)
+  call(busy and 'SADD' or 'SREM', crawl.at .. 'busy', worker)
+  if about then call('HSET', ROOT .. 'worker:' .. worker, 'about', about) end
+  heartbeat.workers = call('SMEMBERS', crawl.at .. 'workers')
+  heartbeat.busy = #call('SINTER', crawl.at .. 'busy', crawl.at .. 'workers')
+  heartbeat.counts = add_counts(crawl, counts)
+  heartbeat.roots = call('LRANGE', crawl.at .. 'roots', roots, -1)
+  heartbeat.version = tonumber(facts[4]) or 0
   return heartbeat
 end
 
@@ -137,11 +146,7 @@ function calls.consume(crawl, feed, kind, entries)
   local taken = {}
   for i, entry in ipairs(entries) do
     local text = string.gsub(entry[1], '..', function(x) return string.char(tonumber(x, 16)) end)
-    if kind == 'list' then
-      taken[i] = call('LREM', feed, -1, text) == 1
-    else
-      taken[i] = call(kind == 'set' and 'SREM' or 'ZREM', feed, text) == 1
-    end
+    taken[i] = take_from_feed(feed, kind, text)
     if taken[i] then
       crawl:add({}, entry[3])
       for _, link in ipairs(entry[2]) do crawl:see(link[1]) end
@@ -157,6 +162,7 @@ function calls.defer(crawl, links, wait)
   end
   local due = tonumber(call('HGET', crawl.key, 'deferred_due')) or 0
   call('HSET', crawl.key, 'deferred_due', math.max(due, now + wait))
+  crawl.changed = true
 end
 
 function calls.recall(crawl, most)
@@ -165,6 +171,7 @@ function calls.recall(crawl, most)
     links[i] = unpack_entry(entry, '')
   end
   crawl:push(links, false)
+  return #links
 end
 
 function calls.adopt(crawl, links)
@@ -284,7 +291,13 @@ function calls.book_turns(_, turns)
 end
 
 function calls.put_notes(crawl, notes)
-  for name, note in pairs(notes) do call('HSET', crawl.at .. 'notes', name, note) end
+  for _, note in ipairs(notes) do call('HSET', crawl.at .. 'notes', note[1], note[2]) end
+end
+
+function calls.replace_gate_note(_, domain, old, new)
+  if call('HGET', ROOT .. 'gate:' .. domain, 'note') ~= old then return false end
+  call('HSET', ROOT .. 'gate:' .. domain, 'note', new)
+  return true
 end
 
 function calls.priorities(crawl, domain)
@@ -323,15 +336,3 @@ function calls.overview(crawl, most)
     call('ZCARD', crawl.at .. 'sizes'), largest, latest, call('LLEN', crawl.at .. 'deferred'),
   }
 end
-
-local crawl = open_crawl(ARGV[2], ARGV[3])
-if ARGV[4] ~= '' then
-  local key = ROOT .. 'worker:' .. crawl.worker
-  local expiry = tonumber(call('ZSCORE', ROOT .. 'expiry', crawl.worker)) or 0
-  if expiry <= now or call('HGET', key, 'calls') ~= ARGV[4] then return false end
-  call('HINCRBY', key, 'calls', 1)
-  keep_time()
-end
-local result = calls[ARGV[1]](crawl, unpack(cjson.decode(ARGV[5])))
-crawl:save()
-return cjson.encode(result or false)

@@ -1,5 +1,5 @@
--- The queues, gates and leases. Keys of the whole archive, after ROOT:
---   expiry            sorted set of workers     worker:W   hash: crawl, calls, tickets, busy, about
+-- The queues, gates and leases of a partition. Keys of the whole archive, after ROOT:
+--   expiry            sorted set of workers     worker:W   hash: crawl, calls, called, about
 --   leases:W          ticket -> priority, domain and data  held:W     set of domains
 --   grown:W, wanted:W what W learns at its next beat       gate:D     hash of a domain's gate
 --   turn:A            when the IP address A has its next turn
@@ -9,7 +9,7 @@
 --   q:D:P             the queue of domain D at priority P
 --   deferred          list of the priority, domain and data of URLs that wait for the crawl's end
 
-local ROOT = 'archiver:'
+local ROOT = ARGV[1]
 local clock = call('TIME')
 local machine_time = clock[1] * 1000 + math.floor(clock[2] / 1000)
 
@@ -42,7 +42,13 @@ function Crawl:running()
   return call('HGET', self.key, 'over') == '0'
 end
 
+function Crawl:is_empty()
+  local facts = call('HMGET', self.key, 'seeded', 'queued', 'leased')
+  return facts[1] == '1' and facts[2] + facts[3] + call('LLEN', self.at .. 'deferred') == 0
+end
+
 function Crawl:count(queued, leased)
+  self.changed = self.changed or queued ~= 0 or leased ~= 0
   if queued ~= 0 then call('HINCRBY', self.key, 'queued', queued) end
   if leased ~= 0 then call('HINCRBY', self.key, 'leased', leased) end
 end
@@ -63,6 +69,7 @@ end
 
 function Crawl:save()
   if self.seen_set then self.seen_set:save() end
+  if self.changed then call('HINCRBY', self.key, 'changes', 1) end
 end
 
 function Crawl:priorities(domain)
@@ -128,7 +135,8 @@ local function unpack_entry(entry, first)
 end
 
 function Crawl:lease(domain, priority, data)
-  local ticket = call('HINCRBY', ROOT .. 'worker:' .. self.worker, 'tickets', 1)
+  local ticket = self.ticket
+  self.ticket = ticket + self.step
   call('HSET', ROOT .. 'leases:' .. self.worker, ticket, pack_entry(priority, domain, data))
   return {ticket, priority, data}
 end
