@@ -31,7 +31,7 @@ class Web:
         self._shares = [*accumulate(1 / rank for rank in range(1, domains + 1))]
         self._mean_body = mean_body
 
-    def _exchanges(self, day: int) -> Iterator[Exchange]:
+    def exchanges(self, day: int) -> Iterator[Exchange]:
         chance, time = self._chance, _START + timedelta(days=day)
         while True:
             (domain,) = chance.choices(self._domains, cum_weights=self._shares)
@@ -47,9 +47,10 @@ class Web:
             yield Exchange(url, time, Body.of(body), mime, "GET", request, head, parse_head(head))
 
     def crawl_day(self, archive: Archive, day: int, size: float, segment_size: float) -> None:
-        exchanges = self._exchanges(day)
+        exchanges = self.exchanges(day)
+        near = None if archive.store.remote else archive.store.location  # so that it is not copied
         while size > 0:
-            with tempfile.TemporaryDirectory(dir=archive.store.location) as folder:
+            with tempfile.TemporaryDirectory(dir=near) as folder:
                 segment = Segment(Path(folder), new_object_id(), {}, 5)
                 while segment.size < min(size, segment_size):
                     exchange = next(exchanges)

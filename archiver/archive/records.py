@@ -126,7 +126,7 @@ class Records:
         except MissingError:
             if row.object in self._lost:  # or each of its rows would cost a query
                 raise
-            for moved in self._archive.catalog.records([row.record_id], [row.day]):
+            for moved in self._archive.catalog.records([row.record_id], [row.day], [row.surt]):
                 if moved.object != row.object:
                     return read(moved)
             self._lost.add(row.object)

@@ -11,11 +11,12 @@ from archiver.capture import ADDED_COLUMNS, COLUMNS, HTML, WHOLE_TYPES, Capture
 from archiver.catalog.failures import BrokenTableError
 from archiver.catalog.query import IS_CAPTURE as IS_CAPTURE
 from archiver.catalog.query import Query as Query
-from archiver.catalog.query import each
+from archiver.catalog.query import each, near_surts
 from archiver.catalog.references import named_second
 from archiver.catalog.table import FLAG, INTEGER, TEXT, TIME, Table, literal, one_of
 from archiver.patterns import Pattern, search_any
 from archiver.store.base import Store
+from archiver.web.surt_key import surt_of
 
 IS_WHOLE = one_of("type", WHOLE_TYPES)
 # Errors, redirects and empty files are alike at many addresses, and say nothing of a page.
@@ -183,10 +184,17 @@ class Catalog(Table):
         order = f"ORDER BY coalesce(kind, '') <> 'seed', \"time\" DESC LIMIT {most}"
         return [*self.rows(f"{pages} AND day = {literal(day)} {order}")]
 
-    def records(self, ids: Iterable[str], days: Iterable[str] | None) -> Iterator[Capture]:
-        """The rows with these record ids on these days (None for any day), in no order."""
-        on_days = "true" if days is None else one_of("day", set(days))
-        return self._rows_with("record_id", ids, on_days)
+    def records(
+        self, ids: Iterable[str], days: Iterable[str] | None, surts: Iterable[str] | None = None
+    ) -> Iterator[Capture]:
+        """The rows with these record ids on these days (None for any day), in no order.
+
+        Given their SURTs, it reads only the parts of those days where they lie.
+        """
+        where = "true" if days is None else one_of("day", set(days))
+        if surts is not None:
+            where += f" AND {near_surts(surts)}"
+        return self._rows_with("record_id", ids, where)
 
     def _rows_with(self, column: str, values: Iterable[str], where: str) -> Iterator[Capture]:
         rest = iter(set(values))
@@ -198,7 +206,13 @@ class Catalog(Table):
         by_id = [revisit for revisit in revisits if revisit.refers_to]
         times = [revisit.refers_to_time for revisit in by_id]
         days = {time.date().isoformat() for time in times if time} if all(times) else None
-        yield from self.records((revisit.refers_to or "" for revisit in by_id), days)
+        ids = [revisit.refers_to or "" for revisit in by_id]
+        if len(by_id) == 1 and (url := by_id[0].refers_to_url):  # as when a page is read
+            near = [*self.records(ids, days, [surt_of(url)])]
+            if any(row.type in WHOLE_TYPES and row.digest == by_id[0].digest for row in near):
+                ids = []
+                yield from near
+        yield from self.records(ids, days)
         names = {named_second(revisit) for revisit in revisits if not revisit.refers_to}
         seconds = {name for name in names if name}
         if seconds:
@@ -220,7 +234,7 @@ class Catalog(Table):
 
     def with_surts(self, surts: Collection[str]) -> Iterator[Capture]:
         """The captures that have one of these keys, in no order."""
-        return self._rows_with("surt", surts, IS_CAPTURE)
+        return self._rows_with("surt", surts, f"{IS_CAPTURE} AND {near_surts(surts)}")
 
     def with_renderings(self, surts: Collection[str]) -> Iterator[Capture]:
         """The captures with one of these keys whose own records hold a whole rendering."""

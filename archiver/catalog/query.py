@@ -4,7 +4,9 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
-from itertools import zip_longest
+from heapq import nsmallest
+from itertools import pairwise, zip_longest
+from os.path import commonprefix
 from typing import TypeVar
 
 from archiver.capture import CAPTURE_TYPES
@@ -14,6 +16,7 @@ from archiver.web.surt_key import keys_with_method, surt_of
 T = TypeVar("T")
 
 IS_CAPTURE = one_of("type", CAPTURE_TYPES)
+_RANGES = 16
 
 
 def each(value: T | tuple[T, ...] | None) -> tuple[T, ...]:
@@ -83,6 +86,24 @@ def any_of(terms: Iterable[str]) -> str:
 def on_host(host: str) -> str:
     """A regular expression for the URLs of a host, and of those below it."""
     return rf"^[a-z]+://([^/]*\.)?{re.escape(host)}(:\d+)?(/|$)"
+
+
+def near_surts(surts: Iterable[str]) -> str:
+    """SQL that holds for these SURTs, and for some that sort between them.
+
+    The statistics of files and row groups can answer a few ranges, but not a long list.
+    """
+    ordered = sorted(set(surts))
+    if not ordered:
+        return "false"
+    # The ranges part where neighbours have the least in common, so between sites first.
+    shared = [len(commonprefix(pair)) for pair in pairwise(ordered)]
+    cuts = sorted(at + 1 for at in nsmallest(_RANGES - 1, range(len(shared)), shared.__getitem__))
+    ranges = pairwise([0, *cuts, len(ordered)])
+    return any_of(
+        f"surt >= {literal(ordered[first])} AND surt <= {literal(ordered[end - 1])}"
+        for first, end in ranges
+    )
 
 
 def _on_site(domain: str, host: str | None) -> str:

@@ -146,8 +146,12 @@ def objects_in_use(catalog: Catalog, keys: Iterable[str]) -> set[str]:
     return found
 
 
-def holders_between(catalog: Catalog, first: datetime, last: datetime) -> Iterator[tuple[str, str]]:
+def holders_between(
+    catalog: Catalog, first: datetime, last: datetime, segments: Iterable[str] | None = None
+) -> Iterator[tuple[str, str]]:
     """The record id and the object of each row from `first` to `last`, both included."""
     days = " AND ".join(literal(time.date().isoformat()) for time in (first, last))
     where = f'"day" BETWEEN {days} AND "time" BETWEEN {literal(first)} AND {literal(last)}'
+    if segments is not None:
+        where += f" AND {_one_of('segment', segments)._where}"
     return catalog.select(["record_id", "object"], where)

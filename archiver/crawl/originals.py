@@ -15,6 +15,7 @@ from archiver.times import from_micros
 from archiver.warc.compose import Original
 from archiver.web.document import has_links
 from archiver.web.links import Kind
+from archiver.web.surt_key import surt_of
 
 logger = logging.getLogger(__name__)
 
@@ -60,7 +61,9 @@ class Originals:
         entries = self._history.stored([past.version for past in pasts])
         days = {from_micros(entry.time).date().isoformat() for entry in entries if entry}
         ids = {entry.record_id for entry in entries if entry}
-        rows = {row.record_id: row for row in self._archive.catalog.records(ids, days)}
+        urls = self._history.urls_of(entries)
+        surts = {*map(surt_of, urls.values()), *(surt_of(past.url) for past in pasts)}
+        rows = {row.record_id: row for row in self._archive.catalog.records(ids, days, surts)}
         found = (rows.get(entry.record_id) if entry else None for entry in entries)
         return [r if r and self._serves(r, p) else None for r, p in zip(found, pasts, strict=True)]
 

@@ -180,15 +180,20 @@ class History:
     def stored(self, keys: Sequence[int]) -> list[Stored | None]:
         return [Stored.unpack(data) if data else None for data in self._state.get(_DIGESTS, keys)]
 
-    def originals(self, payloads: Sequence[tuple[str, str]]) -> list[Original | None]:
-        """For each domain and digest, a committed record that holds those bytes."""
-        entries = self.stored([self.key(domain, digest) for domain, digest in payloads])
+    def urls_of(self, entries: Sequence[Stored | None]) -> dict[int, str]:
+        """The URLs at which these were captured, by `url_key`."""
         urls: dict[int, str] = {}
         for collection in {entry.collection for entry in entries if entry}:
             keys = [e.url_key for e in entries if e and e.collection == collection]
             for key, data in zip(keys, self._state.get(_table(collection), keys), strict=True):
                 if data:
                     urls[key] = Past.unpack(data).url
+        return urls
+
+    def originals(self, payloads: Sequence[tuple[str, str]]) -> list[Original | None]:
+        """For each domain and digest, a committed record that holds those bytes."""
+        entries = self.stored([self.key(domain, digest) for domain, digest in payloads])
+        urls = self.urls_of(entries)
         return [
             Original(entry.record_id, urls[entry.url_key], from_micros(entry.time), digest)
             if entry and entry.url_key in urls and entry.check == _check(digest)

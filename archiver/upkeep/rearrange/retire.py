@@ -47,11 +47,12 @@ class _Check:
     erasing: frozenset[str]
     records: dict[str, list[str]] = field(default_factory=dict)
     times: list[datetime] = field(default_factory=list)
+    segments: set[str] = field(default_factory=set)
     count: int = 0
 
     def add(self, archive: Archive, key: str) -> None:
         size = read_facts(archive.store, key)["size"]
-        texts = ["record_id", "time", "url"] if self.erasing else ["record_id", "time"]
+        texts = ["record_id", "time", "segment", *(["url"] if self.erasing else [])]
         rows = read_columns(archive.store, key, texts, ["span_offset", "span_length"])
         ids = rows["record_id"].to_pylist()
         # The rows of a dense pack share spans.
@@ -65,6 +66,7 @@ class _Check:
             ids = [i for i, url, time in named if mark(i, url, from_iso(time)) not in self.erasing]
         self.records[key] = ids
         self.times += map(from_iso, pc.min_max(rows["time"]).as_py().values())
+        self.segments.update(rows["segment"].drop_null().unique().to_pylist())
         self.count += len(ids)
 
     def lacking(self, archive: Archive, whole: dict[str, bool]) -> Iterator[tuple[str, int]]:
@@ -77,9 +79,14 @@ class _Check:
         pa.default_memory_pool().release_unused()  # what the sidecars took
         holders: dict[str, str | None] = {i: None for ids in self.records.values() for i in ids}
         keys: dict[str, str] = {}
-        for record_id, key in holders_between(archive.catalog, min(self.times), max(self.times)):
-            if record_id in holders and key not in self.records:
-                holders[record_id] = keys.setdefault(key, key)
+        # Rows keep their segment, which rules out most of a day. A rebuilt row may have lost it.
+        for segments in (self.segments, None) if self.segments else (None,):
+            period = min(self.times), max(self.times)
+            for record_id, key in holders_between(archive.catalog, *period, segments):
+                if record_id in holders and key not in self.records:
+                    holders[record_id] = keys.setdefault(key, key)
+            if None not in holders.values():
+                break
         suspect = {holders.get(record_id) for record_id in damaged_records(archive.store)}
         for key, info in stat_each(archive.store, keys).items():
             if key not in whole or key in suspect:

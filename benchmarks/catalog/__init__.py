@@ -1,0 +1,1 @@
+"""How the costs of the catalog grow."""
