@@ -106,10 +106,15 @@ def warcinfo(filename: str, about: dict[str, str]) -> Draft:
     return Draft(fields, "".join(f"{k}: {v}\r\n" for k, v in info.items()).encode())
 
 
-def _companion(kind: str, content_type: str, block: bytes, main: Draft) -> Draft:
+def _companion(number: int, kind: str, content_type: str, block: bytes, main: Draft) -> Draft:
+    """Its id is the main record's with `number` added to the last digit.
+
+    Random digits do not compress, and ids are much of what a page's next version adds.
+    """
+    main_id = main.fields["WARC-Record-ID"]
     fields = {
         "WARC-Type": kind,
-        "WARC-Record-ID": new_record_id(),
+        "WARC-Record-ID": f"{main_id[:-2]}{(int(main_id[-2], 16) + number) % 16:x}>",
         "WARC-Date": main.fields["WARC-Date"],
         "WARC-Target-URI": main.fields["WARC-Target-URI"],
         "WARC-Concurrent-To": main.fields["WARC-Record-ID"],
@@ -175,14 +180,14 @@ def compose(
         fields["Archiver-Payload-Length"] = str(exchange.body.size)
     drafts = [main]
     if exchange.request:
-        drafts.insert(0, _companion("request", _REQUEST, exchange.request, main))
+        drafts.insert(0, _companion(1, "request", _REQUEST, exchange.request, main))
         if exchange.method != "GET":
             # Indexers put the body in the key only if the second record names the first.
             fields["WARC-Concurrent-To"] = drafts[0].fields["WARC-Record-ID"]
     if rendering:
         fields[RENDERED] = "true"
-        drafts.append(_companion("metadata", "application/warc-fields", rendering, main))
+        drafts.append(_companion(2, "metadata", "application/warc-fields", rendering, main))
     if aside:
         # Under any other type, indexers list this record and pywb replays it for the URL.
-        drafts.append(_companion("metadata", "application/warc-fields", HEADS + aside, main))
+        drafts.append(_companion(3, "metadata", "application/warc-fields", HEADS + aside, main))
     return drafts, main
