@@ -18,7 +18,7 @@ from archiver.warc.spans import checked_span, records_of, skip_to, take
 
 T = TypeVar("T")
 
-CACHE_BYTES = 32 << 20
+CACHE_BYTES = 64 << 20
 _SMALL = 256 << 10  # bytes of the longest exchange that is fetched ahead
 _RECORD_OVERHEAD = 2048  # about what a record's parsed fields take in memory
 

@@ -1,7 +1,7 @@
 """What `rearrange` asks of the catalog: which rows lie where, and how much they weigh.
 
-Work is cut by weight, not by bytes. A row weighs its span's length, or `least_weight` if that is
-more, which bounds the number of rows in a piece of work.
+Work is cut by weight, not by bytes. A row weighs its span's length, which in a dense object is
+the decoded one, or `least_weight` if that is more, which bounds the rows in a piece of work.
 """
 
 from collections.abc import Iterable, Iterator
@@ -34,7 +34,8 @@ class Source:
 class Rows:
     """A set of the catalog's rows. Combine sets with `&`, `|` and `~`."""
 
-    COLUMNS: ClassVar = ("object", "domain", "span_offset", "day")  # all that a set depends on
+    # All that a set depends on.
+    COLUMNS: ClassVar = ("object", "domain", "surt", "span_offset", "inner_offset", "day")
 
     _where: str
     _test: Any  # the same for pyarrow, to ask of a single file
@@ -66,6 +67,11 @@ def _one_of(column: str, values: Iterable[str]) -> Rows:
     return _between(column, listed[0], listed[-1]) & rows if listed else rows
 
 
+DENSE = Rows("(inner_offset IS NOT NULL)", pc.field("inner_offset").is_valid())
+# The rows of a dense frame share it, and the first of them counts for all.
+_STORED = "CASE WHEN coalesce(inner_offset, 0) = 0 THEN span_length ELSE 0 END"
+
+
 def under(prefix: str) -> Rows:
     """The rows in the objects below a folder."""
     return _between("object", prefix, prefix[:-1] + "0")  # no object has the second name
@@ -94,6 +100,14 @@ def of_domains_up_to(last: str) -> Rows:
     return _between("domain", "", last)
 
 
+def after_surt(domain: str, surt: str) -> Rows:
+    """The rows of a domain that sort after this SURT."""
+    field = pc.field("surt")
+    return of_domains([domain]) & Rows(
+        f"(surt > {literal(surt)})", field.is_valid() & (field > surt)
+    )
+
+
 def share(number: int, shares: int) -> Rows:
     """One of several sets that together hold every row once."""
     offset = pc.field("span_offset")
@@ -101,27 +115,41 @@ def share(number: int, shares: int) -> Rows:
 
 
 def _weight(least_weight: int) -> str:
-    return f"greatest(span_length, {least_weight})"
+    return f"greatest(coalesce(inner_length, span_length), {least_weight})"
 
 
 def sources_of(catalog: Catalog, rows: Rows, least_weight: int) -> list[Source]:
     """The objects that hold these rows, by key."""
-    figures = f'sum(span_length), sum({_weight(least_weight)}), count(*), min("day"), max("day")'
+    figures = f'sum({_STORED}), sum({_weight(least_weight)}), count(*), min("day"), max("day")'
     grouped = f'{rows._where} GROUP BY "object" ORDER BY "object"'
     return [Source(*values) for values in catalog.select(f'"object", {figures}', grouped)]
 
 
 def domain_sizes(
     catalog: Catalog, rows: Rows, staged: Rows, least_weight: int
-) -> Iterator[tuple[str, int, int, int, int]]:
-    """Each domain in order, with its bytes and weight outside `staged`, and then inside."""
+) -> Iterator[tuple[str, int, int, int, int, bool]]:
+    """Each domain in order: its bytes and weight outside `staged`, the same inside, and whether
+    any row is dense."""
     sums = [
         f"sum(CASE WHEN {part._where} THEN {figure} ELSE 0 END)"
         for part in (~staged, staged)
-        for figure in ("span_length", _weight(least_weight))
+        for figure in (_STORED, _weight(least_weight))
     ]
     columns = ", ".join(f"{total} AS total{number}" for number, total in enumerate(sums))
+    columns += ", count(inner_offset) > 0"
     return catalog.select(f'"domain", {columns}', f"{rows._where} GROUP BY 1 ORDER BY 1")
+
+
+def dense_sample(catalog: Catalog, rows: Rows, step: int) -> Iterator[tuple[str, str, int]]:
+    """The dense rows at every `step` bytes of each frame: object, SURT, and bytes stood for."""
+    marked = f"inner_offset = 0 OR inner_offset % {step} + inner_length > {step}"
+    columns = f'"object", surt, greatest(inner_length, {step})'
+    return catalog.select(columns, f"{rows._where} AND ({marked})")
+
+
+def surts_of(catalog: Catalog, rows: Rows) -> Iterator[str]:
+    """Each row's SURT, in no order."""
+    return (surt for (surt,) in catalog.select("surt", rows._where))
 
 
 def sort_keys(

@@ -9,13 +9,14 @@ from archiver.upkeep.rearrange.job import rearrange
 
 def command(
     context: Context,
-    flush: Annotated[bool, option("Pack small domains now too.", None, "--all")] = False,
-    dense: Annotated[bool | None, option("Write packs as .warc.zst.", None, "--dense")] = None,
+    flush: Annotated[bool, option("Pack all that waits in staging too.", None, "--all")] = False,
+    dense: Annotated[bool | None, option("Compress versions together.", None, "--dense")] = None,
     processes: Annotated[str | None, option("Local processes (1).", "N")] = None,
     dask: Annotated[str | None, option("Run on this Dask scheduler.", "ADDRESS")] = None,
 ) -> int:
-    """Large domains get packs of their own, and small ones wait in staging for shared packs. It is
-    safe beside crawls and readers, and can be killed and run again."""
+    """Large domains get packs of their own, and small ones wait in staging for shared packs. With
+    --dense, all wait there for more versions. It is safe beside crawls and readers, and can be
+    killed and run again."""
     settings = context.settings
     outcome = rearrange(context.archive(), settings, flush=flush, progress=note)
     if settings.json:

@@ -18,7 +18,9 @@ class StorageSettings:
     pack_size: int = setting("256MiB", _size, "A domain's own packs are cut near this size.")
     shared_pack_size: int = setting("16MiB", _size, "The size of packs that small domains share.")
     staging_age: float = setting(
-        "30d", v.duration, "Small domains go into shared packs when the oldest has waited so long."
+        "30d",
+        v.duration,
+        "All of staging goes into packs when its oldest record has waited so long.",
     )
     grace: float = setting("1d", v.duration, "How long a replaced object is kept for its readers.")
     rearrange_every: float = setting(
@@ -32,11 +34,17 @@ class StorageSettings:
         v.at_most(64e9, _size),
         "The bytes that one round of `rearrange` takes. It needs as much scratch space.",
     )
-    dense: bool = setting(False, v.flag, "Write packs as `.warc.zst`, compressed across records.")
-    dense_frame: int = setting(
-        "4MiB", v.at_most(64 << 20, _size), "The uncompressed size of a dense pack's frames."
+    dense: bool = setting(
+        False,
+        v.flag,
+        "Compress across records, and gather `staging_age` of versions for each pack.",
     )
-    dense_level: int = setting(9, v.at_most(19, _count), "The zstd level of dense packs.")
+    dense_frame: int = setting(
+        "4MiB",
+        v.at_most(64 << 20, _size),
+        "The uncompressed size of a dense frame. Versions of its pages can make it 8 times that.",
+    )
+    dense_level: int = setting(11, v.at_most(19, _count), "The zstd level of dense packs.")
     processes: int = setting(1, _count, "Local processes for `rearrange` and `extract`.")
     dask: str | None = setting(None, v.text, "A Dask scheduler that runs those jobs instead.")
     cold_class: str = setting(

@@ -15,6 +15,7 @@ from typing import Literal
 from archiver.errors import ArchiverError
 
 NEEDS_RESTORE = ("GLACIER", "DEEP_ARCHIVE")
+_FEE_FOR_READING = ("GLACIER_IR", "STANDARD_IA", "ONEZONE_IA")
 INTELLIGENT_TIERING = "INTELLIGENT_TIERING"
 
 
@@ -42,6 +43,11 @@ class ObjectInfo:
         if self.archive_tier is not None:
             return False  # a restore ends by moving it out of that tier
         return self.storage_class not in NEEDS_RESTORE or self.restore == "ready"
+
+    @property
+    def is_hot(self) -> bool:
+        """Whether its class bills neither for a retrieval nor for an early deletion."""
+        return not (self.archive_tier or self.storage_class in (*NEEDS_RESTORE, *_FEE_FOR_READING))
 
     @property
     def has_read_fee(self) -> bool:

@@ -42,13 +42,18 @@ def checked_span(chunks: Iterable[bytes], key: str, offset: int, record_id: str)
         span.close()
 
 
-def records_of(row: Capture, frame: list[Record]) -> list[Record]:
-    """A row's records among those of its zstd frame."""
-    start = row.inner_offset or 0
+def records_between(frame: list[Record], start: int, length: int) -> list[Record]:
+    """Those that begin in this part of a decoded zstd frame."""
     first, end = (
         bisect_left(frame, at, key=lambda record: record.inner_offset or 0)
-        for at in (start, start + (row.inner_length or 0))
+        for at in (start, start + length)
     )
-    if not any(record.answers_to(row.record_id) for record in frame[first:end]):
-        raise DamageError(row.object, row.offset, f"the record {row.record_id} is not there")
     return frame[first:end]
+
+
+def records_of(row: Capture, frame: list[Record]) -> list[Record]:
+    """A row's records among those of its zstd frame."""
+    records = records_between(frame, row.inner_offset or 0, row.inner_length or 0)
+    if not any(record.answers_to(row.record_id) for record in records):
+        raise DamageError(row.object, row.offset, f"the record {row.record_id} is not there")
+    return records

@@ -38,7 +38,7 @@ from tests.support.mixed import FLAGS, add_day, assert_tidy, contents
 from tests.support.traces import files_with
 
 LAYOUTS = {"segments": (), "staged": ("--processes", 1), "packed": ("--all",)}
-LAYOUTS["dense"] = ("--all", "--dense")
+LAYOUTS |= {"dense": ("--all", "--dense"), "staged densely": ("--dense",)}
 
 
 def snapshot():

@@ -282,7 +282,8 @@ def test_dense_packs_are_smaller_and_read_like_any_other(archive):
     add_segment(archive, [Page("http://b.test/large", large, mime="video/mp4")])
     before = contents(archive)
     gzipped = sum(row.span_length for row in archive.catalog.rows("domain = 'a.test'"))
-    run("rearrange", "--dense", "-s", "own_pack_size=1", "-s", "dense_frame=100kB", "-s", "grace=0")
+    sizes = ("-s", "own_pack_size=1", "-s", "dense_frame=20kB")
+    run("rearrange", "--all", "--dense", *sizes, "-s", "grace=0")
     assert contents(archive) == before
     pack, _ = keys(archive, "packs/")
     assert pack.endswith(".warc.zst") and archive.store.stat(pack).size < gzipped / 3

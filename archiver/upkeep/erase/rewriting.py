@@ -19,7 +19,7 @@ from archiver.upkeep.erase.dependants import Change
 from archiver.upkeep.verify.objects import read_object
 from archiver.warc.compose import warcinfo
 from archiver.warc.compress import member, streamed_member
-from archiver.warc.dense import DenseWriter
+from archiver.warc.dense import DenseWriter, serialized, unzipped
 from archiver.warc.foreign import ID_ENDING, info_fields
 from archiver.warc.reader import Pieces, is_dense, read_records
 from archiver.warc.record import Record
@@ -120,7 +120,7 @@ class Rewriter:
         self, key: str, stored: Pieces, rows: list[Capture], info: Iterable[bytes], file: WarcFile
     ) -> list[Capture]:
         writer = DenseWriter(file, self._settings.dense_frame, self._settings.dense_level)
-        writer.add(info)
+        writer.add(unzipped(info))
         writer.end_frame()
         placed = []
         for (offset, length), same in groupby(rows, lambda row: (row.offset, row.length)):
@@ -130,7 +130,7 @@ class Rewriter:
                 new, records = replace(row), records_of(row, frame)
                 if change := self._changes.get(row.record_id):
                     new, records = self._amender.amend(change, records)
-                writer.add(piece for record in records for piece in self._member(record, 0))
+                writer.add(serialized(records), row.surt)
                 placed.append(new)
         writer.end_frame()
         for new, (offset, length, *inner) in zip(placed, writer.places[1:], strict=True):

@@ -18,9 +18,16 @@ from archiver.executors import executor
 from archiver.times import iso, now
 from archiver.upkeep.rearrange import scratch
 from archiver.upkeep.rearrange.journal import RearrangeJournal
+from archiver.upkeep.rearrange.merging import Merge, plan_merge
 from archiver.upkeep.rearrange.retire import delete_due, settle
 from archiver.upkeep.rearrange.round import Round
-from archiver.upkeep.rearrange.sources import batches, find_sources, staging_is_due, states
+from archiver.upkeep.rearrange.sources import (
+    batches,
+    find_sources,
+    longest_wait,
+    staging_is_due,
+    states,
+)
 
 
 @dataclass
@@ -116,14 +123,17 @@ class _Rearrange:
         self._skipped.append(key)
         self.outcome.problems.append(f"Left {key} where it is: {why}.")
 
-    def _round(self, new: list[Source], flush: bool) -> bool:
+    def _round(self, new: list[Source], flush: bool = False, merge: Merge | None = None) -> bool:
         """Whether staging holds more that is due."""
-        plan = Round(self._archive, self._settings, new, [*self._skipped, *self._cold], flush)
+        avoid = [*self._skipped, *self._cold]
+        plan = Round(self._archive, self._settings, new, avoid, flush, merge)
         if not plan.sources:
             return False
         size = sum(source.size for source in plan.sources)
         self._progress(f"Rearranging {human_size(size)} from {plural(len(plan.sources), 'object')}")
         pool = self._pool
+        if merge:  # release 0.1.0 would copy dense frames as if they were gzip members
+            self._archive.raise_format()
         self._journal.sources = [source.key for source in plan.sources]
         self._journal.outputs = plan.keys
         self._confirm()
@@ -160,18 +170,26 @@ class _Rearrange:
             elif not info.readable:
                 self._cold.add(source.key)
             elif source.key.startswith(STAGING):
-                staged.append(source.key)
+                staged.append(source)
             elif info.restore or not only_restored:
                 new.append(source)
         # A damaged staging file stays, and its age must not flush the others at every run.
-        stuck = set(staged).intersection(self._journal.skipped)
-        flush = flush or staging_is_due(set(staged) - stuck, self._settings)
-        # Small domains are flushed only when all their segments are in, or they would be split.
-        rounds = [*batches(new, self._settings.rearrange_batch)] or [[]]
-        for batch in rounds:
-            more = self._round(batch, flush and batch is rounds[-1])
+        stuck = {source.key for source in staged}.intersection(self._journal.skipped)
+        waiting = {source.key for source in staged} - stuck
+        flush = flush or not self._settings.staging_age or staging_is_due(waiting, self._settings)
+        # Domains are flushed or merged only when all their segments are in. Otherwise they would
+        # be split, or written again in each round.
+        *early, last = [*batches(new, self._settings.rearrange_batch)] or [[]]
+        for batch in early:
+            self._round(batch)
+        merge = None
+        if self._settings.dense and not flush:
+            # Somebody's rule may have moved staging to a class that bills for an early deletion.
+            avoid = [source.key for source in staged if not found[source.key].is_hot]
+            merge = plan_merge(self._archive, last, staged, avoid, longest_wait(waiting))
+        more = self._round(last, flush, merge)
         while more:
-            more = self._round([], flush)
+            more = self._round([], flush, merge)
         self.outcome.cold = len(self._cold)
         self._journal.skipped = sorted(stuck.difference(self._journal.retired).union(self._skipped))
         if not only_restored:

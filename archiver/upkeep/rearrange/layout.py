@@ -2,6 +2,9 @@
 
 A domain with enough waiting gets packs of its own. The others go, in order, to staging files or,
 on a flush, to shared packs. Such a domain is never split, so one restore brings all of it.
+
+With `dense`, large domains wait for the flush too, so that a pack holds many versions of a page.
+Until then each merge puts the new versions beside the earlier ones, in dense staging files.
 """
 
 import re
@@ -27,33 +30,55 @@ class DomainSize:
     new_weight: int
     staged: int = 0
     staged_weight: int = 0
+    dense: bool = False  # some of what is staged is
+
+    @property
+    def size(self) -> int:
+        return self.new + self.staged
+
+    @property
+    def weight(self) -> int:
+        return self.new_weight + self.staged_weight
+
+    def is_large(self, settings: StorageSettings) -> bool:
+        """Many versions take little room, but one object must not hold too many."""
+        is_heavy = self.dense and self.weight >= settings.pack_size
+        return is_heavy or self.size >= settings.own_pack_size
 
 
 @dataclass(slots=True)
 class Output:
     folder: str | None  # a domain or MIXED; None for a staging file
+    dense: bool
     size: int = 0
     weight: int = 0
 
-    def key(self, run: str, number: int, dense: bool) -> str:
-        """`run` is an object id, whose end gives way to the number."""
-        day, name = f"{run[:4]}/{run[4:6]}/{run[6:8]}", f"{run[:-6]}{number:06x}"
+    def key(self, run: str, number: int, since: str | None) -> str:
+        """`run` is an object id, whose end gives way to the number.
+
+        A staging file is filed under `since`, a timestamp, if records in it have waited since then.
+        """
+        name = f"{run[:-6]}{number:06x}.warc.{'zst' if self.dense else 'gz'}"
+        stamp = since if since and self.folder is None else run
+        day = f"{stamp[:4]}/{stamp[4:6]}/{stamp[6:8]}"
         if self.folder is None:
-            return f"{STAGING}{day}/{name}.warc.gz"
+            return f"{STAGING}{day}/{name}"
         folder = re.sub(r"^\.|[^a-z0-9_.-]", "_", self.folder)[:200] or "_none"
-        return f"{PACKS}{day}/{folder}/{name}.warc.{'zst' if dense else 'gz'}"
+        return f"{PACKS}{day}/{folder}/{name}"
 
 
 @dataclass
 class Layout:
     outputs: list[Output] = field(default_factory=list)
     own: dict[str, range] = field(default_factory=dict)  # the numbers of a domain's outputs
+    parts: dict[str, int] = field(default_factory=dict)  # how many it needs for all of its rows
     cuts: dict[str, list[Position]] = field(default_factory=dict)  # where its next ones start
     starts: list[str] = field(default_factory=list)  # the first domain of each other output
     others: list[int] = field(default_factory=list)  # and its number
     # Which staged rows move: those of these domains, and of all domains up to that one.
     promoted: list[str] = field(default_factory=list)
     flushed_to: str | None = None
+    stops_at: tuple[str, str] | None = None  # but of this domain, only those up to this SURT
     unfinished: bool = False  # some were left for another round
 
     def route(self, domain: str, surt: str, time: int) -> int:
@@ -62,26 +87,27 @@ class Layout:
             return self.others[bisect_right(self.starts, domain) - 1]
         return self.own[domain][bisect_right(self.cuts.get(domain, ()), (surt, time))]
 
-    def add_own(self, domain: str, size: int, weight: int, pack_size: int) -> None:
-        """Gives a domain packs of its own, each of about `pack_size`."""
-        count = max(1, round(weight / pack_size))
+    def add_own(self, domain: str, whole: Output, pack_size: int, room: int | None = None) -> None:
+        """Gives a domain outputs of its own, each of about `pack_size`, as far as `room` goes."""
+        parts = count = max(1, round(whole.weight / pack_size))
+        if room is not None:
+            count = min(parts, max(1, room // pack_size))
+            self.unfinished |= count < parts
         self.own[domain] = range(len(self.outputs), len(self.outputs) + count)
-        self.outputs += [Output(domain, size // count, weight // count) for _ in range(count)]
+        self.parts[domain] = parts
+        size, weight = whole.size // parts, whole.weight // parts
+        self.outputs += [Output(whole.folder, whole.dense, size, weight) for _ in range(count)]
 
-    def add_other(self, domain: str, folder: str | None, size: int, weight: int, goal: int) -> None:
+    def add_other(self, domain: str, part: Output, settings: StorageSettings) -> None:
         """Puts a domain in the last shared output, or in a new one if that is full."""
         last = self.outputs[self.others[-1]] if self.others else None
-        # A shared pack is cut by its bytes, which a restore pays for. Staging files are never cold.
-        if (
-            last is None
-            or last.folder != folder
-            or (last.size + size / 2 if folder else last.weight + weight / 2) > goal
-        ):
+        if last is None or not _has_room(last, part, settings):
             self.starts.append(domain)
             self.others.append(len(self.outputs))
-            self.outputs.append(last := Output(folder))
-        last.size += size
-        last.weight += weight
+            self.outputs.append(last := Output(part.folder, part.dense))
+        last.dense |= part.dense
+        last.size += part.size
+        last.weight += part.weight
 
     def cut(self, rows: Iterable[tuple[str, str, int, int]]) -> None:
         """Finds where to cut from a sample, by weight, of (domain, SURT, time, weight)."""
@@ -94,28 +120,55 @@ class Layout:
                 samples.setdefault(domain, []).extend([(surt, time)] * count)
         for domain, sample in samples.items():
             sample.sort()
-            parts = len(self.own[domain])
-            self.cuts[domain] = [sample[len(sample) * n // parts] for n in range(1, parts)]
+            parts, count = self.parts[domain], len(self.own[domain])
+            cuts = [sample[len(sample) * n // parts] for n in range(1, parts)]
+            self.cuts[domain] = cuts[: count - 1]
+            if count < parts:
+                self.stops_at = domain, cuts[count - 1][0]
 
 
-def lay_out(domains: Iterable[DomainSize], settings: StorageSettings, *, flush: bool) -> Layout:
-    """`domains` come in order. About `rearrange_batch` is taken out of staging, and no more."""
+def _has_room(output: Output, part: Output, settings: StorageSettings) -> bool:
+    if output.folder != part.folder:
+        return False
+    weight = output.weight + part.weight / 2
+    if part.folder is None:
+        return output.dense == part.dense and weight <= settings.pack_size
+    # A shared pack is cut by its bytes, which a restore pays for. Staging files are never cold.
+    is_heavy = (output.dense or part.dense) and weight > settings.pack_size
+    return not is_heavy and output.size + part.size / 2 <= settings.shared_pack_size
+
+
+def lay_out(
+    domains: Iterable[DomainSize], settings: StorageSettings, *, flush: bool, merge: bool = False
+) -> Layout:
+    """`domains` come in order. About `rearrange_batch` is taken out of staging, and no more.
+
+    On a flush all of it goes to packs, and on a merge to dense staging files.
+    """
     layout, room = Layout(), settings.rearrange_batch
     for waiting in domains:
-        domain, size = waiting.domain, waiting.new + waiting.staged
-        weight, large = waiting.new_weight + waiting.staged_weight, size >= settings.own_pack_size
-        if (large and not waiting.staged) or ((large or flush) and room > 0):
-            if flush and room > 0:
+        domain, large = waiting.domain, waiting.is_large(settings)
+        due = flush or merge or (large and not settings.dense)
+        in_parts = due and large and waiting.staged_weight > settings.rearrange_batch
+        if in_parts and waiting.new_weight:
+            room = 0  # a later round, which has no new rows to place, can take a part of it
+        if due and (room > 0 or (large and not waiting.staged_weight)):
+            if (flush or merge) and room > 0:
                 layout.flushed_to = domain
-            elif waiting.staged:
+            elif waiting.staged_weight:
                 layout.promoted.append(domain)
-            room -= waiting.staged_weight
+            folder = None if merge else domain if large else MIXED
+            whole = Output(folder, settings.dense or waiting.dense, waiting.size, waiting.weight)
             if large:
-                layout.add_own(domain, size, weight, settings.pack_size)
+                layout.add_own(domain, whole, settings.pack_size, room if in_parts else None)
             else:
-                layout.add_other(domain, MIXED, size, weight, settings.shared_pack_size)
+                layout.add_other(domain, whole, settings)
+            room -= waiting.staged_weight
             continue
-        layout.unfinished |= large or flush
-        if waiting.new:
-            layout.add_other(domain, None, waiting.new, waiting.new_weight, settings.pack_size)
+        layout.unfinished |= due
+        new = Output(None, False, waiting.new, waiting.new_weight)
+        if waiting.new >= settings.own_pack_size and waiting.new_weight > settings.pack_size:
+            layout.add_own(domain, new, settings.pack_size)
+        elif waiting.new:
+            layout.add_other(domain, new, settings)
     return layout

@@ -24,7 +24,7 @@ from archiver.times import iso, parse_time
 from archiver.upkeep.rearrange.scratch import Scratch, ScratchRange, append_rows
 from archiver.upkeep.rearrange.swap import NewRows
 from archiver.warc.compose import warcinfo
-from archiver.warc.dense import DenseWriter
+from archiver.warc.dense import DenseWriter, unzipped
 from archiver.warc.reader import is_dense
 from archiver.warc.segment import PIECE, WarcFile
 
@@ -95,12 +95,18 @@ class _Packer:
             size += lengths[n]
         file.append(_read((*self._files[n], lengths[n]) for n in numbers))
 
+    def _plain(self, n: int) -> Iterable[bytes]:
+        """What came from a dense object was decoded on its way here."""
+        if decoded := self._places["inner_length"][n]:
+            return _read([(*self._files[n], decoded)])
+        return unzipped(_read([(*self._files[n], self._places["span_length"][n])]))
+
     def _recompress(self, file: WarcFile, key: str, numbers: list[int]) -> None:
         writer = DenseWriter(file, self._bucket.frame_size, self._bucket.level)
-        writer.add(_warcinfo(key))
+        writer.add(unzipped(_warcinfo(key)))
         writer.end_frame()
-        for n in numbers:
-            writer.add(_read([(*self._files[n], self._places["span_length"][n])]))
+        for n, surt in zip(numbers, self.rows["surt"].take(numbers).to_pylist(), strict=True):
+            writer.add(self._plain(n), surt)
         writer.end_frame()
         for n, (offset, length, *inner) in zip(numbers, writer.places[1:], strict=True):
             for name, value in zip(_PLACE, (offset, length, offset, length, *inner), strict=True):

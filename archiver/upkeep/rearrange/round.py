@@ -11,7 +11,8 @@ from archiver.archive.layout import STAGING
 from archiver.catalog import regrouping
 from archiver.catalog.regrouping import Rows, Source, in_objects, in_sources, of_domains, under
 from archiver.config.storage import StorageSettings
-from archiver.upkeep.rearrange.layout import DomainSize, Layout, lay_out
+from archiver.upkeep.rearrange.layout import DomainSize, lay_out
+from archiver.upkeep.rearrange.merging import Merge
 from archiver.upkeep.rearrange.packing import Bucket, Packed, pack_bucket
 from archiver.upkeep.rearrange.scatter import scatter
 from archiver.upkeep.rearrange.scratch import Scratch, ScratchRange
@@ -34,21 +35,29 @@ class Round:
         new: list[Source],
         avoid: list[str],
         flush: bool,
+        merge: Merge | None = None,
     ) -> None:
         self._catalog = archive.catalog
         self._settings = settings
         self._least_weight = least_weight(settings)
         staging = under(STAGING) & ~in_objects(avoid)
-        self.layout = lay_out(self._waiting(in_sources(new) | staging), settings, flush=flush)
+        if merge:
+            staging &= merge.rows
+        elif settings.dense and not flush:
+            staging = in_objects([])  # nothing is due, so it need not be weighed
+        waiting = self._waiting(in_sources(new) | staging)
+        self.layout = lay_out(waiting, settings, flush=flush, merge=merge is not None)
         # Of a staging file, only the rows of some domains may move.
         leaving = of_domains(self.layout.promoted)
         if self.layout.flushed_to is not None:
             leaving |= regrouping.of_domains_up_to(self.layout.flushed_to)
+        self._cut(in_sources(new) | (staging & leaving))
+        if self.layout.stops_at:
+            leaving &= ~regrouping.after_surt(*self.layout.stops_at)
         self._moving = ~under(STAGING) | leaving
         self.sources = new + find_sources(archive, settings, staging & leaving)
-        self._cut(self.layout)
-        run, outputs = new_object_id(), enumerate(self.layout.outputs)
-        self.keys = [output.key(run, number, settings.dense) for number, output in outputs]
+        run, since = new_object_id(), merge.since if merge else None
+        self.keys = [output.key(run, n, since) for n, output in enumerate(self.layout.outputs)]
         self.failed: dict[str, str] = {}
         self.packed: list[Packed] = []
 
@@ -59,10 +68,10 @@ class Round:
     def _moving_from(self, sources: list[Source]) -> Rows:
         return in_sources(sources) & self._moving
 
-    def _cut(self, layout: Layout) -> None:
-        if large := [domain for domain, numbers in layout.own.items() if len(numbers) > 1]:
-            rows = self._moving_from(self.sources) & of_domains(large)
-            layout.cut(regrouping.sort_keys(self._catalog, rows, self._least_weight))
+    def _cut(self, rows: Rows) -> None:
+        if large := [domain for domain, parts in self.layout.parts.items() if parts > 1]:
+            rows &= of_domains(large)
+            self.layout.cut(regrouping.sort_keys(self._catalog, rows, self._least_weight))
 
     def _tasks(self, weight: int) -> Iterator[list[Rows]]:
         """The rows of each task's passes. Only a source of very many rows needs more than one."""

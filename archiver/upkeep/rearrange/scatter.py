@@ -1,14 +1,15 @@
 """The first half of the shuffle: reads sources once, and sorts their spans into buckets.
 
 A pass writes one file: the spans of each bucket, and then the rows of each. The catalog gives every
-length beforehand, so each bucket has its place in the file, and few bytes wait in memory.
+length beforehand, so each bucket has its place in the file, and few bytes wait in memory. The
+spans of a dense source are written decoded.
 """
 
 import hashlib
 import os
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import accumulate, groupby
 from typing import Any
@@ -23,8 +24,10 @@ from archiver.store.base import Store
 from archiver.store.ranges import ranges
 from archiver.upkeep.rearrange.layout import Layout
 from archiver.upkeep.rearrange.scratch import Scratch, ScratchRange, append_rows
-from archiver.warc.reader import Pieces
-from archiver.warc.spans import checked_span, skip_to, take
+from archiver.warc.dense import serialized
+from archiver.warc.reader import Pieces, is_dense, read_records
+from archiver.warc.record import Record
+from archiver.warc.spans import checked_span, records_between, skip_to, take
 
 _BUFFERED = 8 << 20
 
@@ -46,16 +49,18 @@ class _Spiller:
         self._ids = rows["record_id"]
         self._offsets = rows["span_offset"].to_pylist()
         self._lengths = rows["span_length"].to_pylist()
+        self._inner_offsets = rows["inner_offset"].to_pylist()
+        self._inner_lengths = rows["inner_length"].to_pylist()
         room = [0] * (max(buckets, default=0) + 1)
-        for bucket, length in zip(buckets, self._lengths, strict=True):
-            room[bucket] += length
+        for bucket, length, inner in zip(buckets, self._lengths, self._inner_lengths, strict=True):
+            room[bucket] += inner or length
         self.starts = [0, *accumulate(room)]
         self.filled = [0] * len(room)
         self.places = [0] * len(rows)  # of each span, from the start of its bucket
         self._held: dict[int, list[bytes]] = defaultdict(list)
         self._held_size = 0
 
-    def _add(self, row: int, pieces: Iterator[bytes]) -> None:
+    def _add(self, row: int, pieces: Iterable[bytes]) -> None:
         bucket = self._buckets[row]
         self.places[row] = self.filled[bucket]
         for piece in pieces:
@@ -76,7 +81,9 @@ class _Spiller:
     def copy(self, key: str, rows: list[int], passes: int) -> None:
         """`rows` are in the order of their offsets."""
         facts = read_facts(self._store, key)
-        if sum(self._lengths[row] for row in rows) * passes * 4 < facts["size"]:
+        if is_dense(key):
+            self._copy_frames(key, rows)
+        elif sum(self._lengths[row] for row in rows) * passes * 4 < facts["size"]:
             self._copy_some(key, rows)
         else:
             self._copy_most(key, rows, facts["size"], facts["sha256"])
@@ -107,6 +114,25 @@ class _Spiller:
                 skip_to(stored, self._offsets[row], key)
                 pieces = take(stored, self._lengths[row], key)
                 self._add(row, checked_span(pieces, key, stored.offset, self._ids[row].as_py()))
+
+    def _copy_frames(self, key: str, rows: list[int]) -> None:
+        """Each frame has a checksum, and each row's records are sought in it."""
+        for part in ranges(rows, lambda row: (key, self._offsets[row], self._lengths[row])):
+            stored = Pieces(self._store.stream(key, part.start, part.end - part.start), part.start)
+            for offset, same in groupby(part.items, self._offsets.__getitem__):
+                held = [*same]
+                skip_to(stored, offset, key)
+                frame = [*read_records(take(stored, self._lengths[held[0]], key), key, offset)]
+                for row in held:
+                    self._add(row, serialized(self._records_of(row, frame, key)))
+
+    def _records_of(self, row: int, frame: list[Record], key: str) -> list[Record]:
+        record_id, length = self._ids[row].as_py(), self._inner_lengths[row]
+        records = records_between(frame, self._inner_offsets[row], length)
+        is_there = any(record.answers_to(record_id) for record in records)
+        if not is_there or sum(record.inner_length or 0 for record in records) != length:
+            raise DamageError(key, self._offsets[row], f"the record {record_id} is not there")
+        return records
 
 
 def _route(rows: Any, layout: Layout) -> list[int]:

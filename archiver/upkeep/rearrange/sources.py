@@ -5,7 +5,7 @@ from math import inf
 
 from archiver.archive import ledger
 from archiver.archive.core import Archive
-from archiver.archive.layout import RAW
+from archiver.archive.layout import RAW, STAGING
 from archiver.catalog.regrouping import Rows, Source, sources_of
 from archiver.config.storage import StorageSettings
 from archiver.store.base import ObjectInfo
@@ -42,10 +42,19 @@ def batches(sources: Iterable[Source], weight: int, rows: float = inf) -> Iterat
         yield held
 
 
+def _waits_since(key: str) -> str:
+    """A name starts with the time of writing. A merged file lies under an earlier day."""
+    folder, _, name = key.removeprefix(STAGING).rpartition("/")
+    day = folder.replace("/", "")
+    return f"{day}000000" if len(day) == 8 and day < name[:8] else name[:14]
+
+
+def longest_wait(keys: Iterable[str]) -> str | None:
+    """The timestamp since which the oldest record in these staging files has waited."""
+    return min((stamp for stamp in map(_waits_since, keys) if stamp.isdigit()), default=None)
+
+
 def staging_is_due(keys: Iterable[str], settings: StorageSettings) -> bool:
-    """An object's name starts with the time when it was made."""
-    stamps = (key.rpartition("/")[2][:14] for key in keys)
-    oldest = min((stamp for stamp in stamps if stamp.isdigit()), default=None)
-    return (
-        oldest is not None and (now() - parse_time(oldest)).total_seconds() >= settings.staging_age
-    )
+    """Whether these staging files have waited long enough for a flush."""
+    since = longest_wait(keys)
+    return since is not None and (now() - parse_time(since)).total_seconds() >= settings.staging_age
