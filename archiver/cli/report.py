@@ -69,6 +69,13 @@ def _show(report: StorageReport, top: int) -> None:
             for name, use in report.storage_classes.items()
         ],
     )
+    if saving := report.dense_saving:
+        saved = max(0, round(100 - 100 * saving.bytes_dense / saving.bytes_gzip))
+        say()
+        say(
+            f"Dense packs would save about {saved}% of the {human_size(saving.bytes_gzip)} that is "
+            f"hot and in gzip, by a sample of {plural(saving.captures_sampled, 'capture')}."
+        )
 
 
 def command(
@@ -80,12 +87,14 @@ def command(
     end: filters.End = None,
     mime: filters.Mime = None,
     top: Annotated[int, option("The length of each list (10).", "N")] = 10,
+    no_sample: Annotated[bool, option("Read no capture.", None, "--no-sample")] = False,
 ) -> None:
-    """For the whole archive, or for the part that the options choose. It reads no WARC file."""
+    """For the whole archive, or for the part that the options choose. It reads a small sample of
+    hot captures, to say what dense packs would save."""
     if not 0 <= top <= _MOST:
         raise UsageError(f"Bad value {top} for --top: give a number from 0 to {_MOST}")
     query = build_query(None, domain, start, end, None, in_collection, in_crawl, mime)
-    report = build_report(context.archive(), context.settings, query, top)
+    report = build_report(context.archive(), context.settings, query, top, sample=not no_sample)
     if context.settings.json:
         say_json(report.to_json())
     elif report.total.captures:

@@ -13,6 +13,7 @@ from archiver.catalog.sums import CaptureSums, Depended, Repeat
 from archiver.config.settings import Settings
 from archiver.store.base import ObjectInfo
 from archiver.store.prices import Prices, load_prices
+from archiver.upkeep.dense_saving import DenseSaving, estimate_dense_saving
 
 _INDEX_PREFIXES = ("index/", "catalog/", "log/", "text/")
 
@@ -56,6 +57,7 @@ class StorageReport:
     most_dependants: list[Depended] = field(default_factory=list)
     storage_classes: dict[str, ClassUse] = field(default_factory=dict)
     prices_date: str = ""
+    dense_saving: DenseSaving | None = None
 
     @property
     def usd_per_month(self) -> float:
@@ -96,12 +98,19 @@ def _objects(archive: Archive, prefixes: tuple[str, ...]) -> Iterator[ObjectInfo
 
 def _add_storage(
     report: StorageReport, archive: Archive, part: CaptureSums | None, prices: Prices
-) -> None:
-    """The whole archive pays for all that it holds, and a part for its share of each object."""
+) -> list[tuple[str, str]]:
+    """The whole archive pays for all that it holds, and a part for its share of each object.
+
+    Gives, for each folder with objects that are not hot, the first and last of their keys.
+    """
+    cold: dict[str, tuple[str, str]] = {}
     shares = part.stored_by_object() if part else None
     counts: Counter[str] = Counter()
     sizes: dict[str, tuple[float, float]] = {}
     for info in _objects(archive, DATA_PREFIXES + (() if part else _INDEX_PREFIXES)):
+        if not info.is_hot:
+            folder = info.key.partition("/")[0]
+            cold[folder] = cold.get(folder, (info.key,))[0], info.key
         size = info.size if shares is None else shares.get(info.key, 0)
         if size:
             counts[info.storage_class] += 1
@@ -110,17 +119,23 @@ def _add_storage(
     for name, (size, objects) in sorted(sizes.items()):
         cost = prices.monthly(name, size, objects)
         report.storage_classes[name] = ClassUse(counts[name], round(size), cost)
+    return [*cold.values()]
 
 
 def build_report(
-    archive: Archive, settings: Settings, query: Query, top: int = 10
+    archive: Archive, settings: Settings, query: Query, top: int = 10, *, sample: bool = False
 ) -> StorageReport:
-    """Reads the catalog and lists the store, and reads no object. Hidden URLs are never named."""
+    """Reads the catalog and lists the store. With `sample`, it reads a few hot captures too.
+
+    Hidden URLs are never named.
+    """
     prices = load_prices(settings)
     catalog = archive.catalog.pinned() if archive.catalog.delta() is not None else archive.catalog
     report, chosen = StorageReport(prices_date=prices.date), CaptureSums(catalog, query)
     _add_sizes(report, chosen)
     if top and report.total.captures:
         _add_top_lists(report, ArchiveReader(archive), chosen, top)
-    _add_storage(report, archive, None if query == Query() else chosen, prices)
+    cold = _add_storage(report, archive, None if query == Query() else chosen, prices)
+    if sample and report.total.captures:
+        report.dense_saving = estimate_dense_saving(archive, settings, query, cold)
     return report

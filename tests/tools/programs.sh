@@ -32,7 +32,7 @@ if [ "$1" = test ]; then
 else
     file /usr/lib/nginx/modules/ngx_http_echo_module.so libnginx-mod-http-echo
     for package in postgresql-doc-15 sqlite3-doc gimp-help-de python-django-doc apache2-doc \
-        debian-handbook git-doc cppreference-doc-en-html; do
+        debian-handbook git-doc cppreference-doc-en-html sphinx-doc; do
         dpkg -s "$package" >/dev/null 2>&1 || missing="$missing $package"
     done
 fi

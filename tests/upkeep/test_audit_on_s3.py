@@ -85,3 +85,14 @@ def test_importing_again_reads_no_cold_object(s3):
     assert import_files(archive, settings, source, None, print).captures == 1
     s3.freeze("web/raw/")
     assert import_files(archive, settings, source, None, print).already_held == 1
+
+
+@pytest.mark.parametrize("storage_class", ["DEEP_ARCHIVE", "GLACIER_IR"])
+def test_the_sample_of_a_report_reads_only_what_is_hot(s3, storage_class):
+    archive = Archive.open(s3.location, create=True)
+    key = three_crawls(archive).first[0].object
+    s3.freeze(f"web/{key}", storage_class)
+    saving = build_report(archive, Settings(), Query(), sample=True).dense_saving
+    assert saving.bytes_gzip == sum(r.span_length for r in all_rows(archive) if r.object != key)
+    assert s3.requests("^GET web/raw/") and not s3.requests(f"^GET web/{key}")
+    assert s3.restores() == []

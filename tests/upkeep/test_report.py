@@ -1,5 +1,7 @@
 """`archiver report` against sums worked out from the rows and the files."""
 
+import random
+from datetime import timedelta
 from pathlib import Path
 
 import pytest
@@ -14,6 +16,7 @@ from tests.support.archives import Page, add_segment
 from tests.support.audits import DAYS
 from tests.support.cli import run, run_json
 from tests.support.foreign import http, record, response, sha1, text, write
+from tests.support.in_process import call, call_json
 
 
 @pytest.fixture
@@ -87,3 +90,25 @@ def test_an_empty_archive_and_a_bad_option(archive):
     assert "No capture" in run("report").stdout
     assert not Path("archive/catalog").exists()
     assert "--top" in run("report", "--top", "-1", code=2).stderr
+
+
+@pytest.mark.parametrize(("days", "apart"), [(1, 1), (8, 1), (4, 31)])
+def test_the_sample_tells_what_dense_packs_save(archive, days, apart):
+    for day in range(days):
+        time = DAYS[0] + timedelta(days=day * apart)
+        pages = [Page(f"http://a.test/{n}", text(n) + b"%d" % day, time) for n in range(30)]
+        noise = random.Random(day).randbytes(20_000)
+        add_segment(archive, [*pages, Page(f"http://b.test/{day}", noise, time, "image/png")])
+    report = build_report(archive, Settings(), Query(), sample=True)
+    saving = report.dense_saving
+    assert saving.bytes_gzip == report.total.bytes_stored and saving.captures_sampled > 20
+    assert "Dense packs would save about" in call("report").stdout
+    assert call_json("report", "--no-sample")["dense_saving"] is None
+
+    rearrange(archive, Settings(dense=True), flush=True)
+    after = build_report(archive, Settings(), Query(), sample=True)
+    assert after.dense_saving is None
+    if apart > 1:  # versions that lie in different periods do not meet
+        assert saving.bytes_dense > 2 * after.total.bytes_stored
+    else:
+        assert abs(saving.bytes_dense - after.total.bytes_stored) < 0.1 * saving.bytes_gzip
