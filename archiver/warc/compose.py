@@ -50,9 +50,10 @@ class Draft:
         if body is not None and body.size > _WHOLE_IN_MEMORY:
             yield from streamed_member(self._pieces(body))
             return
-        block = self.start + body.read() if body else self.start
-        header = self._header(len(block), _sha256(block))
-        yield member(b"".join((header, block, _END)), level)
+        payload = body.read() if body else b""
+        digest = _sha256(self.start, payload)
+        header = self._header(len(self.start) + len(payload), digest)
+        yield member(b"".join((header, self.start, payload, _END)), level)
 
     def _pieces(self, body: Body) -> Iterator[bytes]:
         digest = hashlib.sha256(self.start)
@@ -70,19 +71,18 @@ class Draft:
         return f"WARC/1.1\r\n{lines}{ending}".encode("utf-8", "replace")
 
 
-def _sha256(block: bytes) -> str:
+def _sha256(start: bytes, payload: bytes) -> str:
     """hashlib gives up the GIL from 2 KiB on, and getting it back takes longer than the hash."""
-    if len(block) > _HASHED_IN_STEPS:
-        return hashlib.sha256(block).hexdigest()
-    digest, view = hashlib.sha256(), memoryview(block)
-    for at in range(0, len(block), 2047):
-        digest.update(view[at : at + 2047])
+    digest, view = hashlib.sha256(start), memoryview(payload)
+    step = len(payload) if len(payload) > _HASHED_IN_STEPS else 2047
+    for at in range(0, len(payload), step):
+        digest.update(view[at : at + step])
     return digest.hexdigest()
 
 
 def new_record_id() -> str:
     """A random UUID, in the form of a WARC-Record-ID."""
-    digits = _ids.randbytes(16).hex()  # the `uuid` module takes five times as long
+    digits = _ids.randbytes(16).hex()  # the `uuid` module is slower
     variant = "89ab"[int(digits[16], 16) % 4]
     groups = digits[:8], digits[8:12], "4" + digits[13:16], variant + digits[17:20], digits[20:]
     return f"<urn:uuid:{'-'.join(groups)}>"

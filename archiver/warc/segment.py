@@ -26,6 +26,7 @@ from archiver.warc.rendering import RENDERED, RenderingBlock, rendering_among
 
 SUFFIX = ".warc.gz"
 PIECE = 1 << 18  # written at a time; it stays in the processor's cache for the checksum
+_SYNCED_EACH = 8 << 20
 _COMPRESSED = (
     *("image/png", "image/jpeg", "image/gif", "image/webp", "image/avif", "video/", "font/woff"),
     *("audio/mp", "audio/ogg", "application/zip", "application/gzip", "application/x-gzip"),
@@ -97,6 +98,7 @@ class Segment(WarcFile):
         self.key = segment_key(object_id)
         self.rows: list[Capture] = []
         self._level = level
+        self._synced = 0
         self.append(warcinfo(self.path.name, about).members(level))
 
     def write(
@@ -124,7 +126,15 @@ class Segment(WarcFile):
                 row.offset, row.length = place
         row.span_length = self.size - row.span_offset
         self.rows.append(row)
+        if self.size - self._synced >= _SYNCED_EACH:
+            self._sync()
         return row
+
+    def _sync(self) -> None:
+        """Has the disk catch up while the crawl goes on, so that `seal` has little to wait for."""
+        self._synced = self.size
+        with naming(self.path):
+            os.fsync(self._file.fileno())
 
 
 def _compressed_already(exchange: Exchange) -> bool:
