@@ -64,4 +64,6 @@ class Document:
 
 def one_line(text: str, limit: int) -> str | None:
     """A title or description as it is shown."""
+    if not text:
+        return None
     return _SPACES.sub(" ", text.lstrip()[: limit * 16]).strip()[:limit].rstrip() or None

@@ -33,9 +33,11 @@ __all__ = [
 _PARTS = re.compile(
     r"([a-zA-Z][a-zA-Z0-9+.-]*+)://(?:[^/?#]*@)?(\[[^\]/?#]*+\]|[^:/?#]*+)(?::([^/?#]*+))?"
 )
-# Most absolute links are written as the parser would write them, and it takes ten times as long.
+# Most absolute links are written as the parser would write them, and it is slow to call.
 _NORMAL = re.compile(
-    r"(https?://(?:[a-z0-9]++(?:-[a-z0-9]++)*\.)+[a-z]++(?:/(?:\w[\w.~+-]*+)?)+)(?:#[!-~]*+)?", re.A
+    r"(https?://(?:[a-z0-9]++(?:-[a-z0-9]++)*\.)+[a-z]++"  # a host that is no address
+    r"(?:/(?:\w[\w.~+%-]*+)?)+(?:\?[\w.~+%=&@:,;/-]*+)?)(?:#[!-~]*+)?",
+    re.A,
 )
 _USERINFO = re.compile(r"^(\s*+(?:[a-zA-Z][a-zA-Z0-9+.-]*+:)?[/\\]{2,}+)[^/?#]*@")
 _SURROGATE = re.compile("[\ud800-\udfff]")

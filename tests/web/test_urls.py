@@ -136,7 +136,7 @@ def test_surt_is_the_same_as_the_package_gives(scheme, www, host, port, pieces):
 @given(
     st.sampled_from(["http://", "https://", "HTTP://", "http:/"]),
     st.lists(st.sampled_from(["a", "org", "a-b", "xn--a", "0x1", "7", "A", "", "-"]), max_size=3),
-    st.lists(st.sampled_from([*"////aB1_.~+-#?%^\\ é", "..", "%2e"]), max_size=8),
+    st.lists(st.sampled_from([*"////aB1_.~+-#??='@%^\\ é", "..", "%2e"]), max_size=8),
     st.sampled_from([None, "https://b.test/c/d"]),
 )
 def test_an_absolute_url_is_what_the_parser_gives(scheme, labels, pieces, base):
