@@ -12,15 +12,15 @@ from archiver.capture import Capture
 from archiver.errors import ColdError, DamageError, MissingError
 from archiver.store.ranges import ranges
 from archiver.warc.compress import member, streamed_member
+from archiver.warc.frames import Frame
 from archiver.warc.reader import Pieces, is_dense, read_records
 from archiver.warc.record import Record
-from archiver.warc.spans import checked_span, records_of, skip_to, take
+from archiver.warc.spans import checked_span, skip_to, take
 
 T = TypeVar("T")
 
 CACHE_BYTES = 64 << 20
 _SMALL = 256 << 10  # bytes of the longest exchange that is fetched ahead
-_RECORD_OVERHEAD = 2048  # about what a record's parsed fields take in memory
 
 
 class FrameCache:
@@ -32,30 +32,29 @@ class FrameCache:
 
     def __init__(self, most_bytes: int = CACHE_BYTES) -> None:
         self._most_bytes = most_bytes
-        self._frames: OrderedDict[tuple[str, int], tuple[list[Record], int]] = OrderedDict()
+        self._frames: OrderedDict[tuple[str, int], Frame] = OrderedDict()
         self._bytes = 0
         self._lock = threading.Lock()
 
-    def get(self, row: Capture) -> list[Record] | None:
-        """The records of the row's frame, if they are kept."""
+    def get(self, row: Capture) -> Frame | None:
+        """The row's frame, if it is kept."""
         key = row.object, row.offset
         with self._lock:
             if key not in self._frames:
                 return None
             self._frames.move_to_end(key)
-            return self._frames[key][0]
+            return self._frames[key]
 
-    def put(self, row: Capture, frame: list[Record]) -> None:
+    def put(self, row: Capture, frame: Frame) -> None:
         """Keeps the row's frame, and lets the least recently used ones go."""
         key = row.object, row.offset
-        size = sum(record.block.size + _RECORD_OVERHEAD for record in frame)
         with self._lock:
             if key not in self._frames:
-                self._frames[key] = frame, size
-                self._bytes += size
+                self._frames[key] = frame
+                self._bytes += frame.size
             while self._bytes > self._most_bytes and len(self._frames) > 1:
-                _, (_, freed) = self._frames.popitem(last=False)
-                self._bytes -= freed
+                _, freed = self._frames.popitem(last=False)
+                self._bytes -= freed.size
 
 
 class Records:
@@ -92,15 +91,19 @@ class Records:
                 return read_records([data[offset - start : offset - start + length]], key, offset)
         return read_records(self._archive.store.stream(key, offset, length), key, offset)
 
+    def frame(self, key: str, offset: int, length: int) -> Frame:
+        """Reads and decodes a frame of a dense object."""
+        return Frame(self._archive.store.stream(key, offset, length), key, offset)
+
     def exchange(self, row: Capture) -> Iterable[Record]:
         """The row's main record with its request and metadata."""
         if not is_dense(row.object):
             return self.in_range(row.object, row.span_offset, row.span_length)
         frame = self._frames.get(row)
         if frame is None:
-            frame = [*self.in_range(row.object, row.offset, row.length)]
+            frame = self.frame(row.object, row.offset, row.length)
             self._frames.put(row, frame)
-        return records_of(row, frame)
+        return frame.records_of(row)
 
     def _main(self, row: Capture) -> Record:
         if is_dense(row.object):
@@ -149,9 +152,9 @@ class Records:
                     row = next(same)
                     yield row, checked_span(span, key, start, row.record_id)
                     continue
-                frame = [*read_records(span, key, start)]
+                frame = Frame(span, key, start)
                 for row in same:
-                    for record in records_of(row, frame):
+                    for record in frame.records_of(row):
                         yield row, record_member(record, level)
 
 

@@ -92,7 +92,8 @@ def parse_fields(header: bytes) -> dict[str, str]:
     return fields
 
 
-def _decompress(stored: Pieces, decompressor: Any) -> Iterator[bytes]:
+def decompressed(stored: Pieces, decompressor: Any) -> Iterator[bytes]:
+    """The plain bytes of the next gzip member or zstd frame."""
     while not decompressor.eof:
         piece = b""
         if decompressor.needs_input and not (piece := stored.take(_FEED)):
@@ -106,12 +107,8 @@ def _decompress(stored: Pieces, decompressor: Any) -> Iterator[bytes]:
     stored.give_back(decompressor.unused_data)
 
 
-def _read_unit(stored: Pieces, dense: bool) -> list[Record]:
-    """The records of one gzip member or zstd frame."""
-    start = stored.offset
-    gzip = igzip_lib.DECOMP_GZIP
-    decompressor = zstd.ZstdDecompressor() if dense else igzip_lib.IgzipDecompressor(flag=gzip)
-    plain = Pieces(_decompress(stored, decompressor))
+def plain_records(plain: Pieces, dense: bool) -> list[Record]:
+    """All records of uncompressed WARC. Raises ValueError."""
     records = []
     while not plain.at_end():
         inner = plain.offset
@@ -120,6 +117,15 @@ def _read_unit(stored: Pieces, dense: bool) -> list[Record]:
             raise ValueError("a record is not as long as it says")
         if dense:
             record.inner_offset, record.inner_length = inner, plain.offset - inner
+    return records
+
+
+def _read_unit(stored: Pieces, dense: bool) -> list[Record]:
+    """The records of one gzip member or zstd frame."""
+    start = stored.offset
+    gzip = igzip_lib.DECOMP_GZIP
+    decompressor = zstd.ZstdDecompressor() if dense else igzip_lib.IgzipDecompressor(flag=gzip)
+    records = plain_records(Pieces(decompressed(stored, decompressor)), dense)
     if not dense and len(records) != 1:
         raise ValueError(f"a gzip member holds {len(records)} records")
     for record in records:

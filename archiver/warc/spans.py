@@ -1,13 +1,10 @@
 """Takes a row's span, the records of one exchange, out of stored bytes, and checks it."""
 
-from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 
-from archiver.capture import Capture
 from archiver.errors import DamageError
 from archiver.exchange import CHUNK, Body
 from archiver.warc.reader import Pieces, read_records
-from archiver.warc.record import Record
 
 
 def take(stored: Pieces, length: int, key: str) -> Iterator[bytes]:
@@ -40,20 +37,3 @@ def checked_span(chunks: Iterable[bytes], key: str, offset: int, record_id: str)
         yield from span.chunks()
     finally:
         span.close()
-
-
-def records_between(frame: list[Record], start: int, length: int) -> list[Record]:
-    """Those that begin in this part of a decoded zstd frame."""
-    first, end = (
-        bisect_left(frame, at, key=lambda record: record.inner_offset or 0)
-        for at in (start, start + length)
-    )
-    return frame[first:end]
-
-
-def records_of(row: Capture, frame: list[Record]) -> list[Record]:
-    """A row's records among those of its zstd frame."""
-    records = records_between(frame, row.inner_offset or 0, row.inner_length or 0)
-    if not any(record.answers_to(row.record_id) for record in records):
-        raise DamageError(row.object, row.offset, f"the record {row.record_id} is not there")
-    return records

@@ -4,6 +4,7 @@ import hashlib
 import random
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from itertools import product
 
 import pytest
 
@@ -17,8 +18,9 @@ from archiver.capture import Capture
 from archiver.catalog.captures import Query
 from archiver.catalog.scratch.inventory import open_inventory
 from archiver.config.settings import Settings
-from archiver.errors import HiddenError, NoArchiveError, UsageError
+from archiver.errors import DamageError, HiddenError, NoArchiveError, UsageError
 from archiver.search.extract import extract
+from archiver.upkeep.rearrange.job import rearrange
 from archiver.web.urls import surt_of
 from tests.support.archives import Page, add_segment
 from tests.support.in_process import call
@@ -172,11 +174,22 @@ def test_a_dense_frame_is_read_once_for_all_its_captures(archive, monkeypatch):
     assert len(reads) == len({row.offset for row in rows}) == 1
 
 
+def test_a_row_that_is_off_its_place_in_a_frame_is_damage(archive):
+    pages = [Page(f"http://a.test/{n}", b"<p>page %d" % n) for n in range(6)]
+    add_segment(archive, pages)
+    rearrange(archive, Settings(dense=True, dense_frame=2000), flush=True)
+    row = [*archive.catalog.find(Query())][1]
+    assert Records(archive).main(row).id == row.record_id
+    for column, error in product(["inner_offset", "inner_length", "length"], [-1, 1, 10**9]):
+        with pytest.raises(DamageError):
+            Records(archive).main(replace(row, **{column: getattr(row, column) + error}))
+
+
 def test_the_cache_lets_the_least_recently_used_frame_go(archive):
     row = dense_rows(archive)[0]
-    frame = [*Records(archive).exchange(row)]
+    frame = Records(archive).frame(row.object, row.offset, row.length)
     first, second, third = (replace(row, offset=offset) for offset in range(3))
-    cache = FrameCache(most_bytes=10_000)  # room for two such frames
+    cache = FrameCache(most_bytes=2 * frame.size)
     cache.put(first, frame)
     cache.put(second, frame)
     cache.get(first)

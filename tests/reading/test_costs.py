@@ -85,7 +85,7 @@ def dense(archive):
 
 
 def test_extract_decodes_each_dense_frame_once(archive, dense, monkeypatch):
-    reads = calls_of(monkeypatch, Records, "in_range")
+    reads = calls_of(monkeypatch, Records, "frame")
     assert extract(archive, Settings()).extracted == 300
     assert len(dense) > 1 and sorted(reads) == sorted(dense)
 
@@ -96,7 +96,7 @@ def test_a_text_export_reads_and_prices_each_frame_once(archive, dense, monkeypa
         archive.store, "billed", True
     )  # where reading is free, it seeks opt-outs too
     reads, queries = (
-        calls_of(monkeypatch, Records, "in_range"),
+        calls_of(monkeypatch, Records, "frame"),
         calls_of(monkeypatch, Table, "_run"),
     )
     plan = export(archive, Settings(), query, Path("out.jsonl"))

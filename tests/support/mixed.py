@@ -9,7 +9,6 @@ from archiver.archive.payloads import open_payload
 from archiver.catalog.sidecar import object_key
 from archiver.config.settings import Settings
 from archiver.warc.reader import is_dense, read_records
-from archiver.warc.spans import records_of
 from tests.support.archives import Page, add_segment
 
 START = datetime(2026, 1, 10, tzinfo=UTC)
@@ -55,7 +54,8 @@ def fill(archive, days=3):
 def span_records(stored, row):
     chunks = [stored[row.span_offset : row.span_offset + row.span_length]]
     records = [*read_records(chunks, row.object, row.span_offset)]
-    records = records_of(row, records) if is_dense(row.object) else records
+    if is_dense(row.object):
+        records = [r for r in records if 0 <= r.inner_offset - row.inner_offset < row.inner_length]
     (main,) = (record for record in records if record.answers_to(row.record_id))
     assert (main.offset, main.length) == (row.offset, row.length)
     return [b"".join(record.serialized()) for record in records]

@@ -21,10 +21,11 @@ from archiver.warc.compose import warcinfo
 from archiver.warc.compress import member, streamed_member
 from archiver.warc.dense import DenseWriter, serialized, unzipped
 from archiver.warc.foreign import ID_ENDING, info_fields
+from archiver.warc.frames import Frame
 from archiver.warc.reader import Pieces, is_dense, read_records
 from archiver.warc.record import Record
 from archiver.warc.segment import WarcFile, new_object_id
-from archiver.warc.spans import records_of, skip_to, take
+from archiver.warc.spans import skip_to, take
 
 
 def successor_key(key: str) -> str:
@@ -125,9 +126,9 @@ class Rewriter:
         placed = []
         for (offset, length), same in groupby(rows, lambda row: (row.offset, row.length)):
             skip_to(stored, offset, key)
-            frame = [*read_records(take(stored, length, key), key, offset)]
+            frame = Frame(take(stored, length, key), key, offset)
             for row in same:
-                new, records = replace(row), records_of(row, frame)
+                new, records = replace(row), frame.records_of(row)
                 if change := self._changes.get(row.record_id):
                     new, records = self._amender.amend(change, records)
                 writer.add(serialized(records), row.surt)

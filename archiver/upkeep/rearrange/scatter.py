@@ -25,9 +25,9 @@ from archiver.store.ranges import ranges
 from archiver.upkeep.rearrange.layout import Layout
 from archiver.upkeep.rearrange.scratch import Scratch, ScratchRange, append_rows
 from archiver.warc.dense import serialized
-from archiver.warc.reader import Pieces, is_dense, read_records
-from archiver.warc.record import Record
-from archiver.warc.spans import checked_span, records_between, skip_to, take
+from archiver.warc.frames import Frame
+from archiver.warc.reader import Pieces, is_dense
+from archiver.warc.spans import checked_span, skip_to, take
 
 _BUFFERED = 8 << 20
 
@@ -122,17 +122,10 @@ class _Spiller:
             for offset, same in groupby(part.items, self._offsets.__getitem__):
                 held = [*same]
                 skip_to(stored, offset, key)
-                frame = [*read_records(take(stored, self._lengths[held[0]], key), key, offset)]
+                frame = Frame(take(stored, self._lengths[held[0]], key), key, offset)
                 for row in held:
-                    self._add(row, serialized(self._records_of(row, frame, key)))
-
-    def _records_of(self, row: int, frame: list[Record], key: str) -> list[Record]:
-        record_id, length = self._ids[row].as_py(), self._inner_lengths[row]
-        records = records_between(frame, self._inner_offsets[row], length)
-        is_there = any(record.answers_to(record_id) for record in records)
-        if not is_there or sum(record.inner_length or 0 for record in records) != length:
-            raise DamageError(key, self._offsets[row], f"the record {record_id} is not there")
-        return records
+                    place = self._inner_offsets[row], self._inner_lengths[row]
+                    self._add(row, serialized(frame.exchange(*place, self._ids[row].as_py())))
 
 
 def _route(rows: Any, layout: Layout) -> list[int]:
