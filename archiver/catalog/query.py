@@ -97,7 +97,7 @@ def near_surts(surts: Iterable[str]) -> str:
     if not ordered:
         return "false"
     # The ranges part where neighbours have the least in common, so between sites first.
-    shared = [len(commonprefix(pair)) for pair in pairwise(ordered)]
+    shared = [len(commonprefix(pair)) for pair in pairwise(ordered)]  # noqa: RUF071 - not paths
     cuts = sorted(at + 1 for at in nsmallest(_RANGES - 1, range(len(shared)), shared.__getitem__))
     ranges = pairwise([0, *cuts, len(ordered)])
     return any_of(

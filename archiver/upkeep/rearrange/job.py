@@ -123,10 +123,16 @@ class _Rearrange:
         self._skipped.append(key)
         self.outcome.problems.append(f"Left {key} where it is: {why}.")
 
-    def _round(self, new: list[Source], flush: bool = False, merge: Merge | None = None) -> bool:
+    def _round(
+        self,
+        new: list[Source],
+        flush: bool = False,
+        merge: Merge | None = None,
+        early: bool = False,
+    ) -> bool:
         """Whether staging holds more that is due."""
         avoid = [*self._skipped, *self._cold]
-        plan = Round(self._archive, self._settings, new, avoid, flush, merge)
+        plan = Round(self._archive, self._settings, new, avoid, flush, merge, is_early=early)
         if not plan.sources:
             return False
         size = sum(source.size for source in plan.sources)
@@ -177,11 +183,11 @@ class _Rearrange:
         stuck = {source.key for source in staged}.intersection(self._journal.skipped)
         waiting = {source.key for source in staged} - stuck
         flush = flush or not self._settings.staging_age or staging_is_due(waiting, self._settings)
-        # Domains are flushed or merged only when all their segments are in. Otherwise they would
-        # be split, or written again in each round.
+        # Domains leave staging only when all their segments are in. Otherwise they would be
+        # split, and each round would go through all of staging.
         *early, last = [*batches(new, self._settings.rearrange_batch)] or [[]]
         for batch in early:
-            self._round(batch)
+            self._round(batch, early=True)
         merge = None
         if self._settings.dense and not flush:
             # Somebody's rule may have moved staging to a class that bills for an early deletion.

@@ -36,14 +36,17 @@ class Round:
         avoid: list[str],
         flush: bool,
         merge: Merge | None = None,
+        *,
+        is_early: bool = False,
     ) -> None:
+        """While more segments are to come, it `is_early`, and takes nothing out of staging."""
         self._catalog = archive.catalog
         self._settings = settings
         self._least_weight = least_weight(settings)
         staging = under(STAGING) & ~in_objects(avoid)
         if merge:
             staging &= merge.rows
-        elif settings.dense and not flush:
+        elif is_early or (settings.dense and not flush):
             staging = in_objects([])  # nothing is due, so it need not be weighed
         waiting = self._waiting(in_sources(new) | staging)
         self.layout = lay_out(waiting, settings, flush=flush, merge=merge is not None)
