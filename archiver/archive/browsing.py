@@ -86,8 +86,10 @@ def _parts(items: Iterable[str]) -> Iterator[list[str]]:
 def _domains_with_hidden_captures(reader: ArchiveReader) -> set[str]:
     """And perhaps some others."""
     catalog, blocks = reader.archive.catalog, reader.blocks
-    erasing = catalog.on_days(blocks.erasing.days) if blocks.erasing.days else ()
-    domains = {row.domain for row in erasing if blocks.erasing.covers(row)}
+    is_erasing = any(block.erasure for block in blocks.entries)
+    domains = {
+        row.domain for row in (catalog.rows() if is_erasing else ()) if blocks.is_being_erased(row)
+    }
     hosts = {host_of_pattern(b.pattern) for b in blocks.entries if b.hide and not b.erasure}
     # One pass over all URLs is quicker than one for each of many hosts.
     for host in hosts if len(hosts) < 10 and "" not in hosts else [""]:
