@@ -26,13 +26,13 @@ STALL = 300  # seconds with no response after which the crawl is given up
 
 
 @contextmanager
-def redis_nodes(kind: str) -> Iterator[list[Any]]:
+def redis_nodes(kind: str, *options: str) -> Iterator[list[Any]]:
     """The primaries."""
     if kind == "single":
-        with RedisServer("--appendonly", "yes") as server:
+        with RedisServer(*options) as server:
             yield [server]
     else:
-        with RedisCluster("--appendonly", "yes", replicas=kind == "replicated") as cluster:
+        with RedisCluster(*options, replicas=kind == "replicated") as cluster:
             yield cluster.primaries
 
 
@@ -97,7 +97,7 @@ def main() -> None:
     options = parser.parse_args()
     with (
         synthetic_web() as (web, port, _),
-        redis_nodes(options.redis) as nodes,
+        redis_nodes(options.redis, "--appendonly", "yes") as nodes,
         scratch() as folder,
     ):
         sites = [f"http://{domain(n)}:{port}/" for n in range(max(1, options.urls // PAGES))]

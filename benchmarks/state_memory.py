@@ -18,9 +18,10 @@ from archiver.times import now
 from archiver.warc.compose import new_record_id
 from archiver.web.links import Kind
 from archiver.web.urls import domain_of
-from tests.support.redis_server import RedisServer
+from benchmarks.cluster import redis_nodes
 
 CRAWL, HOUR = "default/1", 3_600_000
+BEATS = 500
 SECTIONS = ("news", "sport", "culture", "opinion", "business")
 
 
@@ -52,19 +53,22 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--urls", type=int, default=1_000_000)
     parser.add_argument("--domains", type=int, default=1000)
+    parser.add_argument("--redis", choices=["single", "cluster"], default="single")
     options = parser.parse_args()
-    with RedisServer() as server:
-        state = connect_redis({"url": server.url})
+    with redis_nodes(options.redis) as nodes:
+        state = connect_redis({"url": nodes[0].url})
 
         def usage() -> tuple[float, float]:
             """Bytes, and microseconds of Redis's CPU so far, for each URL."""
             time.sleep(0.5)
-            info = server.client.info()
-            cpu = info["used_cpu_user"] + info["used_cpu_sys"]
-            return info["used_memory"] / options.urls, cpu * 1e6 / options.urls
+            infos = [node.client.info() for node in nodes]
+            cpu = sum(info["used_cpu_user"] + info["used_cpu_sys"] for info in infos)
+            memory = sum(info["used_memory"] for info in infos)
+            return memory / options.urls, cpu * 1e6 / options.urls
 
         for referrers in ("its section's index", "an unrelated page of 70 characters"):
-            server.client.flushall()
+            for node in nodes:
+                node.client.flushall()
             state.begin("default", CRAWL, "")
             session = state.join(CRAWL, "worker", HOUR)
             assert session is not None
@@ -84,6 +88,14 @@ def main() -> None:
         History(state).remember(map(capture, targets(options.urls, options.domains, "")))
         after = usage()
         print(f"History and digest: {after[0] - seen[0]:.1f} B, {after[1] - seen[1]:.0f} µs")
+        print("Keys on each node:", *(node.client.dbsize() for node in nodes))
+        assert session is not None
+        before = time.process_time()
+        for _ in range(BEATS):
+            state.beat(session, HOUR)
+        own = (time.process_time() - before) * 1e6 / BEATS
+        theirs = (usage()[1] - after[1]) * options.urls / BEATS
+        print(f"A heartbeat: {theirs:.0f} µs of Redis's CPU, and {own:.0f} µs of the worker's")
 
 
 if __name__ == "__main__":

@@ -52,7 +52,7 @@ class ClusterNodes(Nodes):
         where = self._client.connection_pool.connection_kwargs
         if where.get("path"):
             raise UsageError(f"{self.name} is in a cluster: give a node's host and port")
-        self.name = self.name.replace("Redis", "The Redis Cluster", 1)
+        self.name = self.name.replace("Redis", "Redis Cluster", 1)
         self._parameters = parameters
         self._given: Address = where.get("host", "localhost"), where.get("port", 6379)
         self._clients = {self._given: self._client}
