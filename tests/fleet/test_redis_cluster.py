@@ -67,7 +67,7 @@ def check(site, cluster, workers, expected):
 
 
 def test_a_crawl_goes_through_a_failover_and_moves_of_slots(site):
-    expected = chains(site, 35)
+    expected = chains(site, 45)
     with RedisCluster(replicas=True, node_timeout=3) as cluster:
         workers = start_workers(site, cluster, segment_age=1, state_patience=90)
         home = wait_for_both(cluster)
@@ -103,7 +103,7 @@ def test_moves_and_a_planned_failover_have_nothing_fetched_twice(site):
 
 
 def test_no_url_is_lost_when_a_replica_that_lagged_takes_over(site):
-    expected = chains(site, 22)
+    expected = chains(site, 30)
     with RedisCluster("--appendonly", "yes", "--repl-timeout", "600", replicas=True) as cluster:
         workers = start_workers(site, cluster, segment_age=0.5, state_patience=90)
         wait_for_both(cluster)
