@@ -26,13 +26,14 @@ from tests.support.redis_cluster import RedisCluster
 DOMAINS, DELAY = 12, 0.2
 
 
-def chains(site, pages):
-    """Each page is the only way to the next, which is on another domain."""
+def crossed_trees(site, pages):
+    """Each page is the only way to two more, which wait in another domain's queue."""
 
     def page(hit):
         if hit.target[1:].isdigit():
-            number, host = int(hit.target[1:]) + 1, (int(re.sub(r"\D", "", hit.host)) + 1) % DOMAINS
-            onward = [site.url(f"/{number}", f"site{host}.test")] * (number < pages)
+            first, host = int(hit.target[1:]) * 2 + 1, int(re.sub(r"\D", "", hit.host)) + 1
+            children = range(first, min(first + 2, pages))
+            onward = (site.url(f"/{n}", f"site{host % DOMAINS}.test") for n in children)
             return links(*onward, text=f"{hit.host}{hit.target}{FILLER}")
         return None
 
@@ -67,7 +68,7 @@ def check(site, cluster, workers, expected):
 
 
 def test_a_crawl_goes_through_a_failover_and_moves_of_slots(site):
-    expected = chains(site, 45)
+    expected = crossed_trees(site, 45)
     with RedisCluster(replicas=True, node_timeout=3) as cluster:
         workers = start_workers(site, cluster, segment_age=1, state_patience=90)
         home = wait_for_both(cluster)
@@ -88,7 +89,7 @@ def test_a_crawl_goes_through_a_failover_and_moves_of_slots(site):
 
 
 def test_moves_and_a_planned_failover_have_nothing_fetched_twice(site):
-    expected = chains(site, 25)
+    expected = crossed_trees(site, 25)
     with RedisCluster(replicas=True) as cluster:
         workers = start_workers(site, cluster, segment_age=1)
         home = wait_for_both(cluster)
@@ -103,14 +104,14 @@ def test_moves_and_a_planned_failover_have_nothing_fetched_twice(site):
 
 
 def test_no_url_is_lost_when_a_replica_that_lagged_takes_over(site):
-    expected = chains(site, 30)
+    expected = crossed_trees(site, 60)
     with RedisCluster("--appendonly", "yes", "--repl-timeout", "600", replicas=True) as cluster:
         workers = start_workers(site, cluster, segment_age=0.5, state_patience=90)
         wait_for_both(cluster)
         wait_for_hits(site, 40)
         primary, replica = cluster.primaries[1], cluster.replicas[1]
         replica.process.send_signal(signal.SIGSTOP)
-        wait_for_hits(site, 120)  # pages are committed, and the replica never hears of their links
+        wait_for_hits(site, 240)  # pages are committed, and the replica never hears of their links
         primary.kill()
         replica.kill()
         replica.start()
