@@ -52,6 +52,8 @@ class Pacer:
             raise EndVisit(POSTPONED)
         frontier.note_request(download.visit)
         download.is_sent = True
+        if lane.pace.gap:  # on a busy machine, the write that follows can come much later
+            asyncio.get_running_loop().call_soon(lambda: lane.pace.note_written(frontier.clock()))
 
     async def interruptible(self, work: Awaitable[T]) -> T:
         """Work that `interrupt` may cut short, which postpones its visit."""

@@ -62,6 +62,10 @@ class Pace:
         self.last_start = now
         self.requests += 1
 
+    def note_written(self, now: float) -> None:
+        """The last request's bytes have left by now, so the gap is counted from here."""
+        self.last_start = max(self.last_start, now)
+
     def note_latency(self, latency: float) -> None:
         """Widens or narrows the gap by how long the last answer took to begin."""
         if self.gap and self.connections == 1:
