@@ -2,7 +2,7 @@
 
 Debian's Sphinx manual is crawled on 30 days, with a new dated line on each page. Each day's
 segments are then committed to fresh archives, and the real `rearrange` runs after each day, with
-the default settings but for no grace period. Sizes are the bytes of files.
+`dense_level` 11 and no grace period. Sizes are the bytes of files.
 """
 
 import argparse
@@ -106,7 +106,9 @@ def operate(source: Archive, dense: bool, flush: bool) -> list[Day]:
     days = []
     with harness.scratch() as folder:
         archive = Archive.open(str(folder), create=True)
-        settings = Settings(archive=str(folder), dense=dense, grace=0)
+        settings = Settings(
+            archive=str(folder), dense=dense, dense_level=DEFAULTS.dense_level, grace=0
+        )
         for day, segments in enumerate(segments_by_day(source), -DAYS):
             move_calendar(day)
             for each in segments:

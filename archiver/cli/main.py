@@ -128,7 +128,7 @@ def execute(arguments: list[str]) -> int:
 def main() -> None:
     panics.hide()
     code = execute(sys.argv[1:])
-    if _split(sys.argv[1:])[0] in ("crawl", "serve"):
+    if _split(sys.argv[1:])[0] in ("crawl", "serve") and "--help" not in sys.argv:
         # All is committed. A thread that is stuck in DNS or on the store must not delay the exit,
         # and one that is still in a query would crash the interpreter as that shuts down.
         sys.stderr.flush()

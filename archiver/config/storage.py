@@ -44,7 +44,7 @@ class StorageSettings:
         v.at_most(64 << 20, _size),
         "The uncompressed size of a dense frame. Versions of its pages can make it 8 times that.",
     )
-    dense_level: int = setting(11, v.at_most(19, _count), "The zstd level of dense packs.")
+    dense_level: int = setting(9, v.at_most(19, _count), "The zstd level of dense packs.")
     processes: int = setting(1, _count, "Local processes for `rearrange` and `extract`.")
     dask: str | None = setting(None, v.text, "A Dask scheduler that runs those jobs instead.")
     cold_class: str = setting(
