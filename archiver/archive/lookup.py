@@ -71,6 +71,8 @@ class Lookup:
         with self._lock:
             if (started := time.monotonic()) < self._next_check:
                 return
+            if self._index and self._index.is_deleted and not self._is_updating:
+                self._index = _open(self._index.path)
             before = self.edition
             self._read_catalog()
             if self.edition == before:
@@ -100,9 +102,12 @@ class Lookup:
         """Whether there is an index, and it is still catching up."""
         return self._index is not None and not self.indexed
 
+    @property
+    def _is_updating(self) -> bool:
+        return self._updater is not None and self._updater.is_alive()
+
     def _start_update(self) -> bool:
-        busy = self._updater is not None and self._updater.is_alive()
-        if busy or time.monotonic() < self._next_update or not self.indexing:
+        if self._is_updating or time.monotonic() < self._next_update or not self.indexing:
             return False
         self._updater = threading.Thread(target=self._update, name="index", daemon=True)
         self._updater.start()
@@ -121,6 +126,8 @@ class Lookup:
         self._next_update = time.monotonic() + _RETRY
 
     def _discard(self, error: Exception) -> None:
+        if self._index and self._index.is_deleted:  # `refresh` begins a new one
+            return
         index, self._index = self._index, None
         if index is not None:
             logger.warning("The lookup index failed (%s): lookups are slow until a restart", error)

@@ -54,13 +54,23 @@ class Index:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._local = threading.local()
-        with closing(self._connect()) as db:
+        with closing(self._connect("rwc")) as db:
             db.execute("PRAGMA journal_mode = WAL")
             db.executescript(_SCHEMA)
+            self._inode = path.stat().st_ino
 
-    def _connect(self) -> sqlite3.Connection:
+    @property
+    def is_deleted(self) -> bool:
+        """Whether its file has gone since it was opened, as after an erasure."""
+        try:
+            return self.path.stat().st_ino != self._inode
+        except FileNotFoundError:
+            return True
+
+    def _connect(self, mode: str = "rw") -> sqlite3.Connection:
+        uri = f"{self.path.absolute().as_uri()}?mode={mode}"
         # If a request fails while it reads rows, their cursor is closed by another thread.
-        return sqlite3.connect(self.path, timeout=30, check_same_thread=False)
+        return sqlite3.connect(uri, timeout=30, check_same_thread=False, uri=True)
 
     def _reader(self) -> sqlite3.Connection:
         if not hasattr(self._local, "db"):

@@ -1,9 +1,10 @@
 """The index, the catalog and the check of a single capture agree on which addresses match."""
 
 import random
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
-from archiver.archive.lookup import Lookup
+from archiver.archive.lookup import Lookup, delete_indexes, index_path
 from archiver.catalog.addresses import KINDS, AddressSearch, matching_urls
 from archiver.catalog.captures import Query
 from archiver.config.settings import Settings
@@ -50,3 +51,15 @@ def test_every_way_gives_the_same_addresses(archive):
     assert sum(size > 0 for size in sizes) > 60 and min(sizes) == 0
     urls = {row.url for row in rows}
     assert sorted(r.record_id for r in lookup.of_urls(urls)) == sorted(r.record_id for r in rows)
+
+
+def test_an_index_that_an_erasure_deletes_is_built_again(archive):
+    add_segment(archive, [Page("http://a.test/", b"a")])
+    lookup = Lookup(archive, Settings())
+    wait_for(lambda: lookup.refresh() or lookup.indexed)
+    delete_indexes(archive, Settings())
+    with ThreadPoolExecutor() as other_thread:  # which has no connection yet
+        assert not other_thread.submit(lambda: lookup.indexed).result()
+    wait_for(lambda: lookup.refresh() or lookup.indexed)
+    assert index_path(archive, Settings()).exists()
+    assert lookup.matching_urls(AddressSearch(Query()), 9) == ["http://a.test/"]
