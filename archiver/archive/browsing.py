@@ -5,9 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 
-from archiver.archive.blocks import host_of_pattern
+from archiver.archive.blocks import Block, Blocks, host_of_pattern
 from archiver.archive.choice import is_good, lost_since
+from archiver.archive.erasures import list_erasures
 from archiver.archive.reader import ArchiveReader
+from archiver.archive.tombstones import read_tombstones
 from archiver.capture import Capture
 from archiver.catalog.addresses import (
     AddressSearch,
@@ -16,6 +18,7 @@ from archiver.catalog.addresses import (
     urls_holding,
 )
 from archiver.catalog.captures import Query
+from archiver.catalog.erasing import rows_with
 from archiver.catalog.references import reference_of
 from archiver.catalog.search_rows import revisits_of
 
@@ -86,14 +89,19 @@ def _parts(items: Iterable[str]) -> Iterator[list[str]]:
 def _domains_with_hidden_captures(reader: ArchiveReader) -> set[str]:
     """And perhaps some others."""
     catalog, blocks = reader.archive.catalog, reader.blocks
-    is_erasing = any(block.erasure for block in blocks.entries)
-    domains = {
-        row.domain for row in (catalog.rows() if is_erasing else ()) if blocks.is_being_erased(row)
-    }
-    hosts = {host_of_pattern(b.pattern) for b in blocks.entries if b.hide and not b.erasure}
+    store, ids = reader.archive.store, {b.erasure for b in blocks.entries if b.erasure}
+    named = [block for block in blocks.entries if block.hide and not block.erasure]
+    for erasure in list_erasures(store) if ids else ():
+        if erasure.id in ids and erasure.pattern:
+            named.append(Block(erasure.pattern, True, erasure.ordered))
+            if not erasure.copies:  # so its pattern names all that it takes
+                ids.remove(erasure.id)
+    rest = rows_with(catalog, "day", read_tombstones(store, ids).days) if ids else ()
+    domains = {row.domain for row in rest if blocks.is_being_erased(row)}
+    hosts, hides = {host_of_pattern(block.pattern) for block in named}, Blocks(named).hides
     # One pass over all URLs is quicker than one for each of many hosts.
     for host in hosts if len(hosts) < 10 and "" not in hosts else [""]:
-        for urls in _parts(filter(blocks.hides, urls_holding(catalog, host))):
+        for urls in _parts(filter(hides, urls_holding(catalog, host))):
             rows = [*catalog.of_urls(urls)]
             originals = [row for row in rows if not reference_of(row)]
             domains.update(row.domain for row in rows)

@@ -10,6 +10,8 @@ from archiver.archive.reader import ArchiveReader
 from archiver.archive.tombstones import Tombstones, add_tombstones, mark_of
 from archiver.catalog.addresses import AddressSearch
 from archiver.catalog.captures import Query
+from archiver.upkeep.erase.job import order
+from archiver.upkeep.erase.selection import new_erasure
 from tests.dashboard.test_crawls import running
 from tests.support.archives import Page, add_segment
 from tests.support.cli import run, wait_for
@@ -51,6 +53,15 @@ def test_what_waits_to_be_erased_is_not_counted_and_marks_no_page_as_gone(archiv
     assert counted(archive) == {"a.test": (1, 1)}
     [address], _ = addresses(ArchiveReader(archive), AddressSearch(Query()), 0, 10)
     assert (address.captures, address.lost) == (1, None)
+
+
+@pytest.mark.parametrize("copies", [False, True])
+def test_sites_leave_out_what_a_pending_erasure_takes(archive, copies):
+    pages = [Page("http://a.test/", b"a", day(1)), Page("http://a.test/secret", b"s", day(2))]
+    add_segment(archive, [*pages, Page("http://copy.test/", b"s", day(2))])
+    order(archive, new_erasure("a.test/secret", copies=copies))
+    add_segment(archive, [Page("http://a.test/secret/late", b"committed later", day(3))])
+    assert counted(archive) == {"a.test": (1, 1)} | ({} if copies else {"copy.test": (1, 2)})
 
 
 def test_a_hidden_site_takes_no_place_in_a_list(archive):
