@@ -5,6 +5,8 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
+from archiver.reasons import Reason
+from archiver.server.dashboard.labels import explanation
 from tests.dashboard.conftest import JAPANESE
 from tests.support.archives import Page, add_segment
 from tests.support.serving import Served, words
@@ -153,3 +155,8 @@ def test_every_site_can_be_browsed(archive, tab):
         with tab.expect_navigation():
             tab.get_by_role("link", name="site077.test").click()
         assert titles(tab) == ["More", "Site 77"]
+
+
+def test_no_reason_sends_a_reader_to_an_option_or_a_command():
+    sentences = [*map(explanation, Reason)]
+    assert all(sentences) and not [s for s in sentences if "--" in s or "archiver " in s]

@@ -90,6 +90,20 @@ REASONS: dict[str, str] = {
     Reason.DIRECT_DOWNLOAD: "Fetched outside the queue",
     Reason.REQUEST_LOST: "The spider's request was lost",
 }
+# Where the commands' sentence would send a reader to an option or a command.
+_EXPLANATIONS: dict[str, str] = {
+    Reason.OUT_OF_SCOPE: "It is further than the crawl was told to follow links.",
+    Reason.OFFSITE_EMBED: "It is on another site, and the crawl was told to leave those out.",
+    Reason.EXCLUDED: "The crawl was told to leave out addresses like it.",
+    Reason.NOT_INCLUDED: "The crawl was told to take only other kinds of address.",
+    Reason.SLOW_PATTERN: "One of the crawl's patterns took too long on this address.",
+    Reason.BLOCKED: "No crawl may fetch it.",
+    Reason.MAX_DEPTH: "It is more links away from a seed than the crawl was told to go.",
+    Reason.MAX_PAGES: "The crawl had as many pages as it was allowed.",
+    Reason.MAX_BYTES: "The crawl had as much data as it was allowed.",
+    Reason.MAX_TIME: "The crawl had run for as long as it was allowed.",
+    Reason.STOPPED: "Somebody stopped the crawl before it came to this address.",
+}
 TYPES = {"html": "Web pages", "pdf": "PDF files", "text": "Plain text"}
 TYPES |= {"image/*": "Images", "audio/*": "Audio", "video/*": "Video"}
 _MEDIA_TYPES = {"text/html": "Web page", "application/pdf": "PDF", "text/plain": "Plain text"}
@@ -128,7 +142,8 @@ def reason(code: str) -> str:
 
 def explanation(code: str) -> str:
     """The reason's sentence, or nothing if it has none."""
-    return (sentence_for(code) or "").replace("`", "")
+    text = _EXPLANATIONS.get(code) or sentence_for(code) or ""
+    return text.removesuffix(" See `traps`.").replace("`", "")
 
 
 def outcome(record: CrawlRecord) -> str:

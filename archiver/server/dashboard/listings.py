@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterable
+from concurrent.futures import wait
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -13,7 +14,7 @@ from archiver.archive.setups import read_setup
 from archiver.archive.tombstones import erasure_ids
 from archiver.capture import Capture
 from archiver.catalog import answers
-from archiver.catalog.addresses import Site
+from archiver.catalog.addresses import AddressSearch, Site
 from archiver.catalog.answers import AnswerCount, CaptureCount, Crawl
 from archiver.catalog.captures import Query
 from archiver.display import plural
@@ -27,6 +28,10 @@ from archiver.web.urls import split_url
 _RECENT = 500  # more than the overview lists, which takes few of each site
 _UNTIL_A_CHANGE = float("inf")
 _FIRST_WAIT = 60
+_QUICKLY_SCANNED = 200_000  # captures whose titles and addresses take a tenth of a second to search
+_SEARCH_PATIENCE = 0.2
+_SCANS = threading.Semaphore(4)  # nobody waits for them, so nothing else would limit their number
+Addresses = tuple[list[browsing.Address], bool]
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,7 @@ class Holdings:
     sites: dict[str, Site]
     collections: list[str]
     recent: list[Capture]  # pages
+    captures: int
 
 
 @dataclass(frozen=True)
@@ -73,6 +79,7 @@ class Listings:
         self._listed: list[CrawlRecord] = []
         self._names: dict[tuple[str, str, int], str] = {}
         self._details = lru_cache(256)(self._read_details)
+        self._searches = lru_cache(64)(self._new_search)
 
     def holdings(self, patience: float) -> Holdings | None:
         """None while they are first counted."""
@@ -86,7 +93,24 @@ class Listings:
         last = max((site.last for site in sites.values()), default=None)
         query = Query(collection=reader.published.names or None)
         pages = catalog.newest_pages(query, last.date().isoformat(), _RECENT) if last else []
-        return Holdings(sites, names, [*reader.visible(pages)])
+        captures = sum(site.captures for site in sites.values())
+        return Holdings(sites, names, [*reader.visible(pages)], captures)
+
+    def addresses(self, search: AddressSearch, skip: int, most: int) -> tuple[Addresses, bool]:
+        """As `browsing.addresses`, and whether a large archive is still being searched."""
+        holdings = self.holdings(0)
+        if holdings is None or holdings.captures < _QUICKLY_SCANNED:
+            return browsing.addresses(self._reader, search, skip, most), False
+        found, edition = self._searches(search, skip, most), self._lookup.edition
+        is_done = wait([found.start(edition)], _SEARCH_PATIENCE).done
+        return found.get(0, edition) or ([], False), not is_done
+
+    def _new_search(self, search: AddressSearch, skip: int, most: int) -> Refreshed[Addresses]:
+        def scan() -> Addresses:
+            with _SCANS:
+                return browsing.addresses(self._reader, search, skip, most)
+
+        return Refreshed(scan, _UNTIL_A_CHANGE)
 
     def _read_records(self) -> list[CrawlRecord]:
         """An open page asks every two seconds, and S3 charges for each record that is read."""

@@ -7,7 +7,6 @@ from typing import Any
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
-from archiver.archive.browsing import addresses
 from archiver.catalog.addresses import KINDS
 from archiver.errors import HiddenError, UsageError, sentence
 from archiver.search.fulltext.backend import NoIndexFolderError
@@ -109,6 +108,6 @@ def search(request: Request) -> Response:
                 return page(request, "results.html", kind=None, **values, **found)
     except UsageError as error:  # the form stays, so that the mistake can be mended
         return page(request, "finding.html", 400, kind=None, problem=sentence(error), **values)
-    listed, more = addresses(own.reader, wanted, (number - 1) * _PAGE, _PAGE)
+    (listed, more), is_searching = own.listings().addresses(wanted, (number - 1) * _PAGE, _PAGE)
     values |= {"kind": kind, "found": listed, "more": more, "has_no_index": in_text}
-    return page(request, "search.html", **values)
+    return page(request, "search.html", is_searching=is_searching, **values)
