@@ -12,6 +12,7 @@ from archiver.errors import ColdError, UsageError
 from archiver.store.prices import dollars
 from archiver.times import now
 from archiver.transfer.export import guard
+from archiver.upkeep.erase.admin_traces import affected_exports
 from archiver.upkeep.erase.job import (
     OUT_OF_REACH,
     Outcome,
@@ -41,7 +42,7 @@ def _name(heading: str, lines: list[str]) -> None:
         say(f"  and {len(lines) - _MOST_NAMED:,} more, which --json lists")
 
 
-def _show(plan: ErasurePlan) -> None:
+def _show(plan: ErasurePlan, exports: list[str]) -> None:
     erasure, price = plan.erasure, plan.price
     say(f"To erase: {compile_pattern(erasure.pattern)[1] if erasure.pattern else erasure.reason}")
     captures = [f"{r.time:%Y-%m-%d %H:%M:%S}  {r.collection}  {r.url}" for r in plan.captures]
@@ -55,6 +56,7 @@ def _show(plan: ErasurePlan) -> None:
         say(f"{plural(len(plan.changes), 'other capture')} will no longer refer to them.")
     _name(f"{plural(len(plan.rewritten), 'object')} to rewrite:", plan.rewritten)
     _name(f"{plural(len(plan.deleted), 'object')} to delete:", plan.deleted)
+    _name("These exports of `serve --admin` may hold them, and are deleted too:", exports)
     if cold := len(price.restores) + len(price.pending):
         size = human_size(price.bytes_restored)
         say(f"To restore: {plural(cold, 'object')} ({size}), in up to {price.hours:g} hours")
@@ -167,9 +169,10 @@ def command(
     if yes:  # before the plan, which reads every sidecar
         erasure = order(archive, erasure, rows)
     plan = plan_erasure(archive, settings, erasure, rows)
+    exports = [str(job.folder / job.about["file"]) for job in affected_exports(settings, plan)]
     if not settings.json:
-        _show(plan)
-    result = plan.to_json() | {"out_of_reach": OUT_OF_REACH}
+        _show(plan, exports)
+    result = plan.to_json() | {"exports_to_delete": exports, "out_of_reach": OUT_OF_REACH}
     if not yes:
         if settings.json:
             say_json(result | {"state": "planned"})

@@ -12,6 +12,7 @@ from tests.support.crawls import captures, urls
 from tests.support.in_process import call, call_json
 from tests.support.librarian import at_work, end_jobs
 from tests.support.scrapyd import scrapyd_node
+from tests.support.serving import words
 from tests.support.site import Reply
 
 
@@ -134,6 +135,21 @@ def test_a_crawl_that_cannot_start_says_why(librarian, site):
     librarian.sees_phase("did not start")
     librarian.sees("missing.pem does not exist")
     librarian.checks_page()
+
+
+def test_what_a_patch_has_fetched_is_no_longer_counted_as_left_out(client, site):
+    site["/"] = "".join(f'<a href="/{number}">a</a>' for number in range(5))
+    for number in range(5):
+        site[f"/{number}"] = f"page {number}"
+    run("crawl", site.url(), "--crawl-id", "c", "--max-pages", "2", "--delay", "0")
+    run("patch", "--reason", "max-pages")
+    crawl = {"collection": "default", "id": "c"}
+    left = 5 - sum(row.url[-2] == "/" for row in captures())
+    assert 0 < left < 4
+    assert words(client.get("/admin/crawl", **crawl), "#left-out .figure") == str(left)
+    assert f"missing Nothing failed that a patch could mend. {left} left out." in words(
+        client.get("/admin/quality", **crawl), "#patch"
+    )
 
 
 def test_the_quality_report_and_a_patch_in_one_click(librarian, site):

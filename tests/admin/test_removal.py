@@ -1,5 +1,6 @@
 """Captures are hidden and erased only after a preview, and an erasure only when confirmed."""
 
+import json
 import re
 from pathlib import Path
 
@@ -8,10 +9,12 @@ import pytest
 import archiver
 from archiver.archive.core import Archive
 from archiver.config.load import load
+from archiver.upkeep.jobs import Jobs
 from tests.support.archives import Page, add_segment
 from tests.support.cli import wait_for
-from tests.support.in_process import call_json
+from tests.support.in_process import call, call_json
 from tests.support.librarian import at_work
+from tests.support.serving import words
 
 ADA = "https://town.example/people/ada-lovelace"
 PAGES = [
@@ -89,6 +92,44 @@ def test_an_erasure_needs_its_word_and_leaves_no_trace_in_the_controls(town, lib
     assert urls() == {page.url for page in PAGES[1:]}
     files = [path for path in Path("archive/.work/admin").rglob("*") if path.is_file()]
     assert len(files) > 3 and not [path for path in files if b"lovelace" in path.read_bytes()]
+
+
+def test_an_erasure_by_command_clears_the_log_and_the_exports_that_it_concerns(town, client):
+    admin = Path("archive/.work/admin")
+    jobs = Jobs(admin / "jobs")
+    for fields in ({"url": ADA}, {"site": "https://Town.example"}, {"site": "mirror.example"}):
+        client.post("/admin/export/start", fields | {"format": ".cdxj", "price": "0"})
+        wait_for(lambda: jobs.listed()[0].exit_code is not None)
+    client.post("/admin/removal/hide", {"address": ADA})
+    client.post("/admin/removal/erase", {"address": "lovelace(", "extent": "pattern"})
+    preview = client.post("/admin/removal/preview", {"address": ADA, "action": "erase"})
+    assert "https-town-example.cdxj export.cdxj They" in words(preview, "#exports")
+
+    def holding():
+        files = filter(Path.is_file, admin.rglob("*"))
+        return {path.name for path in files if b"lovelace" in path.read_bytes()}
+
+    assert holding() >= {"actions.jsonl", "job.json", "export.cdxj", "https-town-example.cdxj"}
+    assert "export.cdxj" in call("erase", ADA, "--yes").stdout
+    assert holding() == set()
+    assert [job.about["file"] for job in jobs.listed()] == ["mirror-example.cdxj"]
+    entries = [*map(json.loads, (admin / "actions.jsonl").read_text().splitlines())]
+    assert [entry["action"] for entry in entries] == [
+        *("sign-in", *["export/start"] * 3, "removal/hide", "removal/erase", "removal/erase")
+    ]
+    log = words(client.get("/admin/log"))
+    assert "Signed in." in log and "removal/hide: The details went with the erasure" in log
+
+
+def test_the_preview_names_other_spellings_mere_copies_and_a_mistyped_collection(town, client):
+    other = ADA.replace("//", "//www.")
+    add_segment(town, [Page(other, b"<p>Ada has moved")])
+    fields = {"address": ADA, "action": "erase", "copies": "yes"}
+    preview = client.post("/admin/removal/preview", fields)
+    assert other in words(preview, "#spellings")
+    assert "https://mirror.example/print" in words(preview, "#beyond")
+    mistyped = client.post("/admin/removal/preview", fields | {"collection": "defualt"})
+    assert "No capture is in a collection 'defualt'" in words(mistyped, status=400)
 
 
 def test_no_more_is_erased_than_the_preview_showed(town, librarian):

@@ -11,8 +11,8 @@ from archiver.cli.options import Context
 from archiver.config.file import read_config
 from archiver.config.load import load
 from archiver.config.settings import DECLARED
-from archiver.control.jobs import Jobs
 from archiver.server.admin.collection_form import KEYS
+from archiver.upkeep.jobs import Jobs
 from tests.support.archives import Page, add_segment
 from tests.support.cli import run, wait_for
 from tests.support.crawls import captures

@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 
 from playwright.sync_api import expect
 
-from archiver.control.jobs import Jobs
+from archiver.upkeep.jobs import Jobs
 from tests.support.accessibility import assert_accessible
 from tests.support.serving import Served, ask
 

@@ -27,6 +27,7 @@ class Session:
     csrf: str = field(default_factory=secrets.token_urlsafe, repr=False)
     ends: float = field(default_factory=lambda: time.time() + SESSION_SECONDS)
     messages: list[str] = field(default_factory=list)  # for the next page
+    notes: list[str] = field(default_factory=list)  # for it too: what to beware of
 
     def issued(self, csrf: str) -> bool:
         """Whether a form with this token came from a page that was made for this session."""

@@ -16,12 +16,12 @@ from archiver.archive.core import Archive
 from archiver.config import values
 from archiver.config.load import DEFAULT_FILE, Configuration, load
 from archiver.config.settings import PREFIX, as_environment
-from archiver.control.jobs import Job, Jobs
 from archiver.errors import MissingError
 from archiver.server.admin.access import Access, Session
-from archiver.server.admin.action_log import ActionLog
 from archiver.server.background import Refreshed
 from archiver.server.context import Shared, link, page, shared
+from archiver.upkeep.erase.admin_traces import admin_files
+from archiver.upkeep.jobs import Job
 
 T = TypeVar("T")
 MOST_FORM = 1_000_000  # bytes of a request's body
@@ -39,9 +39,8 @@ class Admin:
         permission = settings.admin_private_seeds
         self.takes_private_seeds = is_local if permission is None else permission
         self.config_path = configuration.path or DEFAULT_FILE
-        folder = settings.work_folder / "admin"
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self.jobs, self.log = Jobs(folder / "jobs"), ActionLog(folder / "actions.jsonl")
+        self.jobs, self.log = admin_files(settings)
+        self.log.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.log.check()
         self.starting = threading.Lock()  # a double click must not start two jobs
         # If the file is edited to name another archive, this server and its jobs stay with theirs.
@@ -119,10 +118,12 @@ class Call:
     def page(self, template: str, status: int = 200, /, **more: Any) -> Response:
         """One of the controls' own pages, with the messages that wait for it."""
         messages: list[str] = []
+        notes: list[str] = []
         if self.request.headers.get("accept") != "text/html":  # as when live.js refreshes a page
             messages, self.session.messages = self.session.messages, []
+            notes, self.session.notes = self.session.notes, []
         own: dict[str, Any] = {"csrf": self.session.csrf, "messages": messages, "error": None}
-        own["method"] = self.request.method
+        own |= {"notes": notes, "method": self.request.method}
         return page(self.request, f"admin/{template}", status, **own | more)
 
     def log(self, outcome: str, text: str) -> None:
@@ -133,7 +134,8 @@ class Call:
     def done(self, text: str, path: str, /, *notes: str, **query: str) -> Response:
         """Logs a change, and leads to a page that says so. `notes` are shown and not logged."""
         self.log("done", text)
-        self.session.messages += [text, *notes]
+        self.session.messages.append(text)
+        self.session.notes += notes
         self.admin.configuration(self.request.app)
         return RedirectResponse(link(path, **query) if query else path, 303)
 

@@ -176,6 +176,6 @@ def patch(call: Call) -> Response:
                 raise UsageError("That is none of the limits that leave addresses out.")
             more = [f"--reason={call['reason']}"]
         _run(call, "patch", crawl.collection, crawl.id, more)
-    what = " ".join(urls)[:500] or "what is missing"
+    what = " ".join(urls)[:500] or "what is missing."
     text = f"Started a patch of {crawl.collection}, to fetch {what}"
     return call.done(text, "/admin/crawl", collection=crawl.collection, id=crawl.id)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from archiver.archive.core import Archive
 from archiver.archive.reader import ArchiveReader
-from archiver.catalog.filters import build_query
+from archiver.catalog.filters import build_query, site_of
 from archiver.config.settings import Settings
 from archiver.errors import UsageError
 from archiver.transfer.dataset.filters import build_filters
@@ -75,6 +75,12 @@ class ExportForm:
         ]
         title = ", ".join(filter(None, [self.fields["url"], *parts])) or "the whole archive"
         return title + (", newest versions only" if self.fields["latest"] else "")
+
+    @property
+    def place(self) -> dict[str, str]:
+        """The domain and the collection that it keeps to, by which an erasure passes it over."""
+        site = self.fields["site"]
+        return {"domain": site and site_of(site)[0], "collection": self.fields["collection"]}
 
     @property
     def file_name(self) -> str:

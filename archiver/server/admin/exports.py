@@ -8,12 +8,12 @@ from starlette.responses import FileResponse, Response
 from archiver.archive.crawls import crawled_collections
 from archiver.config import values
 from archiver.config.settings import Settings
-from archiver.control.jobs import Job
 from archiver.errors import BudgetError, MissingError, UsageError
 from archiver.server.admin.context import Call
 from archiver.server.admin.export_form import FIELDS, FORMAT_NAMES, ExportForm
 from archiver.store.prices import dollars
 from archiver.transfer.export import guard
+from archiver.upkeep.jobs import Job
 
 _MOST_RUNNING = 8
 _LEEWAY = 1.1  # a crawl may add captures between the price and the export
@@ -91,7 +91,7 @@ def start(call: Call) -> Response:
     limit = min(settings.max_cost, shown * _LEEWAY + 0.01)
     with call.admin.starting:
         running = [job for job in call.admin.jobs.listed("export") if job.is_running]
-        about = {"title": form.title, "file": form.file_name}
+        about = {"title": form.title, "file": form.file_name, **form.place}
         if any(about.items() <= job.about.items() for job in running):
             return call.done(f"The export of {form.title} is under way already.", "/admin/exports")
         _check_room(call)

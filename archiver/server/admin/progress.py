@@ -4,12 +4,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from archiver.archive.crawls import CrawlRecord, read_crawl
-from archiver.control.jobs import Job
-from archiver.control.status import describe_crawl
+from archiver.control.status import describe_crawl, split_counts
 from archiver.errors import MissingError
 from archiver.frontier.plan import Plan
 from archiver.server.admin.context import Call
+from archiver.server.context import shared
 from archiver.state.locate import has_state, open_state
+from archiver.upkeep.jobs import Job
 
 _COMMANDS = ("crawl", "patch", "stop")
 
@@ -86,6 +87,16 @@ def progress_of(call: Call) -> Progress:
     if not (found.record or found.plan or found.job):
         raise MissingError("There is no such crawl.")
     return found
+
+
+def counts_of(call: Call, crawl: Progress) -> dict[str, Any]:
+    """As `split_counts`. Once it has ended, a URL counts once, and not if a patch has mended it."""
+    record = crawl.record
+    counts = crawl.figures or split_counts(record.counts if record else {})
+    if crawl.figures or not (record and record.ended):
+        return counts
+    reasons = shared(call.request).listings().details(record)[0].reasons
+    return counts | {outcome: dict(found) for outcome, found in reasons.items()} | {"status": {}}
 
 
 def under_way(call: Call) -> list[Progress]:

@@ -12,11 +12,10 @@ from archiver.archive.reader import ArchiveReader
 from archiver.control.qa.findings import KINDS, FirstFindings
 from archiver.control.qa.report import LIMITS, Report, check_crawl
 from archiver.control.qa.spreadsheet import Spreadsheet
-from archiver.control.status import split_counts
 from archiver.errors import MissingError
 from archiver.server.admin.collections import summary_of
 from archiver.server.admin.context import Call
-from archiver.server.admin.progress import Progress, progress_of
+from archiver.server.admin.progress import Progress, counts_of, progress_of
 from archiver.server.context import shared
 from archiver.web.url_patterns import regex_of
 
@@ -49,7 +48,7 @@ def report(call: Call) -> Response:
     """The first rows of each list, or with `kind` more of one."""
     crawl = progress_of(call)
     record = _record_of(crawl)
-    found, counts = _findings(call, record), split_counts(record.counts)
+    found, counts = _findings(call, record), counts_of(call, crawl)
     only = call["kind"] if call["kind"] in (*KINDS, "seeds") else None
     return call.page(
         "quality.html",

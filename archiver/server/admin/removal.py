@@ -17,12 +17,12 @@ from archiver.capture import CAPTURE_TYPES, Capture
 from archiver.errors import BudgetError, UsageError
 from archiver.server.admin import exclusions
 from archiver.server.admin.context import Call
-from archiver.server.admin.exports import file_of
 from archiver.server.context import url_asked_for
 from archiver.transfer.export import guard
+from archiver.upkeep.erase.admin_traces import affected_exports
 from archiver.upkeep.erase.job import OUT_OF_REACH, order
 from archiver.upkeep.erase.plan import ErasurePlan, plan_erasure
-from archiver.upkeep.erase.selection import new_erasure, selected
+from archiver.upkeep.erase.selection import check_collections, new_erasure, selected
 from archiver.web.seeds import parse_seed
 
 _FIELDS = ("address", "extent", "reason", "from", "to", "collection", "copies")
@@ -137,6 +137,7 @@ def _plan(call: Call) -> ErasurePlan:
         copies=bool(call["copies"]),
         reason=call["reason"] or None,
     )
+    check_collections(call.archive, erasure.collections)
     return plan_erasure(call.archive, call.configuration.settings, erasure)
 
 
@@ -164,7 +165,7 @@ def _erasure_page(call: Call, plan: ErasurePlan, error: str | None = None) -> Re
         fingerprint=_fingerprint(plan.erasure, plan.rows),
         refusal=_refusal(call, plan),
         out_of_reach=OUT_OF_REACH,
-        exports=sum(file_of(job) is not None for job in call.admin.jobs.listed("export")),
+        exports=[job.about["file"] for job in affected_exports(call.configuration.settings, plan)],
         most=_SHOWN,
     )
 

@@ -9,14 +9,13 @@ from archiver.archive.setups import read_setup
 from archiver.capture import Capture
 from archiver.config.settings import Settings
 from archiver.control.queue import Queue, look_at_queue
-from archiver.control.status import split_counts
 from archiver.control.steering import describe_step
 from archiver.errors import HiddenError
 from archiver.frontier.plan import Plan
 from archiver.server.admin import exclusions
 from archiver.server.admin.collections import summary_of
 from archiver.server.admin.context import Call
-from archiver.server.admin.progress import Progress, progress_of
+from archiver.server.admin.progress import Progress, counts_of, progress_of
 from archiver.server.context import shared
 from archiver.state.locate import open_state
 from archiver.times import from_iso, now
@@ -59,7 +58,7 @@ def watch(call: Call) -> Response:
     """live.js asks for it again and again, and takes over the parts that have changed."""
     crawl = progress_of(call)
     plan, record = crawl.plan, crawl.record
-    counts = crawl.figures or split_counts(record.counts if record else {})
+    counts = counts_of(call, crawl)
     queue = _queue(call, plan) if plan else Queue()
     hides = shared(call.request).reader.hides
     ended = record and record.ended

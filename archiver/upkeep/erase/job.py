@@ -39,6 +39,7 @@ from archiver.transfer.export.restore import request_restores
 from archiver.transfer.importing.job import settle_imports
 from archiver.transfer.merging.bookmarks import merged_unfinished_crawls
 from archiver.upkeep.erase import traces
+from archiver.upkeep.erase.admin_traces import remove_admin_traces
 from archiver.upkeep.erase.plan import ErasurePlan, plan_erasure
 from archiver.upkeep.erase.rewriting import Rewriter, successor_key
 from archiver.upkeep.erase.selection import selected, tombstones_for
@@ -51,7 +52,7 @@ Progress = Callable[[str], None]
 OUT_OF_REACH = (
     "earlier versions of objects in a bucket with versioning or Object Lock",
     "the crawl state and the lookup and search indexes of other machines, and Redis's own files",
-    "earlier exports, backups and logs, and a disk's freed blocks",
+    "exports, backups and logs that you keep elsewhere, and a disk's freed blocks",
     "other captures that quote or link to these, and the seeds and blocks that you typed",
 )
 
@@ -136,6 +137,7 @@ class _Erase:
         if not erasure.retention:
             writing_since = erasure.order_time if self._crawls_under_way() else self._began
             traces.remove_log_entries(archive, plan, self._confirm, writing_since)
+            remove_admin_traces(settings, plan)
         traces.remove_history(archive, plan, state)
         old_keys = [*plan.rewritten, *plan.deleted]
         erasing.replace_rows(

@@ -69,6 +69,11 @@ class Job:
             with suppress(ProcessLookupError):
                 os.killpg(int((self.folder / "group").read_text()), number)
 
+    def wait(self) -> None:
+        """Until its processes have ended."""
+        with (self.folder / "lock").open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH)
+
 
 def _tail(path: Path) -> str:
     with path.open("rb") as file:
