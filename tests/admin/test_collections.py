@@ -10,9 +10,10 @@ from zoneinfo import ZoneInfo
 from openpyxl import Workbook
 
 from archiver.config.file import read_config
-from tests.support.cli import run
+from tests.support.cli import run, wait_for
 from tests.support.crawls import captures
 from tests.support.in_process import call_json
+from tests.support.serving import words
 from tests.support.site import Reply
 
 FILE = Path("archiver.toml")
@@ -256,3 +257,12 @@ def test_bad_values_are_refused_by_name(client):
     for fields, said in BAD_VALUES:
         answer = client.save(**{"seeds": "https://town.example/"} | fields)
         assert (answer.status, said in answer.text, FILE.exists()) == (400, True, False), fields
+
+
+def test_a_description_of_two_lines_reads_as_text_and_warnings_stand_apart(client):
+    upload = "list.txt", b"https://town.example/\nnot an address\n"
+    client.save(upload, description="Minutes\r\nand notices")
+    saved = client.get("/admin/collection", name="town")
+    assert words(saved, ".notice.good") == "Made the collection town."
+    assert "line 2" in words(saved, ".notice:not(.good)")
+    wait_for(lambda: "Minutes and notices" in client.get("/").text)

@@ -1,5 +1,6 @@
 """Exports show their price first, and keep to the budget of the command."""
 
+import fcntl
 import gzip
 import json
 import re
@@ -12,7 +13,8 @@ from archiver.archive.core import Archive
 from tests.support.archives import Page, add_segment
 from tests.support.cli import wait_for
 from tests.support.in_process import call_json
-from tests.support.librarian import at_work
+from tests.support.librarian import Client, at_work
+from tests.support.serving import Served
 
 PAGES = [
     Page("https://town.example/", b"<title>Town</title><p>The tide is high"),
@@ -97,6 +99,20 @@ def test_a_cold_site_is_priced_restored_and_exported_across_a_restart(tab, cold)
         librarian.open("/admin/exports")
         assert b"The tide is low" in gzip.decompress(librarian.download().read_bytes())
     assert len(cold.restores()) == 1
+
+
+def test_an_erasure_cancels_an_export_that_waits_for_its_captures(cold):
+    with Served(cold.location, "--admin") as server:
+        client = Client(server)
+        client.post("/admin/export/start", {"site": "port.example", "price": "1"})
+        wait_for(cold.restores)
+        (group,) = Path("state-home").glob("*/*/admin/jobs/*/group")
+        with group.with_name("lock").open("rb") as lock:
+            cold.finish_restores()
+            assert call_json("erase", "port.example", "--yes")["state"] == "done"
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)  # so no process of it is left
+        assert not group.parent.exists()
+        assert "deleted exports (1)" in client.get("/admin/log").text
 
 
 def test_the_budget_holds_whatever_the_form_says(tab, cold):
