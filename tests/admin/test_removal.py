@@ -87,6 +87,7 @@ def test_an_erasure_needs_its_word_and_leaves_no_trace_in_the_controls(town, lib
     assert len(urls()) == 4
     confirm(librarian)
     librarian.sees(re.compile(r"1 capture\s+erased"), "#erasures")
+    librarian.sees(re.compile(r"prevents that\.\s*Hide and erase"))  # the page has updated itself
     (erasure,) = call_json("erase", "--list")
     assert (erasure["state"], erasure["reason"]) == ("done", "Request 12")
     assert urls() == {page.url for page in PAGES[1:]}
