@@ -10,7 +10,8 @@ from pathlib import Path
 from archiver.archive.core import Archive
 from archiver.exchange import Body, Exchange
 from archiver.warc.compose import payload_digest
-from archiver.warc.segment import Segment, new_object_id
+from archiver.warc.ids import new_object_id
+from archiver.warc.segment import Segment
 from archiver.web.head import parse_head
 
 _START = datetime(2026, 1, 1, tzinfo=UTC)

@@ -25,7 +25,7 @@ from archiver.errors import DamageError
 from archiver.store.base import Store
 from archiver.store.documents import read_document, update_document
 from archiver.times import from_iso, iso, now
-from archiver.warc.segment import new_object_id
+from archiver.warc.ids import new_object_id
 
 KEY = "erasures.json"
 # The fields of an entry that tell how far this archive has come with it.

@@ -16,8 +16,9 @@ from archiver.recording.dedup import DedupPolicy
 from archiver.recording.item import Fetched
 from archiver.state.history import can_be_original
 from archiver.warc.compose import Original
+from archiver.warc.ids import new_object_id
 from archiver.warc.rendering import CAUSED_BY, encode
-from archiver.warc.segment import Segment, new_object_id
+from archiver.warc.segment import Segment
 
 _MOST_ROWS = 20_000  # a segment's rows wait in memory until its commit
 _MOST_SKIPS = 50_000

@@ -4,14 +4,12 @@ import hashlib
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from datetime import datetime
 from pathlib import Path
 
 from archiver.capture import Capture
 from archiver.errors import DamageError
 from archiver.exchange import CHUNK, Exchange
 from archiver.files import naming
-from archiver.times import now, timestamp
 from archiver.warc.compose import Original, compose, warcinfo
 from archiver.warc.describe import (
     describe,
@@ -31,14 +29,6 @@ _COMPRESSED = (
     *("image/png", "image/jpeg", "image/gif", "image/webp", "image/avif", "video/", "font/woff"),
     *("audio/mp", "audio/ogg", "application/zip", "application/gzip", "application/x-gzip"),
 )
-
-
-def new_object_id(time: datetime | None = None, after: str = "") -> str:
-    """Sorts by time, so that the catalog's statistics can rule files out, and always `after`."""
-    stamp = timestamp(time or now())
-    if after[:14] >= stamp:
-        return f"{after[:14]}-{int(after[15:], 16) + 1:016x}"
-    return f"{stamp}-{int.from_bytes(os.urandom(8)) >> 1:016x}"
 
 
 def segment_key(object_id: str) -> str:

@@ -14,7 +14,8 @@ from archiver.recording.committer import commit
 from archiver.recording.journal import Journalled
 from archiver.recording.writer import Sealed
 from archiver.warc.compose import payload_digest
-from archiver.warc.segment import Segment, new_object_id
+from archiver.warc.ids import new_object_id
+from archiver.warc.segment import Segment
 from benchmarks.harness import scratch
 from benchmarks.seaweed import seaweed
 from benchmarks.synthetic_archive import Web

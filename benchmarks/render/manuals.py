@@ -22,7 +22,7 @@ def run(names: list[str], depth: int | None) -> int:
                 captures = [*open_archive(folder / "archive").captures()]
             urls[mode] = {capture.url for capture in captures}
             pages = {c.url for c in captures if c.mime in HTML and c.status == 200}
-            rendered = len({capture.url for capture in captures if capture.rendered})
+            rendered = len({c.url for c in captures if c.rendered} & pages)  # not error pages
             print(
                 f"| `{mode}` | {len(urls[mode]):,} | {len(pages):,} "
                 f"| {rendered:,} ({rendered / len(pages):.1%}) "

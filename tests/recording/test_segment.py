@@ -5,7 +5,8 @@ from uuid import UUID
 from archiver.exchange import Body, Exchange
 from archiver.times import now
 from archiver.warc.compose import new_record_id, payload_digest
-from archiver.warc.segment import Segment, new_object_id, repair
+from archiver.warc.ids import new_object_id
+from archiver.warc.segment import Segment, repair
 
 
 def test_a_record_id_is_a_random_uuid():

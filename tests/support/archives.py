@@ -7,8 +7,9 @@ from pathlib import Path
 
 from archiver.exchange import Body, Exchange
 from archiver.warc.compose import Original, payload_digest
+from archiver.warc.ids import new_object_id
 from archiver.warc.rendering import CAUSED_BY, encode
-from archiver.warc.segment import Segment, new_object_id
+from archiver.warc.segment import Segment
 from archiver.web.head import media_type, parse_head
 
 

@@ -135,7 +135,7 @@ def test_a_damaged_staging_file_is_not_due_for_ever(archive):
     add_segment(archive, PAGES)
     rearrange(archive, Settings(grace=0))
     key = harm(archive).object
-    due = Settings(grace=0, staging_age=0, rearrange_every=1e-6)
+    due = Settings(grace=0, staging_age=1e-6, rearrange_every=1e-6)
     assert key in rearrange(archive, due).problems[0]
     assert upkeep(archive, due) is None
     add_segment(archive, [Page("http://b.test/", text(9))])

@@ -16,8 +16,9 @@ from archiver.warc.compose import warcinfo
 from archiver.warc.compress import member, streamed_member
 from archiver.warc.describe import main_record
 from archiver.warc.foreign import COLLECTION, ID_ENDING, IMPORTED_FROM, same_record, strict_digest
+from archiver.warc.ids import new_object_id
 from archiver.warc.record import Record
-from archiver.warc.segment import SUFFIX, WarcFile, new_object_id, segment_key
+from archiver.warc.segment import SUFFIX, WarcFile, segment_key
 
 _WHOLE_IN_MEMORY = 8 << 20
 

@@ -19,8 +19,9 @@ from archiver.transfer.merging.choice import Choice, Erased
 from archiver.warc.compose import warcinfo
 from archiver.warc.describe import IMPORTED
 from archiver.warc.foreign import COLLECTION, ID_ENDING, IMPORTED_FROM
+from archiver.warc.ids import new_object_id
 from archiver.warc.reader import is_dense
-from archiver.warc.segment import SUFFIX, WarcFile, new_object_id, segment_key
+from archiver.warc.segment import SUFFIX, WarcFile, segment_key
 
 MOST_ROWS = 20_000  # that wait in memory for their commit
 _MOST_OPEN = 64

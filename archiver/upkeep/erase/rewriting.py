@@ -22,9 +22,10 @@ from archiver.warc.compress import member, streamed_member
 from archiver.warc.dense import DenseWriter, serialized, unzipped
 from archiver.warc.foreign import ID_ENDING, info_fields
 from archiver.warc.frames import Frame
+from archiver.warc.ids import new_object_id
 from archiver.warc.reader import Pieces, is_dense, read_records
 from archiver.warc.record import Record
-from archiver.warc.segment import WarcFile, new_object_id
+from archiver.warc.segment import WarcFile
 from archiver.warc.spans import skip_to, take
 
 

@@ -18,7 +18,7 @@ from archiver.upkeep.rearrange.scatter import scatter
 from archiver.upkeep.rearrange.scratch import Scratch, ScratchRange
 from archiver.upkeep.rearrange.sources import batches, find_sources, least_weight
 from archiver.upkeep.rearrange.swap import swap_rows
-from archiver.warc.segment import new_object_id
+from archiver.warc.ids import new_object_id
 
 _TASK = 256 << 20  # the weight of a task, which bounds its memory
 _ROWS = 50_000

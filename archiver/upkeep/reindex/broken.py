@@ -11,7 +11,7 @@ from archiver.capture import COLUMNS, Capture
 from archiver.catalog.rebuild import is_data_file
 from archiver.errors import MissingError
 from archiver.store.base import Store
-from archiver.warc.segment import new_object_id
+from archiver.warc.ids import new_object_id
 
 PREFIX = "broken/"
 
