@@ -62,6 +62,8 @@ class PageNetwork:
         # A 304 would leave the archive with no body.
         headers = tuple(field for field in request.headers if field[0].lower() not in _VALIDATORS)
         opened = self._activity.begin(request)
+        if self._activity.times_asked(request) > 2:  # a poll's next request may outlive the page
+            self.may_go_on = True
         try:
             answer = await self._network.answer(replace(request, headers=headers))
         finally:

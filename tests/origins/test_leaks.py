@@ -47,7 +47,11 @@ class Chromium:
     def goto(self, url):
         for other in self._tab.context.pages[1:]:
             other.close()
-        self._tab.goto(url, wait_until="commit")
+        try:
+            self._tab.goto(url, wait_until="commit")
+        except Error as error:  # the last page was still on its way to the next
+            assert "interrupted by another navigation" in str(error)
+            self._tab.goto(url, wait_until="commit")
 
     def _frame(self, framed):
         return self._tab.main_frame.child_frames[0] if framed else self._tab.main_frame

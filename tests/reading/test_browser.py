@@ -197,7 +197,7 @@ def test_a_reader_finds_a_page_and_sees_what_changed(server, tab, width):
 
 
 def test_captured_titles_and_urls_stay_text(server, tab):
-    for path in ("/search?q=nasty", "/url?url=https://example.org/nasty?<b>"):
+    for path in ("/search?q=nasty&kind=all", "/url?url=https://example.org/nasty?<b>"):
         tab.goto(server.url + path)
         assert '<script>alert("title")</script>\\u202e' in tab.inner_text("main")
         assert tab.locator("main script, main b").count() == 0

@@ -78,7 +78,7 @@ def test_a_tab_that_crashes_between_pages_costs_no_page(rig):
     processes = rig.processes("renderer")
     for process in processes:
         process.kill()
-    wait_until(lambda: not any(process.is_running() for process in processes))
+    wait_until(lambda: all(idle.has_crashed for idle in rig.renderer._idle))
     assert_renders(rig)
 
 
