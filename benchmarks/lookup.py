@@ -59,6 +59,9 @@ class Client:
         times, before = [], sum(self._server.cpu_times()[:2])
         for path in paths:
             took, body = self.get(path, status)
+            while b'id="searching"' in body:  # it fills itself in, and is timed until it has
+                more, body = self.get(path, status)
+                took += more
             if has.encode() not in body:
                 raise SystemExit(f"{path} lacks {has!r}")
             times.append(took)
