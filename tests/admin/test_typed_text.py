@@ -92,10 +92,11 @@ def test_a_name_is_never_a_path_or_an_option(client):
 def test_an_exports_fields_are_only_values(client, archive):
     add_segment(archive, [Page("https://town.example/", b"<p>The tide")])
     stolen = Path("stolen.wacz").absolute()
-    fields = ("site", "words", "collection", "crawl", "type", "from", "to", "url")
+    fields = ("words", "collection", "crawl", "type", "from", "to", "url")
     text = f"--output={stolen} $(touch {stolen})"
     for sent in (dict.fromkeys(fields, text), {"url": "--help"}, {"format": text}, {"tier": text}):
         client.post("/admin/export/start", sent | {"price": "0"})
+    assert client.post("/admin/export/start", {"site": text, "price": "0"}).status == 400
     jobs = ended_jobs()
     assert [job.exit_code for job in jobs] == [2, 2] and not stolen.exists()
     assert "'--help' is not a URL" in jobs[0].problem
