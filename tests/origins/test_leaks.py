@@ -47,11 +47,17 @@ class Chromium:
     def goto(self, url):
         for other in self._tab.context.pages[1:]:
             other.close()
+        wait_for(lambda: self._arrives(url), 60)
+
+    def _arrives(self, url):
+        """A click on the last page may still lead on. Playwright then takes that for our page."""
         try:
             self._tab.goto(url, wait_until="commit")
-        except Error as error:  # the last page was still on its way to the next
-            assert "interrupted by another navigation" in str(error)
-            self._tab.goto(url, wait_until="commit")
+        except Error as error:
+            assert "interrupted by another navigation" in str(error) or "ERR_ABORTED" in str(error)
+            self._tab.wait_for_timeout(1000)
+            return self._tab.url == url
+        return True
 
     def _frame(self, framed):
         return self._tab.main_frame.child_frames[0] if framed else self._tab.main_frame
