@@ -8,9 +8,6 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-import pyarrow as pa
-import pyarrow.parquet as pq
-
 from archiver.catalog.captures import Catalog
 from archiver.catalog.commits import save_commits
 from archiver.catalog.log_writer import ConflictError
@@ -93,27 +90,21 @@ def compact(table: Table, confirm: Callable[[], None]) -> int:
 def join_small_files(table: Table, days: Iterable[str], most: int) -> bool:
     """Joins the small files of each of these days that has more than `most`, in one commit."""
     old = table.pinned()
-    added = pa.table(table.call(lambda: old.create().get_add_actions(flatten=True)))
-    small: dict[str, list[str]] = {day: [] for day in days}
-    for file in added.to_pylist():
-        if file["partition.day"] in small and file["size_bytes"] < _SMALL_FILE:
-            small[file["partition.day"]].append(file["path"])
-    crowded = {day: paths for day, paths in small.items() if len(paths) > most}
+    small: dict[str, list[DataFile]] = {day: [] for day in days}
+    for file in data_files(old):
+        if file.day in small and file.size < _SMALL_FILE:
+            small[file.day].append(file)
+    crowded = {day: files for day, files in small.items() if len(files) > most}
     if not crowded:
         return False
 
     def batches(day: str) -> Iterator[Any]:
-        for path in crowded[day]:
-            data = table.store.read(f"{table.name}/{path}")
-            for batch in pq.ParquetFile(pa.BufferReader(data)).iter_batches(256):
-                for field in pa.schema(table.schema):  # an older file lacks the newer columns
-                    if field.name != "day" and field.name not in batch.column_names:
-                        batch = batch.append_column(field, pa.nulls(len(batch), field.type))
-                yield batch.append_column("day", pa.repeat(day, len(batch)))
+        for file in crowded[day]:
+            yield from read_file(table, file).to_batches(256)
 
-    new = [file for day in crowded for file in write_day(table, day, batches(day))]
+    new = [added for day in crowded for added in write_day(table, day, batches(day))]
     with suppress(ConflictError):  # another has joined them
-        old.replace_files([path for paths in crowded.values() for path in paths], new)
+        old.replace_files([file.path for files in crowded.values() for file in files], new)
     return True
 
 

@@ -48,16 +48,15 @@ def joined(table: Table, batches: Iterable[Any]) -> Iterator[Any]:
         yield pa.concat_batches(held)
 
 
-def count_files(table: Table) -> tuple[Counter[str], Counter[str]]:
-    """The number of files and the number of rows of each day, from the table's log."""
-    files, rows = Counter[str](), Counter[str]()
+def count_rows(table: Table) -> Counter[str]:
+    """The number of rows of each day, from the table's log."""
+    rows = Counter[str]()
     added = table.call(lambda: table.create().get_add_actions(flatten=True))
     if added.num_rows:
         columns = (added[name].to_pylist() for name in ("partition.day", "num_records"))
         for day, count in zip(*columns, strict=True):
-            files[day] += 1
             rows[day] += count or 0
-    return files, rows
+    return rows
 
 
 def group_days(rows: Mapping[str, int], most: int) -> Iterator[list[str]]:
@@ -90,7 +89,7 @@ class DayReader:
     def __call__(self, table: Table, day: str) -> Iterable[Any]:
         """The day's rows for which `where` holds, as pyarrow batches."""
         if table is not self._table:
-            _, rows = count_files(table)
+            rows = count_rows(table)
             groups = group_days({name: rows[name] for name in self._days}, FILE_ROWS)
             self._groups = {name: group for group in groups for name in group}
             self._table, self._held = table, {}

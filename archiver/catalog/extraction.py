@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from archiver.capture import COLUMNS, Capture
 from archiver.catalog.captures import IS_CAPTURE, IS_WHOLE, Catalog
 from archiver.catalog.data_files import put_batch
-from archiver.catalog.days import DayReader, count_files
+from archiver.catalog.days import DayReader, count_rows
 from archiver.catalog.opt_outs import FIELDS, OptOutRow, OptOutTable
 from archiver.catalog.swap import replace_days
 from archiver.catalog.table import literal, one_of
@@ -69,7 +69,7 @@ def unfinished_days(captures: Captures, table: OptOutTable) -> set[str]:
     """The days with a capture whose opt-outs are not all recorded."""
     complete = "in_header IS NOT NULL AND in_page IS NOT NULL AND in_site IS NOT NULL GROUP BY 1"
     done = dict(table.select('CAST("day" AS VARCHAR), count(*)', complete))
-    rows = count_files(table)[1]
+    rows = count_rows(table)
     days = captures.days()
     return {day for day in days if done.get(day, 0) < max(days[day], rows[day])}
 

@@ -38,6 +38,7 @@ class DataFile:
     path: str
     day: str
     rows: int
+    size: int
     objects: tuple[str, str] | None  # the least and the greatest that its rows point at
 
     @property
@@ -62,11 +63,18 @@ def data_files(held: Table) -> list[DataFile]:
     added = pa.table(held.call(lambda: held.create().get_add_actions(flatten=True)))
     columns = [
         added[name].to_pylist() if name in added.column_names else [None] * len(added)
-        for name in ("path", "partition.day", "num_records", "min.object", "max.object")
+        for name in (
+            "path",
+            "partition.day",
+            "num_records",
+            "size_bytes",
+            "min.object",
+            "max.object",
+        )
     ]
     return [
-        DataFile(path, day, rows or 0, (low, high) if low and high else None)
-        for path, day, rows, low, high in zip(*columns, strict=True)
+        DataFile(path, day, rows or 0, size, (low, high) if low and high else None)
+        for path, day, rows, size, low, high in zip(*columns, strict=True)
     ]
 
 
