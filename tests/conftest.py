@@ -85,3 +85,11 @@ def quick_retries(monkeypatch):
     """In this process, a call to S3 is tried three times, with no wait."""
     monkeypatch.setattr("archiver.store.retry.ATTEMPTS", 3)
     monkeypatch.setattr("archiver.store.retry.FIRST_WAIT", 0)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from tests.support.browser import chromium
+
+    with chromium() as running:
+        yield running

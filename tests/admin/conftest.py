@@ -1,14 +1,7 @@
 import pytest
 
-from tests.support.browser import chromium
 from tests.support.librarian import PATIENCE, Client, at_work, end_jobs
 from tests.support.serving import Served
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as running:
-        yield running
 
 
 @pytest.fixture

@@ -4,7 +4,6 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.support.browser import chromium
 from tests.support.cli import run_json, wait_for
 from tests.support.crawls import ANY_HOST, QUICK, image, redirect, text
 from tests.support.pdf import lines, pdf
@@ -68,12 +67,6 @@ def town(tmp_path_factory):
     with Served("archive", cwd=folder) as server:
         wait_for(lambda: "being built" not in server.get("/search", q="harbour").text)
         yield SimpleNamespace(server=server, url=url, port=site.port, first=first, second=second)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as running:
-        yield running
 
 
 @pytest.fixture

@@ -11,18 +11,11 @@ from urllib.parse import urlsplit
 import pytest
 
 from tests.support.archives import Page, add_segment
-from tests.support.browser import chromium
 from tests.support.cli import run
 from tests.support.serving import Served
 
 DOCS = Path("/usr/share/doc/python3.11/html")
 SVG = b'<svg xmlns="http://www.w3.org/2000/svg" width="7" height="7"/>'
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as running:
-        yield running
 
 
 @pytest.fixture
