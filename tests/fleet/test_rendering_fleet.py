@@ -12,6 +12,7 @@ from tests.support.crawls import captures, gaps, seed_file, setting, start_crawl
 from tests.support.site import Reply
 
 DOMAINS, PAGES = 8, 3
+CONTACTS = "first@example.org", "second@example.org"  # they tell the workers' requests apart
 
 
 def serve(site):
@@ -33,7 +34,10 @@ def serve(site):
 def start_workers(site, redis_server):
     common = *seed_file(site, DOMAINS), "--redis", redis_server.url, "--crawl-id", "c", *ALWAYS
     common += "--delay", "0.2", *setting(lease_seconds=10)
-    return [cli.start("crawl", *common, "--work", f"work{n}") for n in range(2)]
+    return [
+        cli.start("crawl", *common, "--work", f"work{n}", "--contact", CONTACTS[n])
+        for n in range(2)
+    ]
 
 
 @pytest.mark.parametrize("kind", ["redis_server", "redis_cluster"])
@@ -48,13 +52,18 @@ def test_a_domain_that_all_pages_load_from_keeps_its_delay(site, kind, request):
     assert len(rendered) == DOMAINS * PAGES
 
 
-def test_a_worker_that_is_killed_loses_no_page_and_no_request(site, redis_server):
+@pytest.mark.parametrize("has_library", [True, False])
+def test_a_worker_that_is_killed_loses_no_page_and_no_request(site, redis_server, has_library):
+    """The other worker's pages have had the library too, and yet nothing has stored it."""
     wanted = serve(site)
-    first, second = start_workers(site, redis_server)
+    workers = start_workers(site, redis_server)
     cli.wait_for(lambda: sum("/api/" in target for target in site.targets()) > 8, 120)
-    first.send_signal(signal.SIGKILL)
-    cli.finish(first, code=None)
-    cli.finish(second, timeout=240)
+    agent = [hit.headers["user-agent"] for hit in site.hits if hit.target == "/library.js"][-1]
+    (holder,) = (n for n, contact in enumerate(CONTACTS) if contact in agent)
+    killed = workers.pop(holder if has_library else 1 - holder)
+    killed.send_signal(signal.SIGKILL)
+    cli.finish(killed, code=None)
+    cli.finish(workers[0], timeout=240)
     assert urls() == wanted
     assert len({row.url for row in captures() if row.rendered}) == DOMAINS * PAGES
 

@@ -71,7 +71,8 @@ def test_a_star_leads_to_the_timeline_and_a_wrong_date_is_named(visitor):
 @pytest.mark.parametrize(
     ("reason", "words"),
     [
-        (Reason.EXCLUDED.value, Reason.EXCLUDED.sentence),
+        (Reason.EXCLUDED.value, "The crawl was told to leave out addresses like it."),
+        (Reason.ERROR_PAGE.value, Reason.ERROR_PAGE.sentence),
         ("http-503", "Its server answered with the status 503."),
         ("my-rule", "A rule of that crawl's own decided so."),
     ],

@@ -29,7 +29,7 @@ class Fetching:
         self._under_way: dict[str, Download] = {}  # by their names in the cache
 
     async def begin(self, download: Download) -> Outcome | None:
-        """The visit's outcome if it needs no request, since the crawl has the file already."""
+        """The visit's outcome if it needs no request, since this worker has fetched the file."""
         target = download.target
         if target.subrequest:
             download.subrequest = Subrequest.unpack(target.subrequest)
@@ -40,14 +40,14 @@ class Fetching:
             return _SOON
         if request := download.subrequest:
             reply = await self._replies.known(request, target.url)
-            if reply is None or (reply.failed and target.last_try):
+            if reply is None or reply.is_borrowed or (reply.failed and target.last_try):
                 self._replies.note_download(request, download)
                 self._prepare(download)
                 return None
             self._reply(download, reply)
             return CAPTURED
         reply = self._replies.cache.get(name)
-        if reply is None or not reply.by_browser or download.needs_body:
+        if reply is None or reply.is_borrowed or not reply.by_browser or download.needs_body:
             return None
         return CAPTURED if _stands_for_link(reply, download) else None
 

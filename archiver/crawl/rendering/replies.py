@@ -157,4 +157,4 @@ class Replies:
         self._deliver(request_id, reply)
         if awaited is not None:
             with suppress(OSError):  # a full disk stops the crawl at its next capture
-                self.cache.put(awaited.name, reply)
+                self.cache.put(awaited.name, replace(reply, is_borrowed=True))

@@ -110,6 +110,7 @@ class Reply:
     failed: bool = False  # the server has not given its real answer
     has_login: bool = False  # it was fetched with the collection's credentials
     by_browser: bool = False  # a page asked for it, so a link to it needs no request of its own
+    is_borrowed: bool = False  # another worker fetched it, and may die before it is stored
     original: str = ""  # after a 304, the capture that has its headers and body, as JSON
     choices: Headers = ()  # those of the request that it answered
 
@@ -122,7 +123,7 @@ class Reply:
 
     def pack(self) -> bytes:
         """For the cache and the state."""
-        flags = self.failed, self.has_login, self.by_browser
+        flags = self.failed, self.has_login, self.by_browser, self.is_borrowed
         facts = self.status, self.headers, self.coding, *flags, self.original, self.choices
         return json.dumps(facts).encode() + b"\n" + self.body
 
