@@ -22,6 +22,8 @@ _ERASURE = re.compile(r"erasure:(\d{14}-[0-9a-f]{16})")
 _SITE = re.compile(
     r"(?:[a-z]+://)?(?:\*\.)?((?:[\w-]+\.)+[\w-]+|localhost|\[[0-9a-f:]+\])(:\d+)?(/.*)?", re.I
 )
+# One address, as `re.escape` writes it between `^` and `$`
+_EXACT = re.compile(r"\^[a-z]+://((?:\w|\\[.-])+)(?::\d+)?/(?:\\\W|[^\\.^$*+?{\[|()])*\$")
 _REGEX_SIGNS = re.compile(r"\\|\.[*+]|\$$|\[.*\][*+{]")
 
 
@@ -69,7 +71,8 @@ def compile_pattern(pattern: str) -> tuple[re.Pattern[str] | Pattern, str]:
 def host_of_pattern(pattern: str) -> str:
     """A text in every URL that the pattern matches: its host, or else the empty text."""
     site = None if _REGEX_SIGNS.search(pattern) else _SITE.fullmatch(pattern)
-    host = site[1].lower() if site else ""
+    site = site or _EXACT.fullmatch(pattern)
+    host = site[1].lower().replace("\\", "") if site else ""
     return host if host.isascii() and "xn--" not in host else ""  # those have two spellings
 
 

@@ -41,6 +41,13 @@ def rows_with(catalog: Catalog, column: str, values: Iterable[str | None]) -> It
         yield from catalog.rows(where)
 
 
+def objects_with_others(catalog: Catalog, keys: Iterable[str], ids: Collection[str]) -> set[str]:
+    """Those of these objects that hold a row whose record id is none of `ids`."""
+    wheres = _conditions("object", keys)
+    held = (row for where in wheres for row in catalog.select(("object", "record_id"), where))
+    return {key for key, record_id in held if record_id not in ids}
+
+
 def rows_naming(catalog: Catalog, text: str) -> Iterator[Capture]:
     """The rows of any type whose URL holds this lower-case text."""
     return catalog.rows(f"strpos(lower(url), {literal(text)}) > 0")

@@ -13,7 +13,7 @@ from archiver.upkeep.jobs import Jobs
 from tests.support.archives import Page, add_segment
 from tests.support.cli import wait_for
 from tests.support.in_process import call, call_json
-from tests.support.librarian import at_work
+from tests.support.librarian import Client, at_work
 from tests.support.serving import words
 
 ADA = "https://town.example/people/ada-lovelace"
@@ -168,3 +168,19 @@ def test_a_cold_capture_is_priced_hidden_at_once_and_erased_after_its_restore(ta
         librarian.press("Carry on")
         librarian.sees(re.compile(r"1 capture\s+erased"), "#erasures")
     assert len(s3.restores()) == 1 and call_json("erase", "--list")[0]["state"] == "done"
+
+
+@pytest.mark.parametrize(
+    ("refusal", "text"), [(None, "Hide 1 capture?"), ("403 AccessDenied", "That did not work")]
+)
+def test_a_slow_preview_is_waited_for_without_its_address_in_the_history(tab, s3, refusal, text):
+    add_segment(Archive.open(s3.location, create=True), PAGES)
+    with at_work(tab, "-s", "lookup_index=false", archive=s3.location) as librarian:
+        librarian.open("/admin/removal")
+        librarian.fill("Address", ADA)
+        s3.fail(r"GET .*catalog/.*\.parquet", refusal, 999, 1)
+        librarian.press("Preview hiding")
+        librarian.sees(text)
+        assert "/admin/answer?" in tab.url and "lovelace" not in tab.url
+        other = Client(librarian.server)
+        assert other.get(tab.url.removeprefix(librarian.server.url)).status == 404

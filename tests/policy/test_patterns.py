@@ -10,7 +10,7 @@ from urllib.parse import quote
 import pytest
 
 from archiver import open_archive
-from archiver.archive.blocks import compile_pattern
+from archiver.archive.blocks import compile_pattern, host_of_pattern
 from archiver.config.collection import Override
 from archiver.patterns import Pattern, SlowPatternError, search_any
 from archiver.policy.overrides import Overrides
@@ -153,3 +153,16 @@ def test_an_adaptive_crawl_logs_a_known_url_that_a_pattern_cannot_judge(site, st
     logged = open_archive("archive").sql("SELECT url FROM log WHERE reason = 'slow-pattern'")
     assert logged["url"].to_pylist() == [site.url(hard)]
     assert [len(ls(site.url(path))) for path in (hard, "/ba", "/b")] == [1, 1, 2]
+
+
+def test_the_host_of_a_pattern_is_in_every_url_that_it_matches():
+    assert host_of_pattern(f"^{re.escape('https://a-b.test:8/x y?z=(1)')}$") == "a-b.test"
+    chance, urls = random.Random(1), ["http://b.test/x", "http://b.test/", "http://a.test/x"]
+    pieces = ["x", "|", "\\|", "\\\\", ".*", "?", "(", ")", "\\.", "http://b\\.test/", "$", "^"]
+    narrowed = 0
+    for _ in range(3000):
+        pattern = "^http://a\\.test/" + "".join(chance.choices(pieces, k=chance.randrange(4))) + "$"
+        if host := host_of_pattern(pattern):
+            narrowed += 1
+            assert all(host in url for url in urls if re.search(pattern, url)), pattern
+    assert narrowed > 100

@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 
 from archiver.upkeep.jobs import Jobs
 from tests.support.accessibility import assert_accessible
+from tests.support.cli import wait_for
 from tests.support.serving import Served, ask
 
 PATIENCE = 90_000  # ms
@@ -30,7 +31,12 @@ class Librarian:
         self.tab.goto(self.server.admin_url)
 
     def open(self, path, **query):
-        return self.tab.goto(self.server.url + path + (f"?{urlencode(query)}" if query else ""))
+        opened = self.tab.goto(self.server.url + path + (f"?{urlencode(query)}" if query else ""))
+        self._wait_for_answer()
+        return opened
+
+    def _wait_for_answer(self):
+        self.tab.wait_for_url(lambda url: "/admin/wait?" not in url)
 
     def fill(self, label, text):
         self.tab.get_by_label(label, exact=True).fill(text)
@@ -44,6 +50,7 @@ class Librarian:
         named = {"name": name, "exact": isinstance(name, str)}
         with self.tab.expect_navigation():
             main.get_by_role("button", **named).or_(main.get_by_role("link", **named)).first.click()
+        self._wait_for_answer()
 
     def unfold(self, summary):
         self.tab.locator("summary", has_text=summary).click()
@@ -88,7 +95,17 @@ class Client:
         self.csrf = self.field("/admin", "csrf")
 
     def get(self, path, **query):
+        return self._final(self.get_once(path, **query))
+
+    def get_once(self, path, **query):
         return self.server.get(path, {"Cookie": self.cookie}, **query)
+
+    def _final(self, answer):
+        """A slow answer is waited for, as the waiting page does."""
+        place = answer.headers.get("location", "")
+        if not place.startswith("/admin/wait?"):
+            return answer
+        return self.get_once(wait_for(lambda: self.get_once(place).headers.get("location")))
 
     def field(self, path, field, **query):
         return re.search(f'name="{field}" value="([^"]*)"', self.get(path, **query).text)[1]
@@ -98,7 +115,7 @@ class Client:
         own["Content-Type"] = "application/x-www-form-urlencoded"
         sent = {name: value for name, value in (own | dict(headers)).items() if value is not None}
         body = urlencode({"csrf": self.csrf, **dict(fields)}) if body is None else body
-        return ask(self.server.port, path, sent, "POST", body)
+        return self._final(ask(self.server.port, path, sent, "POST", body))
 
     def save(self, upload=None, **fields):
         """A collection's form, with the values that a new one shows."""

@@ -9,6 +9,7 @@ import logging
 import re
 import sys
 import threading
+import time
 from urllib.parse import parse_qs, unquote
 
 from moto.core import DEFAULT_ACCOUNT_ID
@@ -40,9 +41,9 @@ class Bucket:
     def count_requests(self):
         return len(self.log)
 
-    def fail(self, pattern, how, times=1):
-        """`how` is "STATUS Code", "lost" (the reply is), "cut" (the body is) or "undeleted"."""
-        self.faults.append({"pattern": pattern, "how": how, "times": times})
+    def fail(self, pattern, how, times=1, delay=0):
+        """`how` is "STATUS Code", "lost" (the reply is), "cut" (its body), "undeleted" or None."""
+        self.faults.append({"pattern": pattern, "how": how, "times": times, "delay": delay})
 
     def faults_left(self):
         return sum(fault["times"] for fault in self.faults)
@@ -121,7 +122,9 @@ class Server:
         for fault in bucket.faults:
             if fault["times"] and re.search(fault["pattern"], line):
                 fault["times"] -= 1
-                return self.faulty(request, text, fault["how"])
+                time.sleep(fault["delay"])
+                if fault["how"]:
+                    return self.faulty(request, text, fault["how"])
         fields = parse_qs(query, keep_blank_values=True)
         if (folder := fields.get("prefix", [""])[0]) in bucket.phantoms:
             return phantom_page(bucket, folder, fields)

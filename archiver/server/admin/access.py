@@ -4,6 +4,7 @@ Archived pages run scripts close by, on sibling host names or in a sandbox on th
 cookie is for this one host, no script can read it, and it alone never suffices for a change.
 """
 
+import asyncio
 import secrets
 import time
 from dataclasses import dataclass, field
@@ -28,6 +29,7 @@ class Session:
     ends: float = field(default_factory=lambda: time.time() + SESSION_SECONDS)
     messages: list[str] = field(default_factory=list)  # for the next page
     notes: list[str] = field(default_factory=list)  # for it too: what to beware of
+    answers: dict[str, asyncio.Future[Response]] = field(default_factory=dict)  # see `waiting`
 
     def issued(self, csrf: str) -> bool:
         """Whether a form with this token came from a page that was made for this session."""

@@ -19,6 +19,7 @@ from archiver.server.admin import (
     home,
     quality,
     removal,
+    waiting,
     watch,
 )
 from archiver.server.admin.context import (
@@ -47,6 +48,8 @@ PAGES: dict[str, Handler] = {  # by GET. None of them changes anything
     "/admin/export/price": exports.price,
     "/admin/export/file": exports.download,
     "/admin/removal": removal.removal,
+    "/admin/wait": waiting.wait,
+    "/admin/answer": waiting.answer,
 }
 ACTIONS: dict[str, Handler] = {  # by POST
     "/admin/sign-out": home.sign_out,
@@ -71,6 +74,7 @@ ACTIONS: dict[str, Handler] = {  # by POST
     "/admin/removal/erase": removal.erase,
     "/admin/removal/resume": removal.resume,
 }
+_SLOW = (exports.price, removal.preview, removal.hide, removal.erase)
 _SIGN_IN, _WITH_UPLOAD = "/admin/sign-in", "/admin/collection/save"
 _MOST_SIGN_IN, _MOST_FIELDS = 4096, 100
 _STATUSES = {MissingError: 404, UsageError: 400, BudgetError: 400}
@@ -129,7 +133,7 @@ async def _get(request: Request, admin: Admin) -> Response:
     if session is None:
         return _ask_for_token(request, None)
     call = Call(request, admin, session, _checked(dict(request.query_params)))
-    return await run_in_threadpool(_handle, PAGES[request.url.path], call)
+    return await _run(PAGES[request.url.path], call)
 
 
 async def _post(request: Request, admin: Admin) -> Response:
@@ -151,7 +155,7 @@ async def _post(request: Request, admin: Admin) -> Response:
     if not session.issued(fields.pop("csrf", "")):
         raise _RefusedError(403, "The form is out of date. Go back, reload it, and try again.")
     call = Call(request, admin, session, fields, upload)
-    return await run_in_threadpool(_handle, ACTIONS[path], call)
+    return await _run(ACTIONS[path], call)
 
 
 async def _form(request: Request, most: int, upload: int) -> tuple[dict[str, str], Upload | None]:
@@ -186,6 +190,11 @@ def _checked(fields: dict[str, str]) -> dict[str, str]:
     if any("\0" in value for value in fields.values()):
         raise _RefusedError(400, "A field holds a null character.")
     return fields
+
+
+async def _run(handler: Handler, call: Call) -> Response:
+    work = run_in_threadpool(_handle, handler, call)
+    return await (waiting.answer_soon(call, work) if handler in _SLOW else work)
 
 
 def _handle(handler: Handler, call: Call) -> Response:

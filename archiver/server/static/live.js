@@ -44,8 +44,8 @@ async function refresh() {
   // The server may be restarting, so a failure only waits for the next turn.
   const asking = { headers: { Accept: "text/html" } };
   const response = document.hidden ? null : await fetch(location.href, asking).catch(() => null);
+  if (response?.redirected) return location.reload();
   if (response && response.status < 500) {
-    if (response.redirected) return location.reload();
     const page = new DOMParser().parseFromString(await response.text(), "text/html");
     const fresh = page.querySelector("main#main");
     if (!fresh) return location.reload(); // a missing page has been captured, and is replayed
@@ -57,7 +57,8 @@ async function refresh() {
 }
 
 function keepRefreshing() {
-  if (main.hasAttribute("data-live")) setTimeout(() => refresh().finally(keepRefreshing), INTERVAL);
+  if (!main.hasAttribute("data-live")) return;
+  setTimeout(() => refresh().finally(keepRefreshing), Number(main.dataset.live) || INTERVAL);
 }
 
 keepRefreshing();

@@ -15,7 +15,7 @@ from archiver.archive.layout import DATA_PREFIXES, PACKS
 from archiver.archive.pending import pending_objects
 from archiver.archive.tombstones import Tombstones, mark, mark_of, read_tombstones
 from archiver.capture import CAPTURE_TYPES, Capture
-from archiver.catalog.erasing import rows_with
+from archiver.catalog.erasing import objects_with_others
 from archiver.catalog.query import Query
 from archiver.catalog.regrouping import objects_in_use
 from archiver.catalog.sidecar import PREFIX as INDEX
@@ -171,8 +171,7 @@ def plan_erasure(
     places = {mark_of(row): row.object for row in (*marked, *changed)}
     keys, problems = _stale_objects(archive, tombstones, places, not erasure.retention)
     keys.update(row.object for row in (*rows, *changed))
-    held = rows_with(archive.catalog, "object", keys)
-    staying = {row.object for row in held if row.record_id not in ids}
+    staying = objects_with_others(archive.catalog, keys, ids)
     sources = (row for c in changes.values() for row in (c.payload_from, c.rendering_from))
     read = {*staying, *(row.object for row in sources if row)}
 
