@@ -8,6 +8,7 @@ import argparse
 import http.client
 import json
 import random
+import re
 import shutil
 import statistics
 import subprocess
@@ -28,24 +29,35 @@ from tests.support.archives import Page, add_segment
 
 TARGET = 0.5  # seconds, for the 95th percentile of each page
 _UNSETTLED = (b"catching up", b"Counting", b"being counted", b"being built", ">…<".encode())
+_AT_WORK = (b'id="searching"', b'id="waiting"', b'id="working"')
+_PREVIEW = "/admin/removal/preview"  # its query is sent as a form
 
 
 class Client:
     def __init__(self, url: str, server: int) -> None:
         self._server = psutil.Process(server)
         self._connection = http.client.HTTPConnection(urlsplit(url).netloc)
+        self._headers = {"Accept": "text/html", "Origin": url.rstrip("/")}
 
-    def get(self, path: str, status: int = 200) -> tuple[float, bytes]:
-        """A redirect is followed, and both requests are timed."""
+    def get(self, path: str, status: int = 200, form: str | None = None) -> tuple[float, bytes]:
+        """A redirect is followed, and both requests are timed. With a form, it is a POST."""
         started = time.perf_counter()
-        self._connection.request("GET", path, headers={"Accept": "text/html"})
+        kind = {"Content-Type": "application/x-www-form-urlencoded"} if form else {}
+        self._connection.request("POST" if form else "GET", path, form, self._headers | kind)
         response = self._connection.getresponse()
         body = response.read()
-        if response.status == 302:
+        if cookie := response.headers["Set-Cookie"]:
+            self._headers["Cookie"] = cookie.partition(";")[0]
+        self.path = path
+        if response.status in (302, 303):
             body = self.get(response.headers["Location"], status)[1]
         elif response.status != status or not body:
             raise SystemExit(f"{path} gave {response.status} and {len(body)} bytes")
         return time.perf_counter() - started, body
+
+    def sign_in(self, url: str) -> None:
+        page = self.get(f"/admin?{urlsplit(url).query}")[1].decode()
+        self._csrf = re.search('name="csrf" value="([^"]+)', page)[1]
 
     def until(self, path: str, done: Callable[[bytes], bool]) -> float:
         started = time.perf_counter()
@@ -54,23 +66,32 @@ class Client:
         return time.perf_counter() - started
 
     def report(self, name: str, paths: Iterable[str], has: str = "", status: int = 200) -> float:
-        """Gives the 95th percentile. `has` is in each answer, or else nothing was shown."""
+        """Gives the 95th percentile. `has` is in each answer, or else nothing was shown.
+
+        A page that says it is still at work counts with its first answer, and is then waited for.
+        """
         self._connection.close()  # the server closes one that has been idle
-        times, before = [], sum(self._server.cpu_times()[:2])
+        times, wholes, before = [], [], sum(self._server.cpu_times()[:2])
         for path in paths:
-            took, body = self.get(path, status)
-            while b'id="searching"' in body:  # it fills itself in, and is timed until it has
-                more, body = self.get(path, status)
-                took += more
+            started, form = time.perf_counter(), None
+            if path.startswith(_PREVIEW):
+                path, form = _PREVIEW, f"{urlsplit(path).query}&csrf={self._csrf}"
+            took, body = self.get(path, status, form)
+            while any(sign in body for sign in _AT_WORK):
+                time.sleep(0.05)
+                body = self.get(self.path, status)[1]
             if has.encode() not in body:
                 raise SystemExit(f"{path} lacks {has!r}")
             times.append(took)
-        median = statistics.median(times)
-        p95 = statistics.quantiles(times, n=20, method="inclusive")[-1]
+            wholes.append(time.perf_counter() - started)
+        p95, whole = (
+            statistics.quantiles(t, n=20, method="inclusive")[-1] for t in (times, wholes)
+        )
         cpu = (sum(self._server.cpu_times()[:2]) - before) / len(times)
         print(
-            f"{name}: median {median * 1000:.1f} ms, 95th percentile {p95 * 1000:.1f} ms, "
-            f"mean CPU {cpu * 1000:.0f} ms"
+            f"{name}: median {statistics.median(times) * 1000:.1f} ms, "
+            f"95th percentile {p95 * 1000:.1f} ms, mean CPU {cpu * 1000:.0f} ms"
+            + (f", filled in after {whole:.1f} s" if whole > p95 + 0.04 else "")
         )
         return p95
 
@@ -137,6 +158,29 @@ def pages(archive: Archive, urls: list[str], days: int) -> dict[str, tuple[Calla
         "A crawl": (lambda: at("/crawl", **crawl()), "Not found"),
         "A crawl's errors": (lambda: at("/crawl", reason="http-404", **crawl()), named),
         "A crawl's skips": (lambda: at("/crawl", reason="robots", page=2, **crawl()), named),
+        "Controls: collections": (lambda: "/admin", COLLECTIONS[0]),
+        "Controls: a collection": (
+            lambda: at("/admin/collection", name=random.choice(COLLECTIONS)),
+            "crawl-",
+        ),
+        "Controls: a new collection": (lambda: "/admin/collection/edit", "<form"),
+        "Controls: a crawl": (lambda: at("/admin/crawl", **crawl()), 'id="phase"'),
+        "Controls: a quality report": (lambda: at("/admin/quality", **crawl()), "What is missing"),
+        "Controls: exports": (lambda: "/admin/exports", "WACZ"),
+        "Controls: hide and erase": (lambda: "/admin/removal", "Preview hiding"),
+        "Controls: the log": (lambda: "/admin/log", "Signed in"),
+        "Controls: the price of a site": (
+            lambda: at("/admin/export/price", site=site()),
+            "To read from the archive",
+        ),
+        "Controls: the preview of hiding": (
+            lambda: at(_PREVIEW, address=random.choice(urls), action="hide"),
+            "What would be hidden",
+        ),
+        "Controls: the preview of erasing": (
+            lambda: at(_PREVIEW, address=random.choice(urls), action="erase"),
+            "What would be erased",
+        ),
     }
 
 
@@ -167,15 +211,17 @@ def measure(archive: Archive, client: Client, urls: list[str], options: argparse
 
 @contextmanager
 def serving(folder: Path) -> Iterator[Client]:
-    command = [sys.executable, "-m", "archiver", "serve", "--port", "0", "--json"]
+    command = [sys.executable, "-m", "archiver", "serve", "--admin", "--port", "0", "--json"]
     command += ["-s", "lookup_folder=index", "-s", "search_folder=search"]
     started = time.perf_counter()
     with subprocess.Popen(command, stdout=subprocess.PIPE, cwd=folder) as server:
         try:
-            client = Client(json.loads(server.stdout.readline())["url"], server.pid)
+            said = json.loads(server.stdout.readline())
+            client = Client(said["url"], server.pid)
             ready = time.perf_counter() - started
             took = client.until("/", lambda page: b"Counting" not in page)
             print(f"Ready in {ready:.1f} s, and the overview has its figures {took:.2f} s later")
+            client.sign_in(said["admin_url"])
             yield client
         finally:
             server.terminate()
