@@ -113,12 +113,21 @@ class LogWriter:
         if not self._store.swap(self.key(version), entry, None):
             return False
         # A number is also free when the log was cut past it. Readers would never see the entry.
-        if not self._exists(version - 1) and self._checkpoint()[0] >= version:
+        if self._is_cut_off(version, after):
             self._seen = None
             raise OutageError(
                 f"The {self._table} of {self._store.location} was cleaned meanwhile: try again"
             )
         return True
+
+    def _is_cut_off(self, version: int, after: int) -> bool:
+        # The entry just before it is no proof alone: another late writer may have put it there.
+        if all(map(self._exists, {after, version - 1})):
+            return False
+        # `_last_checkpoint` would not do: a table that `reindex` has rebuilt has none.
+        keys = (info.key for info in self._store.list(f"{self._table}/_delta_log/"))
+        first = self.key(version).removesuffix("json")
+        return any(key > first and ".checkpoint." in key for key in keys)
 
     def _checkpoint(self) -> tuple[int, int]:
         """The last one's version, and its number of files."""

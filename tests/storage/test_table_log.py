@@ -11,7 +11,8 @@ from archiver.catalog.compact import compact
 from archiver.catalog.crawl_log import CrawlLog, LogEntry
 from archiver.catalog.erasing import forget_past
 from archiver.catalog.log_writer import ConflictError, LogWriter
-from archiver.catalog.runs import data_files
+from archiver.catalog.rebuild import replace_table
+from archiver.catalog.runs import data_files, read_file, write_run
 from archiver.errors import OutageError
 
 WHEN = datetime(2026, 1, 1, tzinfo=UTC)
@@ -74,23 +75,34 @@ def test_a_writer_follows_a_table_that_was_started_anew(archive):
     assert segments(archive.store) == ["new", "old"]
 
 
-def test_a_commit_into_a_part_of_the_log_that_was_cut_off_is_no_success(archive, monkeypatch):
+def erase_the_past(table):
+    forget_past(table, lambda: None, lambda batch: False)
+
+
+def rebuild(table):
+    keys = [info.key for info in table.store.list("log/")]
+    parts = [read_file(table, file) for file in data_files(table.pinned())]
+    files = write_run(table, WHEN.date().isoformat(), parts)
+    replace_table(table, keys, files, lambda key: (), lambda: None)
+
+
+@pytest.mark.parametrize("cut", [erase_the_past, rebuild])
+@pytest.mark.parametrize("late", [["late1"], ["late1", "late2"]])
+def test_a_commit_into_a_part_of_the_log_that_was_cut_off_is_no_success(archive, cut, late):
     archive.log.append(entry("first"))
-    put = LogWriter._put
-
-    def stall(*given):
-        monkeypatch.undo()
-        other = CrawlLog(archive.store)
-        for number in range(3):
-            other.append(entry(number))
-        forget_past(other, lambda: None, lambda batch: False)
-        return put(*given)
-
-    monkeypatch.setattr(LogWriter, "_put", stall)
-    with pytest.raises(OutageError, match="cleaned"):
-        archive.log.append(entry("late"))
-    archive.log.append_once("late", entry("late"))
-    assert segments(archive.store) == [*"012", "first", "late"]
+    stalled = {name: CrawlLog(archive.store) for name in late}
+    seen = archive.log.prepare()
+    for number in range(5):
+        archive.log.append(entry(number))
+    cut(archive.log)
+    for name, writer in stalled.items():
+        writer.prepare = lambda: seen  # it looked before all that
+        with pytest.raises(OutageError, match="cleaned"):
+            writer.append(entry(name))
+        del writer.prepare
+    for name, writer in stalled.items():
+        writer.append_once(name, entry(name))
+    assert segments(archive.store) == [*"01234", "first", *late]
 
 
 def test_replacing_files_keeps_later_appends_and_refuses_files_that_have_gone(anywhere):
