@@ -15,7 +15,7 @@ from archiver.store.base import ObjectInfo
 from archiver.store.prices import Prices, load_prices
 from archiver.upkeep.dense_saving import DenseSaving, estimate_dense_saving
 
-_INDEX_PREFIXES = ("index/", "catalog/", "log/", "text/")
+_INDEX_PREFIXES = ("index/", "catalog/", "log/", "text/", "links/", "opt_outs/")
 
 
 @dataclass

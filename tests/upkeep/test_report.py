@@ -53,6 +53,16 @@ def test_totals_savings_and_lists(rows):
     assert "199 kB" in run("report").stdout
 
 
+@pytest.mark.parametrize("table", ["log", "text", "links", "opt_outs"])
+def test_every_table_is_in_the_price(archive, rows, table):
+    def priced():
+        return build_report(archive, Settings(), Query(), 0).storage_classes["STANDARD"].bytes
+
+    before = priced()
+    getattr(archive, table).create()
+    assert priced() - before == sum(info.size for info in archive.store.list(f"{table}/")) > 0
+
+
 def test_a_domain_or_collection_has_only_its_own_share(archive, rows):
     site = run_json("report", "--domain", "b.test")
     assert site["storage_classes"]["STANDARD"]["bytes"] == rows[2].span_length
