@@ -253,6 +253,15 @@ def test_a_dry_run_and_a_wrong_source_write_nothing(source):
         assert "into itself" in call("merge", name, code=2).stderr
 
 
+@pytest.mark.parametrize("more", [(), ("--dry-run",)])
+def test_a_backup_cannot_lie_inside_its_source(source, more):
+    Path("link").symlink_to("archive")
+    for name in ("archive/backup", "link/raw/backup"):
+        refused = call("merge", "archive", "--archive", name, *more, code=2)
+        assert "lies inside archive" in refused.stderr and not Path(name, "raw").exists()
+    call("merge", "archive", "--archive", "archive-backup", *more)
+
+
 def test_a_backup_leaves_the_crawl_state_of_the_settings_alone(source):
     done = call("merge", "archive", "--archive", "backup", "--work", "state-of-the-source")
     assert "archiver reindex" in done.stderr

@@ -21,14 +21,15 @@ class Bookmark:
     unfinished: list[str] = field(default_factory=list)  # its crawls, as `collection/id`
 
 
-def place_of(archive: Archive) -> str:
-    """The same however the archive was named. A copy of an archive has its id, but not this."""
-    location = archive.store.table("catalog")[0].removesuffix("/catalog")
-    return location if archive.store.remote else str(Path(location).resolve())
+def place_of(location: str) -> str:
+    """The same however an archive was named. A copy of an archive has its id, but not this."""
+    if location.startswith("s3://"):
+        return location.rstrip("/")
+    return str(Path(location).expanduser().resolve())
 
 
 def _name(source: Archive) -> str:
-    return f"{source.id} {place_of(source)}"
+    return f"{source.id} {place_of(source.store.table('')[0])}"
 
 
 def _bookmarks(archive: Archive) -> dict[str, Bookmark]:

@@ -80,11 +80,18 @@ class _Work:
     plan: ExportPlan
 
 
-def _check_distinct(source: Archive, target: Archive | None) -> None:
-    if target and place_of(source) == place_of(target):
+def check_target(source: Archive, location: str) -> None:
+    """Raises UsageError if the archive at this location, made or not, is part of the source."""
+    theirs, ours = place_of(source.store.table("")[0]), place_of(location)
+    if ours == theirs:
         raise UsageError(
             f"{source.store.location} cannot be merged into itself: name the archive that is to "
             "receive it with --archive"
+        )
+    if ours.startswith(f"{theirs}/"):
+        raise UsageError(
+            f"{location} lies inside {source.store.location}, and would be lost with it: "
+            "name a place outside with --archive"
         )
 
 
@@ -119,7 +126,7 @@ def plan_merge(
     source: Archive, target: Archive | None, settings: Settings, *, full: bool = False
 ) -> ExportPlan:
     """What a merge would read and cost. It writes nothing, and needs no target yet."""
-    _check_distinct(source, target)
+    check_target(source, target.store.location if target else settings.archive)
     with _work(source, target, settings, full) as work:
         return work.plan
 
@@ -272,7 +279,7 @@ def merge(
     `full` compares everything, and also replaces what the target has lost. Without `partial`, what
     the source has lost is sought again by each later merge.
     """
-    _check_distinct(source, target)
+    check_target(source, target.store.location)
     job = _Merge(source, target, configuration, full, partial, note, progress)
     while True:
         with import_lock(target, note) as confirm:
