@@ -43,7 +43,8 @@ def test_cold_objects_are_priced_restored_and_then_rewritten(s3, cloud):
 
     plan = call_json("erase", PATTERN)
     assert plan["objects_to_restore"] == 1 and plan["cost"]["early_deletion_usd"] > 0
-    refused = call("erase", PATTERN, "--yes", "--max-restore", "1", code=3)
+    refused = call("erase", PATTERN, "--yes", "--max-restore", "1", "--max-cost", "1e-9", code=3)
+    assert "--max-cost" in refused.stdout and "one export" not in refused.stdout
     assert "--max-restore" in refused.stdout and s3.restores() == []
     assert PATTERN not in call("ls").stdout
 

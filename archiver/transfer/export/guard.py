@@ -19,7 +19,7 @@ _SEAL = object()
 
 @dataclass(frozen=True)
 class Spent:
-    """What one export has used of its limits, in earlier rounds of the same command."""
+    """What one command has used of its limits in its earlier rounds."""
 
     usd: float = 0.0
     objects: int = 0
@@ -74,7 +74,7 @@ def _allow(
     over = []
     if not cost <= limits.max_cost:
         over.append(
-            f"{dollars(cost)} is over the limit of {dollars(limits.max_cost)} for one export "
+            f"{dollars(cost)} is over the limit of {dollars(limits.max_cost)} "
             f"(--max-cost {_enough(cost)})"
         )
     if not objects <= limits.max_objects:
@@ -96,7 +96,7 @@ def _allow(
         heading = (
             f"Refused, and no restore was sent: reading {human_size(plan.bytes_wanted)} would "
             f"restore {human_size(plan.bytes_restored)} in {plural(len(plan.restores), 'object')} "
-            f"and cost {dollars(plan.cost_usd)}. Narrow the filters, or give the flag:"
+            f"and cost {dollars(plan.cost_usd)}. Select less, or give the flag:"
         )
         raise BudgetError("\n  ".join([heading, *over]))
 

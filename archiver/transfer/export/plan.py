@@ -1,8 +1,9 @@
 """What an export would read and restore, and what that would cost. Planning spends nothing."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import partial
 from operator import add, attrgetter
 from pathlib import Path
 from typing import Any
@@ -168,6 +169,34 @@ def _reads(spans: Iterable[Span], singly: bool) -> tuple[int, dict[str, tuple[in
     return wanted, reads
 
 
+def plan_for_objects(
+    prices: Prices,
+    settings: StorageSettings,
+    query: Query,
+    made: datetime,
+    objects: Collection[ObjectInfo],
+    cost_of_restore: Callable[[ObjectInfo], Cost],
+) -> ExportPlan:
+    """The restores that these objects need. What is then read of them is left to the caller."""
+    cold = [info for info in objects if not info.readable]
+    return ExportPlan(
+        query=query,
+        made=made,
+        captures=0,
+        originals=0,
+        objects=len(objects),
+        bytes_wanted=0,
+        restores=tuple(Restore(i.key, i.size, cost_of_restore(i)) for i in cold if not i.restore),
+        pending=tuple(info.key for info in cold if info.restore),
+        reading=Cost(),
+        tier=settings.tier,
+        days=settings.restore_days,
+        hours=max((prices.of(i.priced_as).tiers[settings.tier].hours for i in cold), default=0),
+        cost_if_cold_usd=0.0,
+        prices_date=prices.date,
+    )
+
+
 def price_spans(
     archive: Archive,
     settings: StorageSettings,
@@ -186,28 +215,9 @@ def price_spans(
             reading += read_cost(prices, objects[key].storage_class, size, requests)
         if_cold += read_cost(prices, settings.cold_class, size, requests)
         if_cold += restore_cost(prices, settings.cold_class, objects[key].size, tier, days)
-    cold = [info for info in objects.values() if not info.readable]
-    restores = []
-    for info in cold:
-        if info.restore is None:
-            cost = whole_restore_cost(prices, settings, info, made)
-            restores.append(Restore(info.key, info.size, cost))
-    return ExportPlan(
-        query=query,
-        made=made,
-        captures=0,
-        originals=0,
-        objects=len(objects),
-        bytes_wanted=wanted,
-        restores=tuple(restores),
-        pending=tuple(info.key for info in cold if info.restore),
-        reading=reading,
-        tier=tier,
-        days=days,
-        hours=max((prices.of(info.priced_as).tiers[tier].hours for info in cold), default=0),
-        cost_if_cold_usd=if_cold.total,
-        prices_date=prices.date,
-    )
+    restoring = partial(whole_restore_cost, prices, settings, today=made)
+    plan = plan_for_objects(prices, settings, query, made, objects.values(), restoring)
+    return replace(plan, bytes_wanted=wanted, reading=reading, cost_if_cold_usd=if_cold.total)
 
 
 def price(archive: Archive, settings: StorageSettings, selection: Selection) -> ExportPlan:

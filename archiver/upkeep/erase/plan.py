@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pyarrow as pa
@@ -28,7 +28,7 @@ from archiver.store.prices import load_prices
 from archiver.store.survey import THREADS, survey
 from archiver.times import from_iso, now
 from archiver.transfer.export import plan as pricing
-from archiver.transfer.export.plan import Cost, ExportPlan, Restore
+from archiver.transfer.export.plan import Cost, ExportPlan
 from archiver.upkeep.erase.dependants import Change, changes_for, vanishing_urls
 from archiver.upkeep.erase.selection import (
     catalogued,
@@ -120,34 +120,20 @@ def _price(
     archive: Archive, settings: Settings, name: str, read: list[ObjectInfo], gone: list[ObjectInfo]
 ) -> ExportPlan:
     """As an export of whole objects, so that the same budget and ledger apply."""
-    prices, tier, days, made = load_prices(settings), settings.tier, settings.restore_days, now()
-    cold, reading = [info for info in read if not info.readable], Cost()
+    prices, made, reading = load_prices(settings), now(), Cost()
     if archive.store.billed:
         for info in read:
             reading += pricing.read_cost(prices, info.storage_class, info.size, 2)
         for info in gone:
             reading += pricing.deletion_cost(prices, info, settings.cold_days, made)
-    restores = (
-        Restore(i.key, i.size, pricing.restore_cost(prices, i.priced_as, i.size, tier, days))
-        for i in cold
-        if i.restore is None
-    )
-    return ExportPlan(
-        query=Query(match=f"erasure {name}"),
-        made=made,
-        captures=0,
-        originals=0,
-        objects=len(read),
-        bytes_wanted=sum(info.size for info in read),
-        restores=tuple(restores),
-        pending=tuple(info.key for info in cold if info.restore),
-        reading=reading,
-        tier=tier,
-        days=days,
-        hours=max((prices.of(info.priced_as).tiers[tier].hours for info in cold), default=0),
-        cost_if_cold_usd=0.0,
-        prices_date=prices.date,
-    )
+
+    def restoring(info: ObjectInfo) -> Cost:
+        terms = settings.tier, settings.restore_days
+        return pricing.restore_cost(prices, info.priced_as, info.size, *terms)
+
+    query = Query(match=f"erasure {name}")
+    plan = pricing.plan_for_objects(prices, settings, query, made, read, restoring)
+    return replace(plan, bytes_wanted=sum(info.size for info in read), reading=reading)
 
 
 def plan_erasure(

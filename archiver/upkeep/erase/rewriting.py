@@ -8,6 +8,7 @@ from itertools import groupby
 from pathlib import Path
 
 from archiver.archive.core import Archive
+from archiver.archive.records import record_member
 from archiver.capture import Capture
 from archiver.catalog.sidecar import Sidecar, read_facts, write_sidecar
 from archiver.config.settings import Settings
@@ -18,13 +19,11 @@ from archiver.upkeep.erase.amending import Amender
 from archiver.upkeep.erase.dependants import Change
 from archiver.upkeep.verify.objects import read_object
 from archiver.warc.compose import warcinfo
-from archiver.warc.compress import member, streamed_member
 from archiver.warc.dense import DenseWriter, serialized, unzipped
 from archiver.warc.foreign import ID_ENDING, info_fields
 from archiver.warc.frames import Frame
 from archiver.warc.ids import new_object_id
 from archiver.warc.reader import Pieces, is_dense, read_records
-from archiver.warc.record import Record
 from archiver.warc.segment import WarcFile
 from archiver.warc.spans import skip_to, take
 
@@ -90,11 +89,6 @@ class Rewriter:
         about = info_fields(first) if first and first.type == "warcinfo" else {}
         return warcinfo(name, about).members(self._settings.compression)
 
-    def _member(self, record: Record, level: int) -> Iterable[bytes]:
-        if record.block.spooled:
-            return streamed_member(record.serialized())
-        return [member(b"".join(record.serialized()), level)]
-
     def _members(
         self, key: str, stored: Pieces, rows: list[Capture], info: Iterable[bytes], file: WarcFile
     ) -> list[Capture]:
@@ -108,7 +102,7 @@ class Rewriter:
                     change, [*read_records(span, key, row.span_offset)]
                 )
                 for record in records:
-                    place = file.append(self._member(record, self._settings.compression))
+                    place = file.append(record_member(record, self._settings.compression))
                     if record.answers_to(row.record_id):
                         new.offset, new.length = place
             else:
