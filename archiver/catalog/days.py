@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from archiver.catalog.data_files import FILE_ROWS
+from archiver.catalog.runs import conform, data_files
 from archiver.catalog.table import Table, literal, one_of
 
 _BATCH_ROWS = 256
@@ -20,19 +21,6 @@ def rows_of_day(table: Table, day: str, where: str = "true") -> Iterator[Any]:
     """One day's rows as Arrow batches, as `replace_days` takes them."""
     columns = ", ".join(f'"{column}"' for column in table.columns)
     return table.batches(f'SELECT {columns} FROM t WHERE "day" = {literal(day)} AND ({where})')
-
-
-def conform(table: Table, batch: Any) -> Any:
-    """A pyarrow batch of the table's own types: queries give views and dictionaries."""
-    rows, schema = pa.record_batch(batch), pa.schema(table.schema)
-    if rows.schema.equals(schema):
-        return rows
-    # Column by column, since a cast of the whole batch pays for those that are right already.
-    columns = []
-    for field in schema:
-        column = rows.column(field.name)
-        columns.append(column if column.type == field.type else column.cast(field.type))
-    return pa.RecordBatch.from_arrays(columns, schema=schema)
 
 
 def joined(table: Table, batches: Iterable[Any]) -> Iterator[Any]:
@@ -51,11 +39,8 @@ def joined(table: Table, batches: Iterable[Any]) -> Iterator[Any]:
 def count_rows(table: Table) -> Counter[str]:
     """The number of rows of each day, from the table's log."""
     rows = Counter[str]()
-    added = table.call(lambda: table.create().get_add_actions(flatten=True))
-    if added.num_rows:
-        columns = (added[name].to_pylist() for name in ("partition.day", "num_records"))
-        for day, count in zip(*columns, strict=True):
-            rows[day] += count or 0
+    for file in data_files(table):
+        rows[file.day] += file.rows
     return rows
 
 

@@ -18,6 +18,7 @@ from archiver.catalog.crawl_log import CrawlLog, LogEntry
 from archiver.catalog.days import DayReader, joined
 from archiver.catalog.query import any_of
 from archiver.catalog.rebuild import is_data_file, version_of
+from archiver.catalog.runs import data_files
 from archiver.catalog.swap import replace_days
 from archiver.catalog.table import Table, literal, one_of
 from archiver.errors import MissingError, StoreError
@@ -177,10 +178,9 @@ def forget_past(
     listed = {info.key: info for info in store.list(f"{table.name}/") if is_data_file(info.key)}
     live, replaced, delta = set[str](), set[str](), None
     if table.delta() is not None:
-        delta = table.pinned().create()
-        added = table.call(lambda: delta.get_add_actions(flatten=True))
-        paths: list[str] = [*added["path"].to_pylist()] if added.num_rows else []
-        live = {f"{table.name}/{path}" for path in paths}
+        held = table.pinned()
+        delta = held.create()
+        live = {f"{table.name}/{file.path}" for file in data_files(held)}
         if lacking := [key for key in live.difference(listed) if store.stat(key) is None]:
             raise StoreError(f"{lacking[0]} is missing: see `archiver verify`")
         if writing_since:

@@ -15,6 +15,7 @@ from archiver.catalog.captures import IS_CAPTURE, IS_WHOLE, Catalog
 from archiver.catalog.data_files import put_batch
 from archiver.catalog.days import DayReader, count_rows
 from archiver.catalog.opt_outs import FIELDS, OptOutRow, OptOutTable
+from archiver.catalog.runs import data_files
 from archiver.catalog.swap import replace_days
 from archiver.catalog.table import literal, one_of
 from archiver.catalog.text import STORED, TextRow, TextTable
@@ -115,17 +116,14 @@ def forget_sources(table: TextTable, confirm: Callable[[], None]) -> None:
 def outdated_files(table: TextTable) -> Iterator[list[str]]:
     """The files with rows that have no `source`, in groups that fit in memory."""
     table.add_columns()
-    added = pa.table(table.call(lambda: table.create().get_add_actions(flatten=True)))
     group: list[str] = []
     rows = size = 0
-    for file in added.to_pylist():
-        if file.get("null_count.source") == 0:
-            continue
-        rows, size = rows + (file["num_records"] or 0), size + file["size_bytes"]
+    for file in data_files(table, null_in="source"):
+        rows, size = rows + file.rows, size + file.size
         if group and (rows > _FILE_GROUP_ROWS or size > _FILE_GROUP_BYTES):
             yield group
-            group, rows, size = [], file["num_records"] or 0, file["size_bytes"]
-        group.append(file["path"])
+            group, rows, size = [], file.rows, file.size
+        group.append(file.path)
     if group:
         yield group
 

@@ -18,14 +18,13 @@ import pyarrow.parquet as pq
 from deltalake.transaction import AddAction
 
 from archiver.catalog.data_files import BOUNDED, TINY, put_file, statistics
-from archiver.catalog.days import conform
 from archiver.catalog.failures import broken
 from archiver.catalog.table import Table
 from archiver.errors import MissingError
 
 RUN_ROWS = 160_000
-_GROUPS_A_RUN, _GROUPS_A_FILE = 200, 16
-_LEAST_GROUP = 512  # in a smaller one, the footer would grow by more than the group shrinks
+_GROUPS_A_RUN, _GROUPS_A_FILE = 256, 16
+_LEAST_GROUP = 384  # in a smaller one, the footer would grow by more than the group shrinks
 LEAST_FILE = _LEAST_GROUP * _GROUPS_A_FILE
 _RUN = "run-"
 _FINAL = "packs/"  # rows that point there move no more
@@ -58,8 +57,8 @@ def is_final(key: str) -> bool:
     return key.startswith(_FINAL)
 
 
-def data_files(held: Table) -> list[DataFile]:
-    """The files of a pinned table."""
+def data_files(held: Table, null_in: str | None = None) -> list[DataFile]:
+    """The files of a table, or those that may have a null in a column. Pin it to replace any."""
     added = pa.table(held.call(lambda: held.create().get_add_actions(flatten=True)))
     columns = [
         added[name].to_pylist() if name in added.column_names else [None] * len(added)
@@ -70,11 +69,13 @@ def data_files(held: Table) -> list[DataFile]:
             "size_bytes",
             "min.object",
             "max.object",
+            f"null_count.{null_in}",
         )
     ]
     return [
         DataFile(path, day, rows or 0, size, (low, high) if low and high else None)
-        for path, day, rows, size, low, high in zip(*columns, strict=True)
+        for path, day, rows, size, low, high, nulls in zip(*columns, strict=True)
+        if nulls != 0
     ]
 
 
@@ -141,6 +142,19 @@ def plan_runs(parts: Iterable[P]) -> Iterator[list[P]]:
                 yield held
 
 
+def conform(table: Table, batch: Any) -> Any:
+    """A pyarrow batch of the table's own types: queries give views and dictionaries."""
+    rows, schema = pa.record_batch(batch), pa.schema(table.schema)
+    if rows.schema.equals(schema):
+        return rows
+    # Column by column, since a cast of the whole batch pays for those that are right already.
+    columns = []
+    for field in schema:
+        column = rows.column(field.name)
+        columns.append(column if column.type == field.type else column.cast(field.type))
+    return pa.RecordBatch.from_arrays(columns, schema=schema)
+
+
 def write_run(table: Table, day: str, parts: Iterable[Any]) -> list[AddAction]:
     """Stores pyarrow tables of a day's rows as one run. They are in the table once committed."""
     batches = [conform(table, batch) for part in parts for batch in part.to_batches()]
@@ -162,7 +176,6 @@ def write_run(table: Table, day: str, parts: Iterable[Any]) -> list[AddAction]:
 
 
 def _write_file(table: Table, day: str, name: str, rows: Any, group: int) -> AddAction:
-    bounded = [column for column in rows.column_names if column in BOUNDED]
     sink = pa.BufferOutputStream()
     pq.write_table(
         rows,
@@ -173,6 +186,12 @@ def _write_file(table: Table, day: str, name: str, rows: Any, group: int) -> Add
         write_statistics=[*{table.sort_key, "domain", "object"}.intersection(rows.column_names)],
         store_schema=False,
     )
+    return put_rows(table, day, rows, sink, name)
+
+
+def put_rows(table: Table, day: str, rows: Any, sink: Any, name: str | None = None) -> AddAction:
+    """Stores the Parquet file that these rows were written to, with their statistics."""
+    bounded = [column for column in rows.column_names if column in BOUNDED]
     nulls = {column: rows[column].null_count for column in rows.column_names}
     bounds = {column: [*pc.min_max(rows[column]).as_py().values()] for column in bounded}
     stats = statistics(len(rows), nulls, bounds)

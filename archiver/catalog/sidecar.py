@@ -4,6 +4,7 @@ A sidecar is gzipped JSON lines: the object's own facts, then a line for each ro
 """
 
 import json
+import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
@@ -48,7 +49,12 @@ def _line(row: Capture) -> str:
 def write_sidecar(store: Store, sidecar: Sidecar, more: Iterable[bytes] = ()) -> None:
     """`more` gives further rows, as lines that are encoded already."""
     facts = {name: getattr(sidecar, name) for name in ("object", "size", "sha256", "replaces")}
-    compressor = isal_zlib.compressobj(2, isal_zlib.DEFLATED, 31)
+    # Where rows are versions of one page, zlib takes a quarter less for each. Next to the work of
+    # a dense object, its lower speed does not count.
+    is_dense = sidecar.object.endswith(".zst")
+    compressor: Any = (
+        zlib.compressobj(6, wbits=31) if is_dense else isal_zlib.compressobj(2, wbits=31)
+    )
     pieces = [compressor.compress(f"{_encode(facts)}\n".encode())]
     for at in range(0, len(sidecar.rows), 1024):
         lines = map(_line, sidecar.rows[at : at + 1024])

@@ -17,9 +17,10 @@ from deltalake import CommitProperties
 from deltalake.transaction import AddAction
 
 from archiver.capture import Capture
-from archiver.catalog.data_files import BOUNDED, FILE_ROWS, TINY, put_file, statistics
-from archiver.catalog.days import DayReader, conform
+from archiver.catalog.data_files import FILE_ROWS, TINY
+from archiver.catalog.days import DayReader
 from archiver.catalog.log_writer import ConflictError
+from archiver.catalog.runs import conform, put_rows
 from archiver.catalog.table import REWRITES, Table, literal, one_of
 from archiver.errors import StoreError
 
@@ -115,8 +116,4 @@ def _write_file(table: Table, day: str, rows: Any) -> AddAction:
     ) as writer:
         for at in range(0, len(rows), _GROUP_ROWS):
             writer.write_table(rows.take(order[at : at + _GROUP_ROWS]))
-    nulls = {name: rows[name].null_count for name in rows.column_names}
-    bounded = set(BOUNDED).intersection(rows.column_names)
-    bounds = {name: [*pc.min_max(rows[name]).as_py().values()] for name in bounded}
-    stats = statistics(len(rows), nulls, bounds)
-    return put_file(table.store, table.name, day, sink.getvalue().to_pybytes(), stats)
+    return put_rows(table, day, rows, sink)

@@ -36,7 +36,7 @@ def test_a_lookup_reads_one_group_of_one_file_of_a_run(s3, cloud):
     assert compact(cloud.catalog, lambda: None) == 1
     files = sorted(data_files(cloud.catalog.pinned()), key=lambda file: file.path)
     surts = [surt for f in files for surt in read_file(cloud.catalog, f)["surt"].to_pylist()]
-    assert len(files) == 4 and len(surts) == 27_001 and all(a <= b for a, b in pairwise(surts))
+    assert len(files) == 5 and len(surts) == 27_001 and all(a <= b for a, b in pairwise(surts))
     assert compact(cloud.catalog, lambda: None) == 0
 
     before = len(s3.requests("^GET web/catalog/day"))
