@@ -150,6 +150,10 @@ class Frontier:
         ):
             return True
         started = self._plan.record.start_time.timestamp()
+        # A URL that this crawl has captured comes again only if that visit did not get all, as
+        # when its links were lost in a crash. The history counts whole seconds.
+        if url.past.time >= int(started):
+            return True
         return Intervals(rules.settings, rules.overrides).is_due(url.past, started)
 
     def _look_ahead(self, url: LeasedUrl) -> None:
@@ -160,10 +164,9 @@ class Frontier:
         """Asks the patterns again if an earlier plan, or the history, may have queued the URL."""
         if self._plan.patch and target.referrer is None:  # the user has named it
             return None
-        may_be_from_history = self.rules.settings.recrawl == "adaptive" and not target.request
-        if self._plan.version or may_be_from_history:
-            return self.rules.scope.filters(target.url, target.kind)
-        return None
+        if self.rules.settings.recrawl == "adaptive" and not target.request:
+            return self.rules.filters(target.url, target.kind)
+        return self.rules.scope.filters(target.url, target.kind) if self._plan.version else None
 
     def _refusal(self, visit: Visit, now: float) -> Outcome | None:
         """The refusals that need no request, and so cost the domain no turn."""

@@ -14,7 +14,7 @@ from archiver.frontier.plan import Plan
 from archiver.frontier.seed_list import SeedList, read_seed_file
 from archiver.frontier.target import Target, link_for, root_entry, seen_entry
 from archiver.policy.overrides import Overrides
-from archiver.policy.rules import SEED_ROOT, build_scope
+from archiver.policy.rules import SEED_ROOT, Rules, build_scope
 from archiver.reasons import Reason
 from archiver.state.base import Link, State
 from archiver.state.history import History
@@ -45,7 +45,7 @@ def seeds_of(collection: Collection, settings: Settings, *, quiet: bool = False)
 def _due(history: History, plan: Plan, settings: Settings, seeds: list[str]) -> Iterator[Link]:
     """What an adaptive crawl fetches even if no page that is due links to it."""
     name, overrides = plan.record.collection, Overrides(plan.overrides, settings.scope)
-    patterns = build_scope(settings)
+    rules = Rules(settings, overrides)
     scope = build_scope(replace(settings, include=(), exclude=()))
     intervals = Intervals(settings, overrides)
     sites = {host_of(seed).removeprefix("www.") for seed in seeds}
@@ -59,7 +59,7 @@ def _due(history: History, plan: Plan, settings: Settings, seeds: list[str]) -> 
         if past.kind in (Kind.SEED, Kind.ROBOTS) or scope.judge(past.url, past.kind):
             continue
         # A URL that a pattern takes too long on is queued, so that a worker logs it as a gap.
-        if patterns.filters(past.url, past.kind) not in (None, Reason.SLOW_PATTERN):
+        if rules.filters(past.url, past.kind) not in (None, Reason.SLOW_PATTERN):
             continue
         if plan.record.clean or intervals.is_due(past, now):
             # What changes most often goes first, in case a limit ends the crawl.

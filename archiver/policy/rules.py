@@ -84,9 +84,15 @@ class Rules:
         if not self._has_own_filters:
             return self.scope.judge(url, kind)
         offsite = self._own("offsite_embeds", source, None) if source else None
-        reason = self.scope.judge(url, kind, offsite)
-        if reason or kind in (Kind.SEED, Kind.ROBOTS):
-            return reason
+        return self.scope.judge(url, kind, offsite) or self._own_filters(url, kind, source)
+
+    def filters(self, url: str, kind: Kind) -> str | None:
+        """As `Scope.filters`, with the patterns of the URL's overrides too."""
+        return self.scope.filters(url, kind) or self._own_filters(url, kind, None)
+
+    def _own_filters(self, url: str, kind: Kind, source: str | None) -> str | None:
+        if not self._has_own_filters or kind in (Kind.SEED, Kind.ROBOTS):
+            return None
         page = None if kind is Kind.PAGE else source
         exclude = _patterns(tuple(self._own("exclude", url, page) or ()))
         include = self._own("include", url, None) if kind is Kind.PAGE else None

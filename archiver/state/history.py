@@ -283,7 +283,7 @@ class History:
             past.version = 0  # a page that robots.txt redirects to was not read for its links
             return old or past
         moved_seed = kind is Kind.SEED and row.location  # each crawl learns its scope from these
-        if gone or row.truncated or moved_seed or status == 429 or status >= 500:
+        if gone or row.truncated or moved_seed or status in (408, 429) or status >= 500:
             past.version = 0
             return past
         if status in (200, 304):

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import signal
 import time
 from pathlib import Path
 
@@ -11,6 +12,8 @@ from tests.support.cli import get, run
 from tests.support.crawls import (
     ANY_HOST,
     FILLER,
+    IMPATIENT,
+    QUICK,
     captures,
     crawl,
     image,
@@ -21,6 +24,7 @@ from tests.support.crawls import (
     records,
     segments,
     setting,
+    urls,
 )
 from tests.support.site import Raw, Reply
 
@@ -209,3 +213,61 @@ def test_an_adaptive_run_fetches_what_is_due_and_what_is_new(site):
     site.hits.clear()
     crawl("--collection", "paper", "--clean")
     assert sorted(pages_hit(site)) == ["/", "/about", "/news/", "/news/fresh"]
+
+
+# The command, killed when the seed's capture is committed and its links are not yet queued.
+KILLED_BEFORE_LINKS = """
+import os, time
+from archiver.cli.main import main
+from archiver.state.sqlite import SqliteState
+from archiver import open_archive
+
+def add(*_):
+    stored = "SELECT url FROM captures WHERE crawl = '2' AND kind = 'seed'"
+    while not open_archive("archive").sql(stored).num_rows:
+        time.sleep(0.1)
+    os.kill(os.getpid(), 9)
+
+SqliteState.add = add
+main()
+"""
+
+
+def test_an_adaptive_crawl_that_is_killed_loses_no_link_of_a_page_that_it_has_stored(site):
+    site["/"], site["/new"] = [Reply(status=500), links("/new")], "new"
+    adaptive = site.url(), *setting(recrawl="adaptive", retries=0), *IMPATIENT
+    crawl(*adaptive, code=1)  # so the seed is due
+    second = *adaptive, "--crawl-id", "2"
+    soon = *QUICK, *setting(segment_age=0.2)
+    run("-c", KILLED_BEFORE_LINKS, "crawl", *second, *soon, program="python", code=-signal.SIGKILL)
+    assert pages_hit(site) == ["/", "/"]
+    crawl(*second)
+    assert site.url("/new") in urls()
+
+
+def test_a_url_that_answered_408_is_due_in_the_next_adaptive_crawl(site):
+    site["/"], site["/slow"] = links("/slow"), [Reply(status=408), "here"]
+    adaptive = site.url(), *setting(recrawl="adaptive", retries=0), *IMPATIENT
+    crawl(*adaptive)
+    time.sleep(1)  # the history counts whole seconds
+    site.hits.clear()
+    crawl(*adaptive)
+    assert pages_hit(site) == ["/slow"]
+
+
+def test_the_patterns_of_an_override_keep_an_adaptive_crawl_from_urls_that_it_knows(site):
+    site["/"] = links("/docs/a", "/docs/private", "/shop")
+    site.default = lambda hit: Reply("page")
+    collection = f'[collections.paper]\nseeds = ["{site.url()}"]\nrecrawl = "adaptive"\n'
+    Path("archiver.toml").write_text(collection)
+    crawl("--collection", "paper")
+    Path("archiver.toml").write_text(f"""{collection}
+        [[collections.paper.overrides]]
+        seed = "{site.url()}"
+        include = ["/docs/"]
+        exclude = ["private"]
+    """)
+    site["/"] = "no links"
+    site.hits.clear()
+    crawl("--collection", "paper", "--clean")
+    assert sorted(pages_hit(site)) == ["/", "/docs/a"]
