@@ -10,13 +10,16 @@ from tests.support.crawls import (
     all_stored_bytes,
     captures,
     crawl,
+    image,
     least_gap,
     links,
+    pages_hit,
     reasons,
     setting,
     text,
     urls,
 )
+from tests.support.site import Reply
 
 
 def test_each_refusal_is_logged_and_never_reaches_a_server(site):
@@ -126,3 +129,18 @@ def test_plain_pages_go_on_while_a_page_is_in_the_browser(site):
     site.default = answer
     crawl(site.url(), "--render", "auto", "--delay", "0.02")
     assert "saw the end" in cli.run("get", "--text", site.url("/app")).stdout
+
+
+def test_embeds_that_a_firewall_denied_to_the_browser_are_fetched_once_it_lets_go(site):
+    paths = [f"/{number}.png" for number in range(4)]
+
+    def behind_a_firewall(hit):
+        if hit.target == "/robots.txt":
+            return None
+        if 1 < len(pages_hit(site)) <= 11:
+            return text("denied", 403)
+        return image() if hit.target in paths else Reply("".join(f'<img src="{p}">' for p in paths))
+
+    site.default = behind_a_firewall
+    crawl(site.url(), *ALWAYS)
+    assert {row.url for row in captures() if row.status == 200} >= {*map(site.url, paths)}

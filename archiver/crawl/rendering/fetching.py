@@ -149,6 +149,8 @@ def _name_of(download: Download) -> str:
 def _stands_for_link(reply: Reply, download: Download) -> bool:
     """Whether what a page's request got is all that the visit of a link could get."""
     target = download.target
+    if reply.status == 403:  # only a link finds out whether the site is turning everything away
+        return False
     if target.kind is Kind.EMBED:
         return not (target.redirects and reply.status in TEMPORARY_REDIRECTS)
     # Many sites give a script data, and a reader a page, at one URL.
