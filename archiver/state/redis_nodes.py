@@ -21,6 +21,7 @@ from archiver.state.base import StateError, UnreachableError
 PREFIX = "archiver:"
 _NOT_PRIMARY = re.compile(r"READONLY|MASTERDOWN|NOREPLICAS|Link with MASTER is down")
 _ACL = "Its user needs +@read +@write +@scripting +@connection +info +time, on the keys archiver:*"
+_CLUSTER_DOWN = ". Its cluster lacks a node or was never formed: see `redis-cli --cluster check`"
 
 Command = tuple[Any, ...]  # a name or a Script, and the arguments
 
@@ -167,7 +168,8 @@ class Nodes:
             is_down = isinstance(error, redis.ReadOnlyError | ClusterDownError)
             if is_down or _NOT_PRIMARY.search(str(error)):
                 self._look_again()
-                raise UnreachableError(f"{self.name} takes no writes: {error}") from None
+                hint = _CLUSTER_DOWN if isinstance(error, ClusterDownError) else ""
+                raise UnreachableError(f"{self.name} takes no writes: {error}{hint}") from None
             if "maxmemory" in str(error):
                 raise StateError(f"{self.name} is full: raise its maxmemory") from None
             if str(error).startswith("BUSY"):

@@ -15,7 +15,7 @@ from archiver.state.replication import TO_SYNC
 from archiver.state.ring import hash64
 from tests.state.test_contract import CRAWL, LONG, data, link, start
 from tests.support.cli import wait_for
-from tests.support.redis_cluster import RedisCluster
+from tests.support.redis_cluster import Node, RedisCluster
 
 LINKS = [link(f"url{n}", f"site{n}.test") for n in range(60)]
 FEED = "archive_feed:start_urls"
@@ -255,3 +255,8 @@ def test_pushed_seeds_return_to_the_feed_if_their_worker_dies(state, redis_clust
     order = sorted if kind == "set" else list
     assert order(state.peek(FEED, kind, 9)) == (order(before) if dies else [b"c"])
     assert redis_cluster.keys("*inbox*") == []
+
+
+def test_a_node_whose_cluster_was_never_formed_says_so():
+    with Node() as node, pytest.raises(UnreachableError, match="never formed"):
+        connect_redis({"url": node.url})
