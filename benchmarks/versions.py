@@ -2,7 +2,7 @@
 
 Debian's Sphinx manual is crawled on 30 days, with a new dated line on each page. Each day's
 segments are then committed to fresh archives, and the real `rearrange` runs after each day, with
-`dense_level` 11 and no grace period. Sizes are the bytes of files.
+no grace period. Sizes are the bytes of files.
 """
 
 import argparse
@@ -101,14 +101,12 @@ def contents(archive: Archive) -> dict[str, bytes]:
     }
 
 
-def operate(source: Archive, dense: bool, flush: bool) -> list[Day]:
+def operate(source: Archive, dense: bool, flush: bool, level: int) -> list[Day]:
     """Lives through the source's days in a new archive, and checks that it holds the same."""
     days = []
     with harness.scratch() as folder:
         archive = Archive.open(str(folder), create=True)
-        settings = Settings(
-            archive=str(folder), dense=dense, dense_level=DEFAULTS.dense_level, grace=0
-        )
+        settings = Settings(archive=str(folder), dense=dense, dense_level=level, grace=0)
         for day, segments in enumerate(segments_by_day(source), -DAYS):
             move_calendar(day)
             for each in segments:
@@ -156,8 +154,8 @@ def row(*cells: object) -> None:
     print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
-def changing_pages(source: Archive) -> None:
-    lives = {name: operate(source, dense, flush) for name, dense, flush in WAYS}
+def changing_pages(source: Archive, level: int) -> None:
+    lives = {name: operate(source, dense, flush, level) for name, dense, flush in WAYS}
     print("| Versions | Way | Objects | Sidecars | Catalog | Its log | Times smaller | With both |")
     for count in (10, DAYS):
         base = lives["gzip"][count - 1]
@@ -177,11 +175,11 @@ def changing_pages(source: Archive) -> None:
         row(name, human_size(round(cold)), *map(dollars, (*costs, sum(costs))), cpu)
 
 
-def unchanged_pages(folder: Path) -> None:
+def unchanged_pages(folder: Path, level: int) -> None:
     print("\n| Validators | Way | Objects | Sidecars | Catalog | Of the first crawl | With both |")
     for validators, more in (("yes", ""), ("no", NO_VALIDATORS)):
         source = crawl_daily(folder / f"validators-{validators}", 2, changing=False, more=more)
-        lives = {name: operate(source, dense, flush) for name, dense, flush in WAYS[::2]}
+        lives = {name: operate(source, dense, flush, level) for name, dense, flush in WAYS[::2]}
         base = lives["gzip"][0]
         for name, (one, two) in lives.items():
             added = [getattr(two, n) - getattr(one, n) for n in ("objects", "sidecars", "catalog")]
@@ -194,15 +192,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--keep", type=Path, help="keeps the crawls here, for the next run")
     parser.add_argument("--only", choices=["changing", "unchanged"])
+    parser.add_argument("--level", type=int, default=DEFAULTS.dense_level, help="`dense_level`")
     options = parser.parse_args()
     if not MANUAL.is_dir():
         sys.exit("This benchmark needs Debian's sphinx-doc: run `make benchmark-setup`")
     with harness.scratch() as scratch:
         folder = (options.keep or scratch).absolute()
         if options.only != "unchanged":
-            changing_pages(crawl_daily(folder / "changing", DAYS, changing=True))
+            changing_pages(crawl_daily(folder / "changing", DAYS, changing=True), options.level)
         if options.only != "changing":
-            unchanged_pages(folder)
+            unchanged_pages(folder, options.level)
 
 
 if __name__ == "__main__":

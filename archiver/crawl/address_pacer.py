@@ -44,7 +44,8 @@ class AddressPacer:
         # Behind a proxy, this machine need not be able to look names up, and must not try.
         is_direct = not download.request.meta.get("proxy", fetch.proxy)
         is_limited = settings.per_address or settings.per_network
-        if is_direct and is_limited and fetch.url.startswith(_DIALLED):
+        has_delay = download.visit.lane.pace.usual_gap > 0
+        if is_direct and is_limited and has_delay and fetch.url.startswith(_DIALLED):
             await self._pacer.interruptible(self._wait(download))
 
     async def _wait(self, download: Download) -> None:

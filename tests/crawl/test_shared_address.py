@@ -2,6 +2,9 @@
 
 from bisect import bisect
 
+from archiver.config.settings import Settings
+from archiver.state.base import Turn
+from archiver.state.locate import open_state
 from tests.support.cli import finish, run_json, wait_for
 from tests.support.crawls import crawl, seed_file, setting, start_crawl, tree, tree_urls, urls
 
@@ -40,3 +43,11 @@ def test_loopback_has_no_limit(site):
     crawl(*seed_file(site, 40), "--delay", 1, *setting(per_address=1))
     assert len(site.hits) == 80
     assert most_within(site, 10) > 20
+
+
+def test_a_crawl_with_no_delay_waits_behind_no_other(site, archive):
+    tree(site, 1)
+    with open_state(Settings(), archive.id) as state:
+        state.book_turns([Turn("127.0.0.1", 3_600_000, 0)])
+    crawl(*seed_file(site, 2), "--delay", 0, "--max-time", 30, *setting(per_network="127.0.0.1=1"))
+    assert urls() == tree_urls(site, 2, 1)
