@@ -3,6 +3,7 @@
 import errno
 import os
 import sys
+from contextlib import suppress
 from importlib import import_module
 
 from archiver.catalog.panics import panics
@@ -61,9 +62,9 @@ def _help() -> str:
 
 def _split(arguments: list[str]) -> tuple[str | None, list[str]]:
     """The command, and its arguments with any common options that came before it."""
-    at = 0
+    at, with_value = 0, ("--archive", "--work", "--redis", "--config", "-s", "--set")
     while at < len(arguments) and arguments[at].startswith("-"):
-        at += 2 if arguments[at] in ("--archive", "--work", "--redis", "--config", "-s") else 1
+        at += 2 if arguments[at] in with_value else 1
     if at >= len(arguments):
         return None, arguments
     return arguments[at], arguments[:at] + arguments[at + 1 :]
@@ -131,6 +132,8 @@ def main() -> None:
     if _split(sys.argv[1:])[0] in ("crawl", "serve") and "--help" not in sys.argv:
         # All is committed. A thread that is stuck in DNS or on the store must not delay the exit,
         # and one that is still in a query would crash the interpreter as that shuts down.
+        with suppress(OSError):  # what was printed before an error is still in the buffer
+            sys.stdout.flush()
         sys.stderr.flush()
         os._exit(code)
     sys.exit(code)

@@ -121,7 +121,8 @@ def command(
     else:
         _show(result, other.store.location)
         for outcome in erasures:
-            say(outcome.summary())
+            for line in outcome.summary().split("\n"):
+                say(line)
     if result.waiting:
         raise ColdError(
             f"Waiting for the restore of {plural(result.waiting, 'object')}, which takes up to "

@@ -24,7 +24,10 @@ def _prose(value: Any) -> str:
     return value.strip()
 
 
-_PATHS = ("archive", "work", "ca_file", "cookies_file", "seeds_file", "prices")
+_PATHS = (
+    *("archive", "work", "lookup_folder", "search_folder"),
+    *("ca_file", "cookies_file", "seeds_file", "prices"),
+)
 _NOT_FOR_COLLECTIONS = {f.name for f in fields(PlaceSettings)} | {"collection"}
 _COLLECTION_KEYS = {k: d for k, d in DECLARED.items() if k not in _NOT_FOR_COLLECTIONS} | {
     "seeds": Declaration([], v.list_of(v.text, commas=False), "URLs.", True),

@@ -74,7 +74,7 @@ def at_most(most: float, parse: Parser) -> Parser:
     def parse_bounded(value: Any) -> Any:
         result = parse(value)
         if result > most:
-            raise ValueError(f"it can be at most {most:g}")
+            raise ValueError(f"it can be at most {most:.15g}")
         return result
 
     return parse_bounded

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from archiver.config.load import load
 from tests.support.cli import ROOT, finish, run, run_json, wait_for
 from tests.support.crawls import crawl, links, setting, start_crawl, text, tree, urls
 from tests.support.ports import free_port
@@ -21,6 +22,7 @@ PROJECT = {"SCRAPY_SETTINGS_MODULE": "archiver.settings"}
     [
         (["crwal"], "did you mean crawl"),
         (["crawl"], "nothing to crawl"),
+        (["--set", "dense_frame=1GB", "ls"], "at most 67108864"),
         (["crawl", "http://"], "http://"),
         (["crawl", "file:///etc/passwd"], "file"),
         (["crawl", "http://me:hunter2@127.0.0.1/"], "credentials"),
@@ -168,3 +170,10 @@ def test_estimate_gives_the_textbook_figures():
     said = run("estimate", *arguments).stdout
     assert all(figure in said for figure in ("10 PB", "3,472", "116 GB/s"))
     assert run_json("estimate", "--pages", "86400", "--page-size", "1kB")["workers"] == 1
+
+
+@pytest.mark.parametrize("name", ["archive", "work", "lookup_folder", "search_folder"])
+def test_a_folder_in_the_file_is_relative_to_the_file(name):
+    Path("etc").mkdir()
+    Path("etc/archiver.toml").write_text(f'{name} = "data"')
+    assert getattr(load({"config": "etc/archiver.toml"}).settings, name) == "etc/data"

@@ -11,6 +11,7 @@ from tests.support.cli import run, run_json, wait_for
 from tests.support.crawls import QUICK, captures, seed_file, tree, tree_urls, urls
 from tests.support.ports import free_port
 from tests.support.scrapyd import scrapyd_node
+from tests.support.site import Reply
 
 
 @pytest.fixture(scope="module")
@@ -81,3 +82,11 @@ def test_a_node_renders_with_the_scripts_that_the_egg_carries(node, site):
     job["setting"] = f"ARCHIVER_ARCHIVE={Path('archive').absolute()}"
     node.wait_until_finished(node.call("schedule", **job)["jobid"])
     assert urls() == app_urls(site, 2)
+
+
+def test_the_job_on_one_node_is_printed_though_another_is_down(site, redis_server):
+    site.default = Reply('{"status": "ok", "jobid": "abc"}', mime="application/json")
+    nodes = ("--scrapyd", site.url(), "--scrapyd", f"http://127.0.0.1:{free_port()}")
+    nodes += ("--redis", redis_server.url)
+    done = run("crawl", site.url(), *nodes, code=1, env={"PYTHONUNBUFFERED": ""})
+    assert "is job abc" in done.stdout and "did not take the crawl" in done.stderr

@@ -10,6 +10,7 @@ import archiver
 from archiver.archive.core import Archive
 from archiver.archive.erasures import Erasure, list_erasures
 from archiver.config.settings import Settings
+from archiver.errors import BudgetError
 from archiver.transfer.merging import job
 from archiver.upkeep.erase.job import finish_erasures, order
 from tests.erasure import scene
@@ -154,3 +155,13 @@ def test_what_retention_took_comes_back_for_a_revisit_that_needs_it(archive):
     merge()
     reader = archiver.open_archive("backup")
     assert reader.read(reader.capture(OPEN, LATER)) == b"plain"
+
+
+def test_the_reason_why_an_erasure_waits_keeps_its_lines(archive, pages, monkeypatch):
+    def refuse(*_):
+        raise BudgetError("Over the budget:\n  too many objects")
+
+    order(Archive.open("backup", create=True), Erasure.new("a.test/private/"))
+    monkeypatch.setattr("archiver.upkeep.erase.job._Erase.run", refuse)
+    said = call("merge", "archive", "--archive", "backup", code=1).stdout
+    assert "Over the budget:\n  too many objects" in said
