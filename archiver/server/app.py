@@ -56,7 +56,7 @@ def _failed(request: Request, error: Exception) -> Response:
     status, heading = next(known, (500, "The archive could not be read"))
     text = sentence(error)
     if isinstance(error, HTTPException):
-        status, heading = error.status_code, error.detail
+        status, heading = error.status_code, error.detail.capitalize()
         text = "There is no such page." if status == 404 else "This server only reads."
         if status == 405 and request.app.state.admin:
             text = "This address cannot be opened in that way. Go back, and use the page's form."

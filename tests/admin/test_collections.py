@@ -214,12 +214,23 @@ def test_an_uploaded_workbook_gives_seeds_their_own_settings(librarian, site):
 
 def test_a_collection_from_the_command_line_is_set_up_and_removed(librarian, site):
     site["/"] = "home"
-    run("crawl", site.url(), "--delay", 0, "--scope", "host")
+    limits = ("--max-pages", 50, "--max-bytes", "2GB", "--max-time", "30d")
+    rules = ("--scope", "any", "--exclude", "/shop/", "--exclude", "=\\d+", "--no-offsite-embeds")
+    run("crawl", site.url(), "--delay", 0, *limits, *rules)
     librarian.open("/admin")
     librarian.press("default")
     librarian.press("Set it up here")
     librarian.press("Save the collection")
-    assert table("default") == {"title": "default", "scope": "host", "seeds": [site.url()]}
+    assert table("default")["seeds"] == [site.url()]
+    assert read_config(FILE).collections["default"].values == {
+        "delay": 0,
+        "max_pages": 50,
+        "max_bytes": 2e9,
+        "max_time": 30 * 86400,
+        "scope": "any",
+        "exclude": ("/shop/", "=\\d+"),
+        "offsite_embeds": False,
+    }
     librarian.unfold("Remove this collection")
     librarian.press("Remove its settings")
     assert read_config(FILE).collections == {} and len(captures()) == 2

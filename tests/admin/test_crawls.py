@@ -237,3 +237,11 @@ def test_a_crawl_is_started_on_scrapyd(tab, endless, redis_server, tmp_path_fact
         librarian.sees_phase("finished")
         node.wait_until_finished(job["id"])
     assert captures(url=endless.url("/about.html"))
+
+
+def test_a_crawl_under_way_is_listed_by_its_title_and_its_phase(client, endless):
+    configure(endless.url(), more='title = "The town"')
+    client.post("/admin/crawl/start", {"collection": "town"})
+    for path in ("/admin", "/admin/collection?name=town"):
+        wait_for(lambda path=path: "running" in words(client.get(path), "tbody"))
+        assert words(client.get(path), ".running h2") == "Crawl of The town"

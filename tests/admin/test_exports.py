@@ -80,6 +80,8 @@ def test_a_cold_site_is_priced_restored_and_exported_across_a_restart(tab, cold)
     with at_work(tab, *options, archive=cold.location) as librarian:
         librarian.open("/web/20260115120000ns_/https://port.example/")
         librarian.press("Restore and export it")
+        period = [tab.get_by_label(end, exact=True).input_value() for end in ("From", "To")]
+        assert period == [f"{call_json('ls', PAGES[2].url)['time'][:19]}Z"] * 2  # as was priced
         librarian.choose("WARC")
         librarian.press("Show the price")
         librarian.sees("1 file must first be restored")
@@ -131,3 +133,12 @@ def test_the_budget_holds_whatever_the_form_says(tab, cold):
         librarian.press(re.compile("Export for"))
         librarian.sees("2 objects are over the limit of 1", "#exports")
     assert cold.restores() == []
+
+
+def test_a_list_of_one_kind_offers_no_export_of_others(client):
+    def offered(**query):
+        return re.findall(r'href="/admin/exports\?([^"]*)"', client.get("/search", **query).text)
+
+    assert offered(kind="images") == ["type=image%2F%2A"]
+    assert offered(kind="documents") == []
+    assert offered(kind="documents", type="pdf") == ["type=application%2Fpdf"]

@@ -160,3 +160,9 @@ def test_every_site_can_be_browsed(archive, tab):
 def test_no_reason_sends_a_reader_to_an_option_or_a_command():
     sentences = [*map(explanation, Reason)]
     assert all(sentences) and not [s for s in sentences if "--" in s or "archiver " in s]
+
+
+def test_dates_that_are_refused_stay_in_the_form(town):
+    answer = town.server.get("/search", **{"q": "harbour", "from": "2027", "to": "2026-03"})
+    assert answer.status == 400
+    assert 'value="2027-01-01"' in answer.text and 'value="2026-03-31"' in answer.text

@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+from archiver.archive.setups import Setup
 from archiver.config.collection import Collection
 from archiver.config.editing import table_of, version_of
 from archiver.config.settings import DECLARED, Settings, parse_value
@@ -29,6 +30,7 @@ _NUMBERS = {
     "max_time": "a time with its unit, such as 30 minutes or 6 hours",
     "delay": "a number of seconds, such as 1 or 0.5",
 }
+_UNITS = {"max_bytes": " B", "max_time": " seconds"}
 _CHOICES = ("scope", "render", "offsite_embeds")
 KEYS = {
     *("title", "description", "seeds", "seeds_file", "private_seeds"),
@@ -42,7 +44,7 @@ def number_in(name: str, text: str) -> Any:
     """A limit or a delay as somebody typed it, parsed. Raises UsageError."""
     value = parse_cell(name, text)
     # A bare 5 would be bytes or seconds, which nobody means.
-    lacks_unit = name in ("max_bytes", "max_time") and not text[-1:].isalpha()
+    lacks_unit = name in _UNITS and not text[-1:].isalpha()
     if isinstance(value, ValueError) or lacks_unit:
         raise UsageError(f"“{text[:100]}” is not {_NUMBERS[name]}.")
     return value
@@ -81,14 +83,19 @@ class CollectionForm:
         """What the form shows at first."""
         settings = self.settings
         found = {key: str(self.table.get(key, "")) for key in (*_MOST_LETTERS, *_NUMBERS)}
-        found |= {"scope": settings.scope, "render": settings.render}
-        found["offsite_embeds"] = "yes" if settings.offsite_embeds else ""
         found["seeds"] = "\n".join(self.collection.seeds)
-        texts = {pattern: exclusions.text_in(pattern) for pattern in settings.exclude}
-        found["exclude"] = "\n".join(text for text in texts.values() if text)
-        found["exclude_patterns"] = "\n".join(p for p, text in texts.items() if not text)
         found["timezone"] = settings.timezone or ""
-        return found | schedule_form.fields_of(settings.schedule)
+        return found | _rules(settings) | schedule_form.fields_of(settings.schedule)
+
+    def fields_of_crawl(self, setup: Setup) -> dict[str, str]:
+        """The fields that would repeat a crawl, as far as the form has them."""
+        names = {*_NUMBERS, *_CHOICES, "exclude"} & setup.settings.keys()
+        settings = Settings(**{name: setup.settings[name] for name in names})
+        found = _rules(settings) | {"seeds": "\n".join(setup.seeds)}
+        for name in _NUMBERS:
+            if (value := getattr(settings, name)) not in (None, getattr(self.inherited, name)):
+                found[name] = f"{value:.15g}{_UNITS.get(name, '')}"
+        return found
 
     def read(self, sent: Mapping[str, str]) -> Edit:
         """`sent` has every field. It changes nothing."""
@@ -171,6 +178,18 @@ class CollectionForm:
         edit.changes |= admit_seeds(call, self.settings, [*typed, *listed], earlier)
 
 
+def _rules(settings: Settings) -> dict[str, str]:
+    """The fields that say what is captured."""
+    texts = {pattern: exclusions.text_in(pattern) for pattern in settings.exclude}
+    return {
+        "scope": settings.scope,
+        "render": settings.render,
+        "offsite_embeds": "yes" if settings.offsite_embeds else "",
+        "exclude": "\n".join(text for text in texts.values() if text),
+        "exclude_patterns": "\n".join(pattern for pattern, text in texts.items() if not text),
+    }
+
+
 def _lines(text: str) -> list[str]:
     return [line.strip() for line in text.split("\n") if line.strip()]
 
@@ -190,7 +209,7 @@ def _number(name: str, text: str) -> Any:
     if not text:
         return None
     value = number_in(name, text)
-    if name in ("max_bytes", "max_time"):
+    if name in _UNITS:
         with suppress(ValueError):
             DECLARED[name].parse(text)
             return text

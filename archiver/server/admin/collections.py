@@ -100,15 +100,14 @@ def _form_page(
 
 
 def edit(call: Call) -> Response:
-    """The form. For a collection that is only in the archive, it has the last crawl's seeds."""
+    """The form. For a collection that is only in the archive, it is as the last crawl was."""
     name = call.name("name") if call["name"] else None
     form, store = CollectionForm(call, name), call.archive.store
     fields = form.fields()
     last = read_crawl(store, name) if name and not form.version else None
     if last and (setup := read_setup(store, last.collection, last.id)):
         fields["title"] = read_about(store, last.collection).title or last.collection
-        fields["seeds"] = "\n".join(setup.seeds)
-        fields["scope"] = setup.settings.get("scope", "prefix")
+        fields |= form.fields_of_crawl(setup)
     return _form_page(call, form, fields, {})
 
 

@@ -119,7 +119,7 @@ class Call:
         """One of the controls' own pages, with the messages that wait for it."""
         messages: list[str] = []
         notes: list[str] = []
-        if self.request.headers.get("accept") != "text/html":  # as when live.js refreshes a page
+        if self.request.headers.get("accept") != "text/html":  # not a refresh by live.js
             messages, self.session.messages = self.session.messages, []
             notes, self.session.notes = self.session.notes, []
         own: dict[str, Any] = {"csrf": self.session.csrf, "messages": messages, "error": None}

@@ -49,6 +49,8 @@ def fields_for_search(query: Mapping[str, str]) -> dict[str, str]:
         fields["words"] = " ".join([words, *narrowed]).strip()
     elif kind := query.get("type"):  # the search index has only what has text
         fields["type"] = _MEDIA_TYPES.get(kind, kind)
+    elif query.get("kind") == "images":
+        fields["type"] = "image/*"
     return {name: value for name, value in fields.items() if value}
 
 

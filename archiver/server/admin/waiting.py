@@ -12,7 +12,7 @@ from starlette.responses import RedirectResponse, Response
 
 from archiver.errors import MissingError
 from archiver.server.admin.context import Call
-from archiver.server.context import link
+from archiver.server.context import link, page
 
 PATIENCE = 0.3
 _KEPT_SECONDS = 300  # an answer may list addresses that are erased next
@@ -41,7 +41,8 @@ def wait(call: Call) -> Response:
     """It leads on once the work is done."""
     if _answer(call).done():
         return RedirectResponse(link("/admin/answer", id=call["id"]), 303)
-    return call.page("waiting.html", id=call["id"])
+    # Not `call.page`, which would use up the message that the work leaves for the page after this.
+    return page(call.request, "admin/waiting.html", id=call["id"], csrf=call.session.csrf)
 
 
 def answer(call: Call) -> Response:

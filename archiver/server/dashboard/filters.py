@@ -9,7 +9,7 @@ from archiver.catalog.captures import Query
 from archiver.errors import UsageError
 from archiver.search.fulltext.query import Search, parse_search
 from archiver.search.media_types import PDF
-from archiver.times import iso, parse_time
+from archiver.times import from_iso, iso, parse_time
 from archiver.web.urls import domain_of_host
 
 _FIELDS = ("site", "collection", "crawl", "language", "type")
@@ -33,21 +33,25 @@ class Filters:
         domain = self.given.get("domain")
         return self.given.get("site") or (f"[{domain}]" if domain and ":" in domain else domain)
 
+    def _end_of_period(self, name: str) -> str | None:
+        """The instant that `from` or `to` means, kept within `year`. Raises UsageError."""
+        given, is_last = self.given, name == "to"
+        times = [parse_time(given[key], end=is_last) for key in (name, "year") if key in given]
+        return iso(min(times) if is_last else max(times)) if times else None
+
     def period(self) -> tuple[str | None, str | None]:
         """Its first and its last instant. Raises UsageError."""
-        given = self.given
-        starts = [parse_time(given[name]) for name in ("from", "year") if name in given]
-        ends = [parse_time(given[name], end=True) for name in ("to", "year") if name in given]
-        if starts and ends and max(starts) > min(ends):
+        start, end = self._end_of_period("from"), self._end_of_period("to")
+        if start and end and from_iso(start) > from_iso(end):
             raise UsageError("The first date is later than the last.")
-        return iso(max(starts)) if starts else None, iso(min(ends)) if ends else None
+        return start, end
 
     def form(self) -> dict[str, str]:
         """What the form's fields show. They take only whole days."""
         shown = self.given | {"site": self.site or ""}
-        with suppress(UsageError):
-            start, end = self.period()
-            shown |= {"from": (start or "")[:10], "to": (end or "")[:10]}
+        for name in ("from", "to"):
+            with suppress(UsageError):  # each alone, so that a wrong order can be mended
+                shown[name] = (self._end_of_period(name) or "")[:10]
         return shown
 
     def for_text(self, text: str) -> Search:

@@ -40,15 +40,21 @@ function update(old, fresh) {
   }
 }
 
+// Another turn would cut off a page that is slow to come, and lose the message on it.
+function leave() {
+  main.removeAttribute("data-live");
+  location.reload();
+}
+
 async function refresh() {
   // The server may be restarting, so a failure only waits for the next turn.
   const asking = { headers: { Accept: "text/html" } };
   const response = document.hidden ? null : await fetch(location.href, asking).catch(() => null);
-  if (response?.redirected) return location.reload();
+  if (response?.redirected) return leave();
   if (response && response.status < 500) {
     const page = new DOMParser().parseFromString(await response.text(), "text/html");
     const fresh = page.querySelector("main#main");
-    if (!fresh) return location.reload(); // a missing page has been captured, and is replayed
+    if (!fresh) return leave(); // a missing page has been captured, and is replayed
     const focused = document.activeElement;
     update(main, fresh);
     document.title = page.title;
