@@ -15,7 +15,7 @@ from archiver.errors import ColdError, NoArchiveError
 from archiver.store.prices import dollars
 from archiver.transfer.export import guard
 from archiver.transfer.importing.history import names_own_state
-from archiver.transfer.merging.job import Merged, merge, plan_merge
+from archiver.transfer.merging.job import Merged, check_target, merge, plan_merge
 from archiver.upkeep.erase.job import Outcome, finish_erasures
 
 Text = str | None
@@ -109,6 +109,7 @@ def command(
     if dry_run:
         _plan(context, other, full)
         return 0
+    check_target(other, context.settings.archive)  # before an archive is made there
     target = context.archive(create=True)
     options = {"full": full, "partial": partial, "wait": wait}
     result = merge(

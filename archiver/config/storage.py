@@ -60,9 +60,9 @@ class StorageSettings:
     restore_poll: float = setting(
         "15m", v.positive(v.duration), "How often `export --wait` looks at its restores."
     )
-    max_cost: float = setting(5, _dollars, "The most dollars that one export may cost.")
-    max_objects: int = setting(1000, _count, "The most objects that one export may restore.")
-    max_restore: int = setting("500GB", _size, "The most bytes that one export may restore.")
+    max_cost: float = setting(5, _dollars, "The most dollars that an export or other job may cost.")
+    max_objects: int = setting(1000, _count, "The most objects that one such job may restore.")
+    max_restore: int = setting("500GB", _size, "The most bytes that one such job may restore.")
     max_monthly_cost: float = setting(
         100, _dollars, "The most dollars for all exports in a calendar month."
     )

@@ -258,7 +258,7 @@ def test_a_backup_cannot_lie_inside_its_source(source, more):
     Path("link").symlink_to("archive")
     for name in ("archive/backup", "link/raw/backup"):
         refused = call("merge", "archive", "--archive", name, *more, code=2)
-        assert "lies inside archive" in refused.stderr and not Path(name, "raw").exists()
+        assert "lies inside archive" in refused.stderr and not Path(name).exists()
     call("merge", "archive", "--archive", "archive-backup", *more)
 
 
