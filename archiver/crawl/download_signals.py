@@ -19,15 +19,16 @@ def declared_length(head: Head) -> int | None:
 class DownloadSignals:
     """Its methods are hooks for a `Fetch`: they give False once a handler has asked for a stop."""
 
-    def __init__(self, crawler: Crawler, request: Request) -> None:
-        self._crawler, self._request = crawler, request
+    def __init__(self, crawler: Crawler, request: Request, *, may_stop: bool = True) -> None:
+        self._crawler, self._request, self._may_stop = crawler, request, may_stop
         self.stop: StopDownload | None = None
 
     def _send(self, signal: object, **facts: Any) -> bool:
         send = self._crawler.signals.send_catch_log
         for _, result in send(signal, request=self._request, spider=self._crawler.spider, **facts):
-            if isinstance(result, Failure) and isinstance(result.value, StopDownload):
-                self.stop = result.value
+            error = result.value if isinstance(result, Failure) else None
+            if self._may_stop and isinstance(error, StopDownload):
+                self.stop = error
         return self.stop is None
 
     def on_head(self, head: Head) -> bool:

@@ -16,6 +16,7 @@ from archiver.crawl.messages import fields_of, response_of
 from archiver.crawl.orders import given_number
 from archiver.crawl.pacer import Pacer
 from archiver.crawl.worker import worker_of
+from archiver.web.links import Kind
 
 logger = logging.getLogger(__name__)
 
@@ -55,7 +56,8 @@ class ArchiveHandler:
         crawler, fetch = self._crawler, download.fetch
         if heard_signals(crawler).isdisjoint((signals.headers_received, signals.bytes_received)):
             return None
-        watcher, is_wanted = DownloadSignals(crawler, request), fetch.on_head
+        may_stop = download.target.kind is not Kind.ROBOTS  # cut short, it would allow everything
+        watcher, is_wanted = DownloadSignals(crawler, request, may_stop=may_stop), fetch.on_head
         fetch.on_head = lambda head: watcher.on_head(head) and (not is_wanted or is_wanted(head))
         fetch.on_data = watcher.on_data
         return watcher

@@ -181,7 +181,9 @@ class Visitor:
     async def _download_aside(self, visit: Visit, target: Target, max_size: int) -> Download:
         """Another URL that the visit needs. It takes its turn in the visit's lane."""
         settings = self._frontier.rules.settings
-        fetch = Fetch(target.url, max_size=min(settings.max_size, max_size))
+        if target.kind is not Kind.ROBOTS:  # a cut robots.txt would lose rules
+            max_size = min(settings.max_size, max_size)
+        fetch = Fetch(target.url, max_size=max_size)
         fetch.total_timeout = min(settings.total_timeout, 2 * settings.idle_timeout)
         download = Download(self, visit, target, fetch)
         request_for(download)

@@ -66,6 +66,13 @@ def test_robots_txt_in_its_many_forms(site):
     assert reasons()[site.url("/no", "bom.test")] == "robots"
 
 
+def test_max_size_does_not_cut_the_rules_of_robots_txt(site):
+    site["/"], site["/robots.txt"] = links("/no", "/yes"), text("# Welcome.\n" * 200 + RULES)
+    crawl(site.url(), *setting(max_size=1000))
+    assert reasons() == {site.url("/no"): "robots"}
+    assert "/no" not in site.targets()
+
+
 def test_nothing_is_fetched_until_robots_txt_answers(site):
     site["/"] = "home"
     site["late.test", "/robots.txt"] = [text("", 503), text("", 503), text(RULES)]

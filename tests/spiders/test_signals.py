@@ -8,7 +8,7 @@ import pytest
 from scrapy import signals
 
 from tests.support.cli import finish, start
-from tests.support.crawls import captures, links, pages_hit, reasons
+from tests.support.crawls import captures, links, pages_hit, reasons, text
 from tests.support.site import Raw
 from tests.support.spiders import HEAD, QUICK, manual_table, quoted, run_spider, seed, start_spider
 
@@ -132,6 +132,25 @@ def test_handlers_can_refuse_a_link_stop_a_download_and_pause_the_engine(site):
     stopped = {site.url(path): "download-stopped" for path in ("/head", "/body")}
     assert reasons() == stopped | {site.url("/refused"): "dropped"}
     assert len(captures()) == 5
+
+
+def test_a_handler_that_stops_all_but_pages_does_not_lift_robots_txt(site):
+    site["/"], site["/robots.txt"] = links("/no"), text("User-agent: *\nDisallow: /no\n")
+    source = """
+        class Mine(ArchiveSpider):
+            name = "mine"
+
+            async def start(self):
+                self.crawler.signals.connect(self.only_pages, signals.headers_received)
+                yield Request(self.home)
+
+            def only_pages(self, headers):
+                if b"html" not in headers["Content-Type"]:
+                    raise StopDownload(fail=False)
+    """
+    run_spider(source, "-a", f"home={site.url()}")
+    assert site.targets() == ["/robots.txt", "/"]
+    assert reasons() == {site.url("/no"): "robots"}
 
 
 @pytest.mark.parametrize("connect", ["self.crawler.signals.connect", "dispatcher.connect"])
