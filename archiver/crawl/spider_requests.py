@@ -116,11 +116,10 @@ class SpiderRequests:
     def _parts(self, request: Request, source: Download | None) -> dict[str, Any]:
         """The arguments of `Request` that differ from those of a plain link."""
         headers = {name: values for name, values in request.headers.items() if values}
-        if source is not None:  # a copy of a request must not take our credentials elsewhere
-            sent = source.request.headers
-            for name in sent.keys() - source.given_headers:
-                if headers.get(name) == sent.getlist(name):
-                    del headers[name]
+        # A middleware may copy the request for a robots.txt, which is not the visit's own.
+        for copied in (request.meta.get(META_KEY), source):
+            if isinstance(copied, Download):
+                _remove_added_headers(headers, copied)
         parts = {
             "callback": self._callback_of(request),
             "errback": None if request.errback == self._spider.failed else request.errback,  # type: ignore[attr-defined]
@@ -241,6 +240,16 @@ class SpiderRequests:
     def forget(self, target: Target) -> None:
         """Frees the memory of a request that has had its outcome."""
         self._kept.pop(target.request.partition(" ")[2], None)
+
+
+def _remove_added_headers(headers: dict[bytes, list[bytes]], copied: Download) -> None:
+    """A copy of a request must not take our credentials elsewhere."""
+    sent = copied.request.headers
+    for name in sent.keys() - copied.given_headers:
+        if headers.get(name) == sent.getlist(name):
+            del headers[name]
+    if copied.given_cookie and headers.get(b"Cookie") == sent.getlist(b"Cookie"):
+        headers[b"Cookie"] = [copied.given_cookie]
 
 
 def _is_json(value: Any) -> bool:

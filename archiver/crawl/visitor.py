@@ -50,7 +50,7 @@ from archiver.state.base import SessionLostError, StateError, UnreachableError
 from archiver.web.coding import decode
 from archiver.web.limits import MAX_ROBOTS_SIZE
 from archiver.web.links import Kind
-from archiver.web.urls import domain_of
+from archiver.web.urls import domain_of, redact
 
 if TYPE_CHECKING:
     from archiver.crawl.rendering.pages import Page, Pages
@@ -173,7 +173,7 @@ class Visitor:
                 download.visit.reached = True
                 if was_answered and download.is_main:
                     raise EndVisit(CAPTURED)
-                raise skip(Reason.REPLACED, f"It was replaced by {result.url[:500]}")
+                raise skip(Reason.REPLACED, f"It was replaced by {redact(result.url)[:500]}")
             result.meta[META_KEY] = download
             download.request, download.exchange, download.failure = result, None, None
         raise skip(Reason.DROPPED, f"A middleware asked for it {_MOST_REPEATS} times.")
