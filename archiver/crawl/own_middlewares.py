@@ -10,10 +10,19 @@ from typing import Any
 from scrapy import Request
 from scrapy.http import Response
 
+# Named one by one, since a file that somebody adds to our Scrapy folders is in `archiver` too.
+_OUR_MODULES = {
+    *("archiver.crawl.items", "archiver.crawl.logs"),
+    *(f"archiver.pipelines.{name}" for name in ("hashing", "dedup", "warc", "commit")),
+    *(f"archiver.middlewares.{name}" for name in ("robots", "tdmrep", "headers", "conditional")),
+    *(f"archiver.middlewares.{name}" for name in ("media_types", "retry", "cookies", "route")),
+    *(f"archiver.middlewares.{name}" for name in ("throttle", "budget")),
+}
+
 
 def is_ours(component: object) -> bool:
     """False of a project's subclass too."""
-    return type(component).__module__.startswith("archiver.")
+    return type(component).__module__ in _OUR_MODULES
 
 
 def methods_of(components: Sequence[object], name: str) -> list[Callable[..., Any]]:

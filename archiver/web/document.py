@@ -99,7 +99,9 @@ def parse(
         if on_use and found is Format.JSON:
             _add_on_use(named_by_description(text), on_use, document)
     elif found is not None:
-        texts = _texts(pieces, html_encoding(content_type, start, url=url), document)
+        encoding = html_encoding(content_type, start, url=url)
+        # Browsers refuse a few old encodings, but the links in them are ASCII.
+        texts = _texts(pieces, "utf-8" if encoding == "replacement" else encoding, document)
         if found is Format.XML:
             read_xml(texts, document, root)
         else:

@@ -104,7 +104,8 @@ def sniff(
         return expected, ""
     if expected is Format.HTML and _OPENS_AS_HTML.match(start):  # which spares decoding it
         return expected, "html"
-    text = html_to_unicode(content_type, start)[1].lstrip()
+    encoding, text = html_to_unicode(content_type, start)
+    text = (start.decode("latin-1") if encoding == "replacement" else text).lstrip()
     match = _ROOT.match(text)
     root = match[1].lower() if match else ""
     is_markup = text.startswith("<")

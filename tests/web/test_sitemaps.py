@@ -176,3 +176,9 @@ def test_each_item_gives_its_address_wherever_the_stream_is_cut(items, size):
     document = read()
     read_xml([text[i : i + size] for i in range(0, len(text), size)], document, "rss")
     assert document.links == urls
+
+
+def test_a_sitemap_in_an_encoding_that_browsers_refuse():
+    start = b'<?xml version="1.0" encoding="iso-2022-kr"?>'
+    body = start + b"<urlset><url><loc>http://a.test/1</loc></url></urlset>"
+    assert read(body).links == ["http://a.test/1"]
