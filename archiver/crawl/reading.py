@@ -7,7 +7,7 @@ from archiver.crawl.download import Download
 from archiver.policy.rules import load_plugin
 from archiver.web.document import Document, parse
 
-_PARSED_IN_PLACE = 256 << 10  # a larger body would hold up the event loop
+_PARSED_IN_PLACE = 1 << 20  # a larger body would hold up the event loop
 _USUAL_RATIO = 5  # of a page's size to its compressed size
 
 

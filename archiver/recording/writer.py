@@ -18,12 +18,13 @@ from archiver.state.history import can_be_original
 from archiver.warc.compose import Original
 from archiver.warc.ids import new_object_id
 from archiver.warc.rendering import CAUSED_BY, encode
-from archiver.warc.segment import Segment
+from archiver.warc.segment import Packed, Segment, pack
 
 _MOST_ROWS = 20_000  # a segment's rows wait in memory until its commit
 _MOST_SKIPS = 50_000
 _MOST_WAITING = 12 << 20
 _ITEM_COST = 4096
+_GATHER = 0.02  # seconds; waking for each item would interrupt the event loop each time
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class Sealed:
 
 
 class SegmentWriter:
-    """Its methods return at once. The work is done in order on one thread.
+    """Its methods never wait for the disk. That work is done in order on one thread.
 
     After a failure nothing more is written, so the journal never runs ahead of the segment.
     """
@@ -83,10 +84,14 @@ class SegmentWriter:
             time.sleep(0.01)
 
     def write(self, item: Fetched) -> None:
-        """Appends the item to the open segment, as a revisit if it can be one."""
+        """Appends the item to the open segment, as a revisit if it can be one.
+
+        Small records are compressed here, in the caller's thread.
+        """
+        packed = self._pack(item, item.original)
         with self._giving:
             self._given += _weight(item)
-        self._tasks.put(partial(self._write, item))
+        self._tasks.put(partial(self._write, item, packed))
 
     def settle(self, settled: journal.Settlement | None, skips: list[journal.Skip]) -> None:
         """Notes in the journal what holds once all that was written so far is committed."""
@@ -115,6 +120,8 @@ class SegmentWriter:
                 return
             if not self._failed:
                 self._do(task)
+            if self._open and self._tasks.empty():
+                time.sleep(_GATHER)
 
     def _do(self, task: Callable[[], None]) -> None:
         try:
@@ -145,13 +152,7 @@ class SegmentWriter:
             self._deadline = self._clock() + self._settings.segment_age
         return self._open
 
-    def _write(self, item: Fetched) -> None:
-        segment = self._current()[0]
-        exchange, original = item.exchange, item.original
-        key = ("" if self._dedup.wide else item.domain, item.digest)
-        if original is None and item.may_repeat and (first := self._originals.get(key)):
-            earlier = Original(first.record_id, first.url, first.time, item.digest)
-            original = earlier if self._dedup.accepts(earlier, exchange.body.size) else None
+    def _pack(self, item: Fetched, original: Original | None) -> Packed:
         extra = {
             "Archiver-Collection": self._settings.collection,
             "Archiver-Crawl": self._crawl,
@@ -166,7 +167,18 @@ class SegmentWriter:
         rendering = encode(item.rendering) if item.rendering else None
         if rendering and item.rendering_holder:
             rendering = rendering.as_reference(item.rendering_holder)
-        row = segment.write(exchange, item.digest, extra, original, item.domain, rendering)
+        level = self._settings.compression
+        return pack(item.exchange, item.digest, extra, original, level, item.domain, rendering)
+
+    def _write(self, item: Fetched, packed: Packed) -> None:
+        segment = self._current()[0]
+        exchange, original = item.exchange, item.original
+        key = ("" if self._dedup.wide else item.domain, item.digest)
+        if original is None and item.may_repeat and (first := self._originals.get(key)):
+            earlier = Original(first.record_id, first.url, first.time, item.digest)
+            if self._dedup.accepts(earlier, exchange.body.size):
+                original, packed = earlier, self._pack(item, earlier)
+        row = segment.add(packed)
         exchange.body.close()
         if item.title or item.description:
             # A rendered page has the title that its scripts gave it.

@@ -36,13 +36,18 @@ class Original:
     digest: str
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Draft:
     """A record that is not yet compressed. Its block is `start` and then `body`."""
 
     fields: dict[str, str]
     start: bytes = b""
     body: Body | None = None
+
+    @property
+    def size(self) -> int:
+        """Of its block."""
+        return len(self.start) + (self.body.size if self.body else 0)
 
     def members(self, level: int) -> Iterator[bytes]:
         """The pieces of this record's gzip member."""

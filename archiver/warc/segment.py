@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from archiver.capture import Capture
 from archiver.errors import DamageError
@@ -25,6 +26,7 @@ from archiver.warc.rendering import RENDERED, RenderingBlock, rendering_among
 SUFFIX = ".warc.gz"
 PIECE = 1 << 18  # written at a time; it stays in the processor's cache for the checksum
 _SYNCED_EACH = 8 << 20
+_SMALL = 64 << 10  # up to here, compressing costs less than handing the GIL to another thread
 _COMPRESSED = (
     *("image/png", "image/jpeg", "image/gif", "image/webp", "image/avif", "video/", "font/woff"),
     *("audio/mp", "audio/ogg", "application/zip", "application/gzip", "application/x-gzip"),
@@ -79,6 +81,39 @@ class WarcFile:
             self._file.close()
 
 
+class Packed(NamedTuple):
+    """An exchange that is ready to be added to a segment."""
+
+    row: Capture  # with no place yet
+    members: list[Iterable[bytes]]  # a large record is compressed only as it is read
+    main: int  # which of them is the capture
+
+
+def pack(
+    exchange: Exchange,
+    digest: str,
+    extra: dict[str, str],
+    original: Original | None,
+    level: int,
+    domain: str = "",
+    rendering: RenderingBlock | None = None,
+) -> Packed:
+    """As a revisit of `original` if there is one. `extra` holds more WARC fields."""
+    block = rendering.data if rendering else None
+    drafts, main = compose(exchange, digest, extra, original, block)
+    fields = {name.lower(): value for name, value in main.fields.items()}
+    row = describe(fields, exchange.head, exchange.body.size, domain)
+    describe_request(row, exchange.request)
+    if rendering:
+        rendering.describe(row)
+    usual = 0 if _compressed_already(exchange) else level
+    members: list[Iterable[bytes]] = []
+    for draft in drafts:
+        pieces = draft.members(level if draft.start is block else usual)
+        members.append([*pieces] if draft.size <= _SMALL else pieces)
+    return Packed(row, members, drafts.index(main))
+
+
 class Segment(WarcFile):
     """A crawl's WARC file, with the catalog row of each exchange in it."""
 
@@ -100,20 +135,14 @@ class Segment(WarcFile):
         domain: str = "",
         rendering: RenderingBlock | None = None,
     ) -> Capture:
-        """Writes a revisit of `original` if there is one. `extra` holds more WARC fields."""
-        block = rendering.data if rendering else None
-        drafts, main = compose(exchange, digest, extra, original, block)
-        fields = {name.lower(): value for name, value in main.fields.items()}
-        row = describe(fields, exchange.head, exchange.body.size, domain)
+        """`pack` and `add` in one step."""
+        return self.add(pack(exchange, digest, extra, original, self._level, domain, rendering))
+
+    def add(self, packed: Packed) -> Capture:
+        """Gives the exchange's row."""
+        row = packed.row
         row.object, row.span_offset = self.key, self.size
-        describe_request(row, exchange.request)
-        if rendering:
-            rendering.describe(row)
-        level = 0 if _compressed_already(exchange) else self._level
-        for draft in drafts:
-            place = self.append(draft.members(self._level if draft.start is block else level))
-            if draft is main:
-                row.offset, row.length = place
+        row.offset, row.length = [*map(self.append, packed.members)][packed.main]
         row.span_length = self.size - row.span_offset
         self.rows.append(row)
         if self.size - self._synced >= _SYNCED_EACH:

@@ -56,6 +56,10 @@ class WatchedBody(Body):
 class FatalBody(Body):
     """Stops the writer in the middle of an exchange, and leaves its segment open."""
 
+    def __init__(self):
+        super().__init__()
+        self.size = 1 << 20  # a small body is read before the writer's thread gets it
+
     def chunks(self):
         raise KilledError
 
