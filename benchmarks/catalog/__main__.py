@@ -10,6 +10,7 @@ cluster  `rearrange` on Dask against S3, and `verify` after it
 
 import argparse
 
+from archiver.config.settings import Settings
 from benchmarks.catalog import commits, lookup, on_s3, swap
 
 
@@ -20,7 +21,7 @@ def main() -> None:
     parts = {
         "commits": lambda: commits.growth(options.commits),
         "writers": lambda: commits.contention(options.writers),
-        "swap": lambda: swap.run(options.day_rows),
+        "swap": lambda: swap.run(options.day_rows, int(options.batch)),
         "lookup": lambda: lookup.run(options.captures, options.days),
         "recrawl": on_s3.recrawl,
         "cluster": on_s3.cluster,
@@ -29,6 +30,7 @@ def main() -> None:
     add("--commits", type=int, default=5000)
     add("--writers", type=int, nargs="+", default=[8, 32])
     add("--day-rows", type=int, nargs="+", default=[2_000_000, 20_000_000], help="for swap")
+    add("--batch", type=float, default=Settings().rearrange_batch, help="for swap, in bytes")
     add("--captures", type=int, default=10_000_000, help="for lookup")
     add("--days", type=int, default=100, help="for lookup")
     options = parser.parse_args()

@@ -38,12 +38,13 @@ def _build(location: str, rows: int) -> None:
 
 def _only_move_rows(plan: Round, space: Scratch) -> None:
     """Like the shuffle, it hands the rows on in the order of their objects."""
-    keys, parts = pa.array(plan.keys), []
+    keys, parts, stored = pa.array(plan.keys), [], set()
     moving = regrouping.arrow_batches(space.archive.catalog, plan._moving_from(plan.sources))
     with space.create() as (name, file):
         for batch in _joined(moving):
             domains = pc.dictionary_encode(batch["domain"].combine_chunks())
             routes = [plan.layout.route(domain, "", 0) for domain in domains.dictionary.to_pylist()]
+            stored.update(plan.keys[route] for route in routes)
             outputs = pa.array(routes).take(domains.indices)
             rows = batch.set_column(
                 batch.column_names.index("object"), "object", keys.take(outputs)
@@ -54,7 +55,7 @@ def _only_move_rows(plan: Round, space: Scratch) -> None:
                     part = some.slice(at, RUN_ROWS // 10)
                     block = append_rows(name, file, iter([part]))
                     parts.append(NewRows(part["day"][0].as_py(), len(part), kind, block))
-    plan.packed = [Packed(rows=parts)]
+    plan.packed = [Packed(dict.fromkeys(stored, 0), parts)]
 
 
 def _joined(batches):
@@ -68,7 +69,7 @@ def _joined(batches):
         yield pa.Table.from_batches(held)
 
 
-def _measure(location: str) -> tuple[int, float, int]:
+def _measure(location: str, batch: int) -> tuple[int, float, int]:
     """The rows that moved, the CPU seconds, and the peak memory."""
     untimed = 0.0
 
@@ -85,19 +86,20 @@ def _measure(location: str) -> tuple[int, float, int]:
         stack.enter_context(patch.object(Round, "shuffle", shuffle))
         stack.enter_context(patch.object(job, "states", all_there))
         started = time.process_time()
-        done = job.rearrange(Archive.open(location), Settings(archive=location, processes=1))
+        settings = Settings(archive=location, processes=1, rearrange_batch=batch)
+        done = job.rearrange(Archive.open(location), settings)
     seconds = time.process_time() - started - untimed
     return done.records, seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
 
 
-def run(sizes: list[int]) -> None:
+def run(sizes: list[int], batch: int) -> None:
     print("| Rows in the day | Rows moved | CPU (s) | For a row of the day (µs) | Memory (MB) |")
     for rows in sizes:
         with scratch() as folder:
             location = str(folder / "archive")
             with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
                 pool.submit(_build, location, rows).result()
-                moved, seconds, peak = pool.submit(_measure, location).result()
+                moved, seconds, peak = pool.submit(_measure, location, batch).result()
             ((left,),) = Archive.open(location).catalog.select("count(*)", "true")
             if left != rows:
                 raise SystemExit(f"{rows:,} rows became {left:,}")

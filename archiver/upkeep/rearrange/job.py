@@ -148,7 +148,7 @@ class _Rearrange:
             plan.shuffle(pool, space)
             plan.swap(pool, space, self._confirm)
         self._confirm()
-        settle(self._archive, self._journal)
+        settle(self._archive, self._journal, plan.sizes)
         self._count(plan)
         return plan.layout.unfinished
 
@@ -156,7 +156,7 @@ class _Rearrange:
         for key, why in plan.failed.items():
             self._skip(key, why)
         moved = [source for source in plan.sources if source.key not in plan.failed]
-        sizes = {key: size for packed in plan.packed for key, size in packed.sizes.items()}
+        sizes = plan.sizes
         staged = sum(key.startswith(STAGING) for key in sizes)
         self.outcome.sources += len(moved)
         self.outcome.records += plan.records

@@ -5,7 +5,7 @@ catalogued in an object that is whole. Its sidecar goes first: `reindex` believe
 never find the sidecar of a pack that is gone.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
@@ -30,10 +30,14 @@ _STRAYS_WATCHED = timedelta(days=1)  # a cluster's task can outlive its job, and
 _MOST_IDS = 100_000
 
 
-def settle(archive: Archive, journal: RearrangeJournal) -> None:
-    """Ends the journal's round. The catalog tells how far it came, also after a `reindex`."""
+def settle(archive: Archive, journal: RearrangeJournal, swapped_in: Collection[str] = ()) -> None:
+    """Ends the journal's round. The catalog tells how far it came, also after a `reindex`.
+
+    It is not asked about `swapped_in`, since a search for those would read all of the day's packs.
+    """
     if journal.outputs:
-        used, time = objects_in_use(archive.catalog, journal.sources + journal.outputs), iso(now())
+        unknown = {*journal.sources, *journal.outputs}.difference(swapped_in)
+        used, time = objects_in_use(archive.catalog, unknown).union(swapped_in), iso(now())
         journal.retired |= {key: time for key in journal.sources if key not in used}
         journal.strays |= {key: time for key in journal.outputs if key not in used}
         journal.sources, journal.outputs = [], []

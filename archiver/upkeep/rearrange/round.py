@@ -113,6 +113,11 @@ class Round:
         """How many rows moved."""
         return sum(part.rows for packed in self.packed for part in packed.rows)
 
+    @property
+    def sizes(self) -> dict[str, int]:
+        """Those of the objects that were stored."""
+        return {key: size for packed in self.packed for key, size in packed.sizes.items()}
+
     def swap(self, pool: Executor, scratch: Scratch, confirm: Callable[[], None]) -> None:
         """Points the catalog at the new objects, in one commit."""
         read = [source for source in self.sources if source.key not in self.failed]
