@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.cli import wait_for
 from tests.support.framed import STAMP, file, publish
 from tests.support.librarian import at_work
 
@@ -141,7 +142,7 @@ def test_it_can_neither_read_nor_use_the_controls(tab, archive, host, mode):
         librarian.open("/admin")
         sent = "fetch('/admin/removal/hide', {method: 'POST', body: new URLSearchParams(fields)})"
         tab.evaluate(f"fields => {sent}", {"csrf": csrf, "address": "town.example"})
-        assert Path("archive/blocks.json").exists()
+        wait_for(Path("archive/blocks.json").exists)
 
 
 @pytest.mark.parametrize("host", ["127.0.0.1", "other.test"])

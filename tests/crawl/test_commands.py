@@ -1,6 +1,7 @@
 """Bad input, resuming, and the other ways to start a crawl."""
 
 import json
+import math
 import os
 import pty
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from archiver.config.load import load
+from archiver.recording.journal import read_journal
 from tests.support.cli import ROOT, finish, run, run_json, wait_for
 from tests.support.crawls import crawl, links, setting, start_crawl, text, tree, urls
 from tests.support.ports import free_port
@@ -73,10 +75,15 @@ def test_a_crawl_whose_seeds_all_failed_says_why(site):
     crawl(*seeds, site.url("/fine"))
 
 
+def has_a_page_on_disk():
+    journals = (read_journal(path, math.inf) for path in Path("archive").rglob("*.journal"))
+    return any(each.tickets for journal in journals for each in journal.settled)
+
+
 def interrupted(site, *arguments):
     site["/"], site["/stuck"] = links("/stuck"), [Raw(600.0), "free"]
     process = start_crawl(site.url(), *arguments)
-    wait_for(lambda: "/stuck" in site.targets())
+    wait_for(lambda: "/stuck" in site.targets() and has_a_page_on_disk())
     process.kill()
     process.communicate()
 
