@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-# From docs/performance.md, which says how each was measured.
+# Rounded from docs/performance.md. The speeds are those of a worker on one core.
 RESPONSES_A_SECOND = 840
 BYTES_A_SECOND = 24e6
 SEEN_BYTES = 10
