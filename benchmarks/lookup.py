@@ -68,7 +68,7 @@ class Client:
     def report(self, name: str, paths: Iterable[str], has: str = "", status: int = 200) -> float:
         """Gives the 95th percentile. `has` is in each answer, or else nothing was shown.
 
-        A page that says it is still at work counts with its first answer, and is then waited for.
+        A page that says it is still at work is timed until it has filled itself in.
         """
         self._connection.close()  # the server closes one that has been idle
         times, wholes, before = [], [], sum(self._server.cpu_times()[:2])
@@ -93,7 +93,7 @@ class Client:
             f"95th percentile {p95 * 1000:.1f} ms, mean CPU {cpu * 1000:.0f} ms"
             + (f", filled in after {whole:.1f} s" if whole > p95 + 0.04 else "")
         )
-        return p95
+        return whole
 
 
 def settled(page: bytes) -> bool:
