@@ -26,7 +26,7 @@ def test_two_crawls(site):
     site["/error"], site["/app"] = Reply(status=500), shell("fetch('/da' + 'ta.json')")
     site["b.test", "/"] = links(*(f"/day?n={n}" for n in range(300)))
     site["/day?n=0"] = "a day"
-    site["moved.test", "/"] = redirect(at("/same", "new"))
+    site["moved.test", "/"], site["/landing"] = redirect(at("/landing", "new")), "landed"
     Path("seeds.csv").write_text(
         f"url,max pages,=Title\n{at('/')},,a;=1+1\n{at('/', 'b')},2,\n{at('/lost', 'c')},,\n"
         f"{at('/', 'moved')},,"
@@ -42,7 +42,7 @@ def test_two_crawls(site):
     assert (lost["reached"], lost["problem"]) == (False, "http-404")
     assert (home["redirected_to"], home["pages"], home["pages_before"]) == (at("/home"), 5, 5)
     assert (limited["pages"], limited["limit"], home["limit"]) == (2, "seed-max-pages", None)
-    assert (moved["reached"], moved["redirected_to"]) == (True, at("/same", "new"))
+    assert (moved["reached"], moved["redirected_to"]) == (True, at("/landing", "new"))
     both = [at("/home"), at("/same")]
     missing = found(report, "missing_embeds")
     assert missing[at("/gone.png")] == ("http-404", both)

@@ -1,11 +1,13 @@
 """`archiver open`, with a Chromium that has no window and that the test can steer."""
 
 import gzip
+import json
 import shutil
 import signal
 import socket
 from contextlib import contextmanager
 from pathlib import Path
+from urllib.request import urlopen
 
 import pytest
 from playwright.sync_api import sync_playwright
@@ -22,6 +24,8 @@ SCRIPT = """<p></p><img src="//cdn.example.net/i.svg"><a href="/story">story</a>
     const sent = { method: "POST", body: '{"q": 1}', headers };
     const answer = await (await fetch(`https://api.example.net/find?_=${Date.now()}`, sent)).text();
     document.querySelector("p").innerText = `${origin} ${word} ${answer} ${document.cookie}`;
+    await document.images[0].decode();
+    document.title = "Loaded";
 </script>"""
 
 
@@ -33,9 +37,18 @@ def program(text):
     return "-s", f"browser={path}", "-s", "render_sandbox=false"
 
 
+def titles(address):
+    with urlopen(f"{address}/json/list") as answer:
+        return [target["title"] for target in json.load(answer)]
+
+
 @contextmanager
 def opened(*arguments):
-    """The command's process, its browser's first tab, and the profile's folder."""
+    """The command's process, its browser's first tab, and the profile's folder.
+
+    The page must take the title "Loaded" once it and its frames have all they need. Playwright can
+    wait for ever on a navigation that was under way when it connected.
+    """
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")
     noted = Path("profile").absolute()
     options = program(
@@ -47,12 +60,12 @@ def opened(*arguments):
         profile = Path(noted.read_text().strip())
         ports = profile / "DevToolsActivePort"
         wait_for(lambda: ports.exists() and ports.read_text())
+        address = f"http://127.0.0.1:{ports.read_text().split()[0]}"
+        wait_for(lambda: "Loaded" in titles(address))
         with sync_playwright() as playwright:
-            address = f"http://127.0.0.1:{ports.read_text().split()[0]}"
-            context = playwright.chromium.connect_over_cdp(address).contexts[0]
             yield (
                 process,
-                context.pages[0] if context.pages else context.wait_for_event("page"),
+                playwright.chromium.connect_over_cdp(address).contexts[0].pages[0],
                 profile,
             )
     finally:
@@ -112,6 +125,9 @@ def test_pages_frames_workers_and_new_tabs_have_the_captures_date(archive):
     home = f"""<script>var days = {{ page: {day} }};
         onmessage = (event) => Object.assign(days, event.data);
         new Worker("/w.js").onmessage = onmessage;
+        onload = function check() {{
+            days.frame && days.worker ? (document.title = "Loaded") : setTimeout(check, 20);
+        }};
         document.cookie = `a=b; expires=${{new Date(Date.now() + 9e6).toUTCString()}}`;
         document.cookie = `old=1; expires=${{new Date(Date.now() - 9e6).toUTCString()}}`;
         </script><iframe src=https://other.example/></iframe>
