@@ -32,6 +32,7 @@ from tests.erasure.scene import (
 )
 from tests.support import archives
 from tests.support.archives import Page, add_segment
+from tests.support.audits import flip
 from tests.support.foreign import http, members, record, response, sha1, text, write
 from tests.support.in_process import call, call_json
 from tests.support.mixed import FLAGS, add_day, assert_tidy, contents
@@ -223,7 +224,7 @@ def test_a_damaged_object_is_not_rewritten(archive):
     row = next(archive.catalog.of_urls(["http://a.test/"]))
     path = Path("archive", row.object)
     sound = path.read_bytes()
-    path.write_bytes(sound[:-20] + b"?" + sound[-19:])
+    flip(row.object, -20)
     assert "damaged" in call("erase", PATTERN, "--yes", code=1).stdout
     assert SECRET not in call("ls").stdout
     path.write_bytes(sound)

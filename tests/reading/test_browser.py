@@ -170,6 +170,7 @@ def test_web_fonts_load_in_the_sandbox(archive, tab):
 @pytest.mark.parametrize("width", [1280, 360])
 def test_a_reader_finds_a_page_and_sees_what_changed(server, tab, width):
     def fits():
+        tab.wait_for_load_state()  # the text comes before the style sheet
         return tab.evaluate("document.documentElement.scrollWidth") <= width
 
     tab.set_viewport_size({"width": width, "height": 800})
@@ -179,10 +180,12 @@ def test_a_reader_finds_a_page_and_sees_what_changed(server, tab, width):
     tab.keyboard.press("Enter")
     tab.get_by_role("link", name="All", exact=True).click()
     tab.get_by_role("link", name="4 captures").click()
+    tab.wait_for_url(f"{server.url}/url?**")
     assert tab.get_by_role("heading").nth(1).inner_text() == "4 captures, 1 change" and fits()
     tab.get_by_role("button", name="Compare").click()
     assert (tab.inner_text("del"), tab.inner_text("ins")) == ("May", "June") and fits()
     tab.get_by_role("link", name="20 Jan 2026").click()
+    assert "opens in June" in tab.frame_locator("#page").locator("p").inner_text()
     tab.get_by_label("Earlier capture").click()
     tab.wait_for_url("**/web/20260115120000/https://example.org/news")
     assert "opens in May" in tab.frame_locator("#page").locator("p").inner_text()

@@ -1,5 +1,6 @@
 import re
 import signal
+import socket
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -9,7 +10,6 @@ from archiver.server.dashboard.charts import growth
 from archiver.server.dashboard.difference import difference
 from archiver.server.dashboard.figures import Amount
 from tests.support.cli import finish, run, run_json, start, wait_for
-from tests.support.ports import free_port
 from tests.support.serving import Served, words
 from tests.support.site import Reply
 
@@ -42,8 +42,9 @@ def test_a_crawl_is_shown_while_it_runs_and_after(archive, site):
     site["/"] = "".join(f"<a href={to}>x</a>" for to in ("/no", "http://elsewhere.test/", *links))
     site["/robots.txt"] = Reply("User-agent: *\nDisallow: /no", mime="text/plain")
     site.default = "<title>A page</title>"
-    table = f'[collections.news]\nseeds = ["{site.url()}"]\ntimezone = "UTC"\nschedule = "@yearly"'
-    Path("archiver.toml").write_text(table)
+    due = datetime.now(UTC) + timedelta(days=180)  # so that it cannot pass during the test
+    table = f'[collections.news]\nseeds = ["{site.url()}"]\ntimezone = "UTC"\n'
+    Path("archiver.toml").write_text(f'{table}schedule = "0 0 1 {due.month} *"')
     with Served() as server:
         assert "due now" in words(server.get("/"))
         crawler = start("crawl", "--collection", "news", "--delay", 0.1, "--crawl-id", "first")
@@ -57,7 +58,7 @@ def test_a_crawl_is_shown_while_it_runs_and_after(archive, site):
 
         run("crawl", "--collection", "news", "--delay", 0, "--crawl-id", "first")
         wait_for(lambda: "interrupted" not in words(server.get("/")))
-        assert f"finished 1 Jan {datetime.now(UTC).year + 1}, 00:00" in words(server.get("/"))
+        assert f"finished 1 {due:%b %Y}, 00:00" in words(server.get("/"))
         wait_for(lambda: re.search(r"news .* finished .* 502 0 2", words(server.get("/crawls"))))
         address = {"collection": "news", "id": "first"}
         assert "Forbidden by robots.txt 1" in words(server.get("/crawl", **address))
@@ -70,9 +71,12 @@ def test_a_crawl_is_shown_while_it_runs_and_after(archive, site):
 
 
 def test_the_dashboard_outlives_its_redis(archive):
-    with Served("archive", "--redis", f"redis://:secret@127.0.0.1:{free_port()}") as server:
-        wait_for(lambda: "Running crawls cannot be shown" in words(server.get("/")))
-        assert "secret" not in server.get("/").text
+    with socket.socket() as refusing:
+        refusing.bind(("127.0.0.1", 0))  # so that no other server gets the port
+        url = f"redis://:secret@127.0.0.1:{refusing.getsockname()[1]}"
+        with Served("archive", "--redis", url) as server:
+            wait_for(lambda: "Running crawls cannot be shown" in words(server.get("/")))
+            assert "secret" not in server.get("/").text
 
 
 def test_growth_over_years_fits_the_chart_and_loses_nothing():

@@ -7,6 +7,7 @@ import re
 import shutil
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -92,10 +93,15 @@ def test_a_cluster_that_is_down_is_named_without_its_password(filled):
 
 def test_a_terminal_sees_a_bar_while_the_index_is_built(filled):
     ours, theirs = pty.openpty()
-    finish(start("search", "tide", stderr=theirs, env={"TERM": "xterm"}))
-    os.set_blocking(ours, False)
-    assert b"Indexing" in os.read(ours, 65536)
-    os.close(ours), os.close(theirs)
+    search, shown = start("search", "tide", stderr=theirs, env={"TERM": "xterm"}), b""
+    os.close(theirs)
+    # A terminal holds little, and the slower the build, the more often the bar is drawn.
+    with suppress(OSError):  # which is how Linux ends it
+        while piece := os.read(ours, 65536):
+            shown += piece
+    os.close(ours)
+    finish(search)
+    assert b"Indexing" in shown
 
 
 def test_searching_writes_nothing_to_the_archive(filled):

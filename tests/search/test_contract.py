@@ -1,10 +1,13 @@
 """What search promises, on the local index and on OpenSearch alike."""
 
+import os
 import random
 import shutil
 import unicodedata
 from collections import Counter
+from contextlib import suppress
 from importlib import import_module
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -288,7 +291,12 @@ def test_hidden_pages_are_in_no_result_count_or_facet(search, archive):
 
 
 def holders(folder, word):
-    return [p for p in folder.rglob("*") if p.is_file() and word.encode() in p.read_bytes()]
+    found = []
+    for path in (Path(place, name) for place, _, names in os.walk(folder) for name in names):
+        with suppress(FileNotFoundError):  # OpenSearch is tidying the other tests' indexes
+            if word.encode() in path.read_bytes():
+                found.append(path)
+    return found
 
 
 def test_discarding_leaves_no_file_with_the_words(search, archive, engine):

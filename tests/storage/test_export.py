@@ -200,10 +200,11 @@ def test_a_restore_that_goes_wrong_is_not_charged_twice(s3, cold, quick_retries,
         step = "archiver.transfer.export.job:request_restores"
         killed_at(step, "export", "--domain", "big.test", "-o", OUT)
     else:
-        s3.fail(r"\?restore", how, 6 if how.startswith("503") else 1)
+        s3.fail(r"\?restore", how, 99 if how.startswith("503") else 1)
     if how.startswith("503"):
         with pytest.raises(StoreError):
             export(cold, Settings(), BIG, OUT)
+        s3.heal()
     waits(cold)
     assert spent(cold) == pytest.approx(cost)
 

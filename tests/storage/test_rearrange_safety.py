@@ -1,7 +1,9 @@
 """However `rearrange` is run or killed, each capture stays readable once, with the same bytes."""
 
 import shutil
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -170,11 +172,21 @@ def test_a_crawl_into_s3_waits_out_an_outage(s3, site):
     pages = {f"/{n}": f"<p>{n}</p>".encode() * 50 for n in range(40)}
     site.pages |= pages
     site["/"] = "".join(f'<a href="{path}">x</a>' for path in pages)
+    is_down = False
+
+    def in_the_outage(body):
+        """However late the outage begins, the crawl has something left to commit."""
+        yield b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n\r\n"
+        while not is_down:
+            yield 0.05
+        yield body
+
+    site["/39"] = Raw(in_the_outage(pages["/39"]))
     limits = ("-s", "segment_size=6kB", "-s", "max_backlog=12kB")
     crawl = start("crawl", site.url(), "--delay", "0.1", *limits)
     wait_for(lambda: s3.requests("^PUT web/catalog/day"))
     s3.fail("", "503 SlowDown", 10**6)
-    seen = len(s3.requests())
+    seen, is_down = len(s3.requests()), True
     wait_for(lambda: len(s3.requests()) > seen + 9)  # several whole rounds of retries
     assert crawl.poll() is None
     s3.heal()
@@ -218,12 +230,28 @@ def test_a_bad_scheduler_address_gets_one_sentence(archive):
     assert "Cannot reach a Dask scheduler" in run("rearrange", "--dask", "odd://x", code=2).stderr
 
 
+WAITING_AFTER_A_ROUND = """
+import sys
+from archiver.cli.main import main
+from archiver.upkeep.rearrange import job
+job.settle = lambda *_: print("waiting", flush=True) or sys.stdin.read()
+main()
+"""
+
+
+def has_ended(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() == psutil.STATUS_ZOMBIE
+    return True
+
+
 def test_workers_die_with_a_killed_job(archive):
     fill(archive)
-    job = start(*COMMAND, "--processes", "2")
-    children = wait_for(lambda: len(c := psutil.Process(job.pid).children()) == 3 and c)
+    words = "-c", WAITING_AFTER_A_ROUND, *COMMAND, "--processes", "2"
+    job = start(*words, program="python", stdin=subprocess.PIPE)
+    assert job.stdout.readline() == "waiting\n"
+    children = psutil.Process(job.pid).children()
     job.kill()
     job.communicate(timeout=60)  # ends when the last of them lets go of the pipes
-    assert all(
-        not c.is_running() or c.status() == "zombie" for c in psutil.wait_procs(children, 5)[1]
-    )
+    assert len(children) > 1  # one is no worker, but multiprocessing's own
+    wait_for(lambda: all(map(has_ended, children)))

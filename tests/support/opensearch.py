@@ -9,7 +9,6 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from tests.support.cli import ROOT, wait_for
-from tests.support.ports import free_port, listening
 
 INSTALLED = ROOT / ".tools/opensearch"
 
@@ -29,7 +28,7 @@ def _link_or_copy(source, target):
 def opensearch():
     """Gives its URL and the folder of its data."""
     with tempfile.TemporaryDirectory(prefix="opensearch-") as name:
-        folder, port = Path(name), free_port()
+        folder = Path(name)
         # It refuses to run as root, and another user may not be let into the checkout.
         programs = folder / "programs"
         shutil.copytree(INSTALLED.resolve(), programs, symlinks=True, copy_function=_link_or_copy)
@@ -44,8 +43,10 @@ def opensearch():
                 os.chown(path, nobody.pw_uid, nobody.pw_gid)
         settings = {
             "network.host": "127.0.0.1",
-            "http.port": port,
-            "transport.port": free_port(),
+            # A port that is free now could be taken in the minute that it needs to start.
+            "http.port": 0,
+            "transport.port": 0,
+            "node.portsfile": "true",
             "discovery.type": "single-node",
             "path.data": own / "data",
             "path.logs": own / "logs",
@@ -68,7 +69,8 @@ def opensearch():
         ):
             try:
                 wait_for(lambda: process.poll() is not None or "] started" in log.read_text(), 480)
-                assert process.poll() is None and listening(port), log.read_text()
-                yield f"http://127.0.0.1:{port}", own / "data"
+                assert process.poll() is None, log.read_text()
+                address = (own / "logs/http.ports").read_text().strip()
+                yield f"http://{address}", own / "data"
             finally:
                 process.kill()

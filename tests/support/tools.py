@@ -5,8 +5,10 @@ import subprocess
 import tempfile
 from contextlib import contextmanager
 
+import psutil
+
 from tests.support.cli import ROOT, wait_for
-from tests.support.ports import free_port, listening
+from tests.support.serving import ask
 
 
 def tool(environment, program):
@@ -25,11 +27,17 @@ def run_tool(environment, program, *arguments, **options):
     return done.stdout
 
 
+def _replay_port(process):
+    """pywb also has a port for its own use, whose first page is JSON."""
+    sockets = psutil.Process(process.pid).net_connections("tcp")
+    ports = (one.laddr.port for one in sockets if one.status == psutil.CONN_LISTEN)
+    return next((port for port in ports if "<html" in ask(port, "/").text), None)
+
+
 @contextmanager
 def pywb(folder):
     """Serves the configuration and collections in a folder, and gives the port."""
-    port = free_port()
-    command = [tool("pywb", "wayback"), "-b", "127.0.0.1", "-p", str(port)]
+    command = [tool("pywb", "wayback"), "-b", "127.0.0.1", "-p", "0"]
     # With an empty list of sources, tldextract uses the suffix list that it ships.
     env = os.environ | {"TLDEXTRACT_PUBLIC_SUFFIX_LIST_URLS": ""}
     with (
@@ -37,7 +45,7 @@ def pywb(folder):
         subprocess.Popen(command, cwd=folder, env=env, stdout=log, stderr=log) as process,
     ):
         try:
-            wait_for(lambda: listening(port) or process.poll() is not None)
+            port = wait_for(lambda: process.poll() is not None or _replay_port(process))
             log.seek(0)
             assert process.poll() is None, log.read()
             yield port

@@ -75,4 +75,4 @@ def test_one_process_serves_many_files_and_is_replaced_if_it_dies(reader):
     process.wait()
     assert reader.read([GOOD]).title == "Brücke 橋"
     reader.close()
-    assert set(psutil.Process().children()) == before
+    assert set(psutil.Process().children()) <= before  # another test's may have ended

@@ -20,7 +20,7 @@ def files(site):
     """A crawl, and a second one that has revisits of it."""
     site["/"] = HOME.decode()
     site["/logo.png"] = Reply(text(1), mime="image/png")
-    site["/chunked"] = Raw(CHUNKED)
+    site["/chunked"] = Raw(CHUNKED, close=False)  # wget will use the connection again
     site["/moved"] = Reply(status=301, headers={"Location": "/here"})
     site["/here"] = "arrived"
     first = wget(site.url(), "first", "--warc-cdx")
