@@ -50,6 +50,7 @@ class PageLoad:
             "Network.requestWillBeSent": self._on_request,
             "Network.loadingFinished": self._on_request_end,
             "Network.loadingFailed": self._on_request_end,
+            "Network.webSocketCreated": self._on_websocket,
             "Page.frameRequestedNavigation": self._on_navigation,
             "Page.navigatedWithinDocument": self._on_route,
             "Page.windowOpen": lambda event: _note(self._targets, event["url"]),
@@ -153,6 +154,11 @@ class PageLoad:
     def _on_request_end(self, event: Message) -> None:
         self._activity.retire(event["requestId"])
         self._changed.set()
+
+    def _on_websocket(self, event: Message) -> None:
+        """The proxy refuses it, but the page may have ended before it gets there."""
+        request = BrowserRequest("GET", event["url"].replace("ws", "http", 1)[:MAX_URL_LENGTH])
+        self.network.note_refusal(request, Reason.RENDER_REFUSED, "a WebSocket")
 
     def _on_navigation(self, event: Message) -> None:
         if event["reason"].startswith("formSubmission"):

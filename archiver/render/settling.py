@@ -130,6 +130,7 @@ class Settler:
             if wait and paused < _FRUITLESS_PAUSES:
                 paused += wait
                 await asyncio.sleep(wait + 0.01)
+                await self._frames.call_main("catchUp", self._clock.is_stopped)
             while self._clock.is_stopped and self._activity.is_loading:
                 await self._pause(0.25)  # the handlers' timers stand still too
         return has_moved

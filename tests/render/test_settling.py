@@ -39,6 +39,28 @@ def test_what_a_script_does_later_is_waited_for(rig, script):
     assert page.cut is None
 
 
+@pytest.mark.parametrize(
+    "script",
+    [
+        f"requestAnimationFrame(() => requestAnimationFrame(() => requestAnimationFrame({LATE})))",
+        f"new IntersectionObserver({LATE}).observe(document.body)",
+    ],
+)
+def test_a_browser_that_is_slow_to_draw_is_waited_for(rig, script):
+    def once_stalled(_):
+        drawing.suspend()
+        rig.loop.call_later(0.7, drawing.resume)
+        return f"setTimeout(() => {{ {script} }}, 100)"
+
+    rig.render("This starts the browser.")
+    (drawing,) = rig.processes("gpu-process")
+    try:
+        _, network = rig.render({"/": "<body><script src=a.js></script>", "/a.js": once_stalled})
+    finally:
+        drawing.resume()
+    assert "/late" in network.paths
+
+
 def test_a_page_that_never_rests_still_ends_before_its_limit(rig):
     page, network = rig.render("""<body><p id=clock></p><script>
         setInterval(() => clock.textContent = Date.now(), 50);
@@ -51,7 +73,7 @@ def test_a_page_that_never_rests_still_ends_before_its_limit(rig):
 
 def test_a_request_that_is_never_answered_is_given_up_with_a_reason(rig):
     files = {"/": "Text<script>fetch('wait')</script>", "/wait": lambda _: asyncio.Future()}
-    page, network = rig.render(files, seconds=4)
+    page, network = rig.render(files, seconds=4, clock_starts_at="/wait")
     assert page.rendering.text == "Text"
     assert [refusal[1:3] for refusal in network.refusals] == [(f"{HOME}/wait", Reason.RENDER_LIMIT)]
 
@@ -124,7 +146,7 @@ def test_loading_stops_at_the_limit_of_bytes(rig):
 
 def test_a_page_that_runs_out_of_time_keeps_what_it_showed(rig):
     files = {"/": "So far<script src=stuck.js></script>", "/stuck.js": lambda _: asyncio.Future()}
-    page, network = rig.render(files, seconds=2)
+    page, network = rig.render(files, seconds=2, clock_starts_at="/stuck.js")
     assert page.cut == "The page was still loading after 2 seconds."
     assert page.rendering.text == "So far"
     assert network.refusals == [("GET", f"{HOME}/stuck.js", Reason.RENDER_LIMIT, page.cut)]

@@ -26,13 +26,18 @@ def answer(body, status=200, mime="text/html; charset=utf-8", **headers):
 
 
 class FakeNetwork:
-    """`files` maps a URL or a path to a body, an Answer, None, or a function of the request."""
+    """`files` maps a URL or a path to a body, an Answer, None, or a function of the request.
 
-    def __init__(self, files):
+    The page's clock stands until the path `clock_starts_at` is asked for, so that a short limit is
+    not spent on a browser that is slow to open the page.
+    """
+
+    def __init__(self, files, clock_starts_at=None):
         self.files = files
         self.requests = []
         self.refusals = []
-        self.is_waiting = False
+        self.is_waiting = clock_starts_at is not None
+        self._clock_starts_at = clock_starts_at
 
     @property
     def paths(self):
@@ -41,6 +46,8 @@ class FakeNetwork:
     async def answer(self, request):
         self.requests.append(request)
         path = urlsplit(request.url).path
+        if path == self._clock_starts_at:
+            self.is_waiting = False
         found = self.files.get(request.url, self.files.get(path, answer("", 404, "text/plain")))
         if callable(found):
             found = found(request)
@@ -106,10 +113,17 @@ class Rig:
             self.renderer.render(url, network, site=site, limits=limits, screenshot=screenshot)
         )
 
-    def render(self, files, *arguments, **options):
+    def render(self, files, *arguments, clock_starts_at=None, **options):
         """Gives the page and its network. A string stands for the only file."""
-        network = FakeNetwork({"/": files} if isinstance(files, str) else files)
+        network = FakeNetwork({"/": files} if isinstance(files, str) else files, clock_starts_at)
         return self.begin(network, *arguments, **options).result(), network
+
+
+def kill_all(processes):
+    """One's end may take others with it."""
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
 
 
 def _listening():

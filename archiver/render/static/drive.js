@@ -87,6 +87,9 @@
       start(() => resolve(true));
       setTimeout(() => resolve(false), milliseconds);
     });
+  // A background task runs only when the page has no other.
+  const untilIdle = () =>
+    within(250, (then) => scheduler.postTask(then, { priority: "background" }));
 
   // Parts with `content-visibility: auto` load their pictures only when they are near.
   let skipsParts = false;
@@ -97,11 +100,10 @@
       observer = new MutationObserver(noteChanges);
       observe(document);
     }
-    // A background task runs only when the page has no other.
+    // Only this tells of a frame that is still to open and needs no request, as with `srcdoc`.
+    const isLoaded = document.readyState === "complete";
     const isIdle =
-      window !== top ||
-      askWatcher(holding) === null ||
-      (await within(250, (then) => scheduler.postTask(then, { priority: "background" })));
+      window !== top || (isLoaded && (askWatcher(holding) === null || (await untilIdle())));
     return {
       watched: askWatcher(holding),
       changes,
@@ -154,8 +156,13 @@
   /** Lets the page draw, which is when it hears of a scroll. */
   globalThis.draw = async (holding) => {
     if (askWatcher(holding) === null) return;
-    await within(1000, requestAnimationFrame);
-    await within(250, (then) => scheduler.postTask(then, { priority: "background" }));
+    await within(3000, requestAnimationFrame);
+    await untilIdle();
+  };
+
+  /** Lets the page run the timers that are due. */
+  globalThis.catchUp = async (holding) => {
+    if (askWatcher(holding) !== null) await untilIdle();
   };
 
   globalThis.scrollBack = () => {

@@ -136,12 +136,35 @@
   };
   wrap(IDBFactory.prototype, "open", endingWith("success", "error"));
   wrap(IDBDatabase.prototype, "transaction", endingWith("complete", "abort"));
-  for (const name of ["requestAnimationFrame", "requestIdleCallback"])
-    wrap(window, name, (native, self, [callback, ...rest]) => {
-      const again = (...args) => run(0, callback, args);
-      const isLoop = ++state.framesAsked > 10 && typeof callback === "function";
-      return apply(native, window, [isLoop ? again : callback, ...rest]);
+  // A busy machine is late with its frames. An inner frame that is hidden may never get one.
+  const isTop = window === top;
+  const { requestAnimationFrame } = window;
+  for (const name of ["AnimationFrame", "IdleCallback"]) {
+    const awaited = { __proto__: null };
+    const settle = (id) => awaited[id] && (delete awaited[id], done());
+    wrap(window, `request${name}`, (native, self, [callback, ...rest]) => {
+      if (typeof callback !== "function") return apply(native, window, [callback, ...rest]);
+      const isLoop = ++state.framesAsked > 10;
+      const call = (...args) => (settle(id), run(isLoop ? 0 : null, callback, args));
+      const id = apply(native, window, [call, ...rest]);
+      if (isTop && !isLoop) (awaited[id] = true), state.jobs++;
+      return id;
     });
+    wrap(window, `cancel${name}`, (native, self, args) => {
+      settle(args[0]);
+      return apply(native, window, args);
+    });
+  }
+  // An observer hears of its elements with the next frame.
+  let awaitsFrame = false;
+  wrap(window.IntersectionObserver?.prototype, "observe", (native, self, args) => {
+    if (isTop && !awaitsFrame) {
+      awaitsFrame = true;
+      state.jobs++;
+      apply(requestAnimationFrame, window, [() => ((awaitsFrame = false), done())]);
+    }
+    return apply(native, self, args);
+  });
   let watchesAnimations = false;
   wrap(Element.prototype, "animate", (native, self, args) => {
     watchesAnimations = true;
