@@ -115,7 +115,7 @@ def test_a_patch_is_steered_apart_from_the_crawl_beside_it(site):
     patching = start("patch", "--reason", "max-pages", "--delay", "1", *setting(max_pages=300))
     wait_for(lambda: len(pages_hit(site)) > 4)
     crawling = start("crawl", site.url("/0"), "--crawl-id", "new")
-    wait_for(lambda: len(run_json("status")["crawls"]) == 2)
+    wait_for(lambda: [c["state"] for c in run_json("status")["crawls"]] == ["running"] * 2)
     assert "(default, default --patch)" in run("stop", code=2).stderr
     assert run_json("stop", "--patch")["crawl"] == "old"
     finish(patching)

@@ -26,7 +26,6 @@ from tests.support.crawls import (
     tree,
     urls,
 )
-from tests.support.ports import free_port
 from tests.support.site import Raw, Reply
 
 JITTER = 0.02
@@ -78,7 +77,13 @@ def test_nothing_is_fetched_until_robots_txt_answers(site):
     site["late.test", "/robots.txt"] = [text("", 503), text("", 503), text(RULES)]
     site["never.test", "/robots.txt"] = text("", 500)
     site["hangs.test", "/robots.txt"] = Raw(30.0)
-    crawl_hosts(site, ["late", "never", "hangs"], *setting(idle_timeout=0.5, retries=2), *IMPATIENT)
+    options = *setting(retries=2), *IMPATIENT
+    # The short time-out has a crawl of its own, since it could hit a site that does answer.
+    hasty = "--collection", "hasty", *setting(idle_timeout=0.5)
+    hanging = start_crawl(site.url("/", "hangs.test"), *ANY_HOST, *options, *hasty)
+    crawl_hosts(site, ["late", "never"], *options)
+    finish(hanging, code=1)
+    wait_for(lambda: len(on(site, "hangs")) >= 3)  # the crawl has not waited for the server
     assert on(site, "late") == ["/robots.txt"] * 3 + ["/"]
     assert on(site, "never") == on(site, "hangs") == ["/robots.txt"] * 3
     assert reasons() == {
@@ -123,14 +128,17 @@ def test_a_pause_that_outlasts_the_crawl_is_not_waited_for(site):
 
 
 def test_no_url_is_charged_for_a_server_that_is_down_for_a_while():
-    port, asked = free_port(), []
+    asked = []
 
     class Pages(BaseHTTPRequestHandler):
         def do_GET(self):
             asked.append(self.path)
+            if len(asked) == 2:  # before the answer, so that the next request is refused
+                self.server.server_close()
             self.wfile.write(b"HTTP/1.0 200 OK\r\n\r\n" + links("/1", "/2", "/3").encode())
 
-    with HTTPServer(("127.0.0.1", port), Pages) as server:
+    with HTTPServer(("127.0.0.1", 0), Pages) as server:
+        port = server.server_port
         process = start_crawl(f"http://127.0.0.1:{port}/", "--delay", "0.3")
         server.handle_request(), server.handle_request()
     time.sleep(2.5)  # longer than all the retries of one URL
@@ -233,7 +241,12 @@ def test_status_names_what_a_domain_waits_for(site):
     site["/"], site["/a"] = links("/a", "/b"), text("", 503, **{"Retry-After": "600"})
     process = start("crawl", site.url(), "--delay", "0")
     wait_for(lambda: "/a" in site.targets())
-    (found,) = wait_for(lambda: [c for c in run_json("status")["crawls"] if c["stalled"]])
+
+    def long_stalled():
+        crawls = run_json("status")["crawls"]
+        return [c for c in crawls if any(domain["seconds"] > 60 for domain in c["stalled"])]
+
+    (found,) = wait_for(long_stalled)
     assert (found["state"], len(found["workers"]), found["queued"]) == ("running", 1, 2)
     assert found["stalled"][0]["waits_for"] == "Retry-After (HTTP 503)"
     assert run_json("why", site.url("/b"))["state"] == "queued"

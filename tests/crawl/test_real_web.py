@@ -16,7 +16,7 @@ import trustme
 
 from archiver.reasons import sentence_for
 from archiver.warc.reader import zstd
-from tests.support.cli import get, run, run_json
+from tests.support.cli import finish, get, run, run_json
 from tests.support.crawls import (
     ANY_HOST,
     FILLER,
@@ -31,6 +31,7 @@ from tests.support.crawls import (
     records,
     redirect,
     setting,
+    start_crawl,
     text,
     urls,
 )
@@ -87,8 +88,6 @@ def build(site):
         "/no-last-chunk": Raw(chunked(400)),
         "/short": Raw(OK + b"Content-Length: 1000\r\n\r\n", BODY[:400]),
         "/odd": Raw(b"HTTP/1.1 103 Early Hints\r\n\r\n", ODD_HEAD, b"hi"),
-        "/drip": Raw(OK + b"\r\n", *[b"x", 0.2] * 100),
-        "/mute": Raw(60.0),
         "/not-http": Raw(b"SSH-2.0-OpenSSH\r\n\r\n"),
         "/huge-head": Raw(OK + b"X: " + b"x" * 300_000 + b"\r\n\r\n"),
         "/closes": Raw(OK + b"Content-Length: 2\r\n\r\nok"),
@@ -117,6 +116,8 @@ def build(site):
         site[f"/{name}"] = Reply(body, headers={"Content-Encoding": name})
     site["/"] = links(*site.pages)
     site["/robots.txt"] = text("User-agent: *\nDisallow: /private")
+    site["slow.test", "/"] = links("/drip", "/mute")
+    site["/drip"], site["/mute"] = Raw(OK + b"\r\n", *[b"x", 0.2] * 100), Raw(60.0)
     sheet = '@import "b.css"; /* url(commented) */ p { background: URL( escaped\\ one ) }'
     site["/m/a.css"] = Reply(sheet, mime="text/css")
     site["/m/b.css"] = Reply('@import "a.css";', mime="text/css")
@@ -125,17 +126,18 @@ def build(site):
 @pytest.fixture(scope="module")
 def mixed(tmp_path_factory):
     archive = str(tmp_path_factory.mktemp("mixed") / "archive")
-    limits = setting(max_size=CAP, idle_timeout=1, total_timeout=2, retries=1)
+    options = *ANY_HOST, "--archive", archive, "--per-domain", 4, *setting(retries=1)
+    # The short time-outs have a crawl of their own, since they could hit any page.
+    hasty = "--collection", "hasty", *setting(idle_timeout=1, total_timeout=2)
     with Site() as site:
         build(site)
-        seed = site.url("/", "a.test")
-        crawl(
-            seed, *ANY_HOST, "--archive", archive, "--scope", "domain", "--per-domain", 4, *limits
-        )
-    home = seed.rstrip("/")
+        home, slow = site.url("", "a.test"), site.url("", "slow.test")
+        waiting = start_crawl(slow + "/", *options, *hasty)
+        crawl(home + "/", *options, "--scope", "domain", *setting(max_size=CAP))
+        finish(waiting)
     rows = {row.url.removeprefix(home): row for row in captures(archive)}
     left = {url.removeprefix(home): reason for url, reason in reasons(archive).items()}
-    return SimpleNamespace(site=site, archive=archive, rows=rows, left=left, home=home)
+    return SimpleNamespace(site=site, archive=archive, rows=rows, left=left, home=home, slow=slow)
 
 
 def test_it_verifies(mixed):
@@ -161,7 +163,7 @@ def test_records_hold_the_bytes_of_the_socket(mixed):
 def test_cut_bodies_are_marked(mixed):
     cut = {path: row.truncated for path, row in mixed.rows.items() if row.truncated}
     lost = dict.fromkeys(["/short", "/no-last-chunk"], "disconnect")
-    assert cut == lost | {"/drip": "time", "/cap1": "length"}
+    assert cut == lost | {mixed.slow + "/drip": "time", "/cap1": "length"}
     assert mixed.site.targets().count("/short") == 3  # with its retry, and its last try
     assert mixed.rows["/cap1"].size == mixed.rows["/cap0"].size == CAP
     assert mixed.rows["/cap1"].type == "response"
@@ -183,7 +185,7 @@ def test_links_are_requested_as_a_browser_would_and_once(mixed):
 
 
 def test_traps_end_and_long_lists_do_not(mixed):
-    targets = mixed.site.targets()
+    targets = {*mixed.site.targets()}  # any page may be asked for again, as a witness
     assert sum(t.startswith("/shop") for t in targets) == 3
     assert sum(t.startswith("/loop") for t in targets) < 10
     assert sum(t.startswith("/calendar") for t in targets) < 300
@@ -193,7 +195,7 @@ def test_traps_end_and_long_lists_do_not(mixed):
 def test_why_explains_everything_that_was_left_out(mixed):
     expected = {
         "/private": "robots",
-        "/mute": "timeout",
+        mixed.slow + "/mute": "timeout",
         "/not-http": "bad-response",
         "/huge-head": "header-size",
         "/round": "redirect-loop",

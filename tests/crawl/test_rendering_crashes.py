@@ -8,6 +8,7 @@ import pytest
 from tests.support import cli
 from tests.support.apps import ALWAYS, app, app_urls, shell
 from tests.support.crawls import captures, crawl, links, reasons, setting, start_crawl, urls
+from tests.support.rendering import kill_all
 
 
 def browser_of(process):
@@ -45,9 +46,7 @@ def test_a_browser_that_dies_is_replaced(site):
     app(site, 25)
     process = start_crawl(site.url("/0"), *ALWAYS)
     cli.wait_for(lambda: sum("/api/" in target for target in site.targets()) > 6)
-    for child in browser_of(process):
-        if not is_gone(child):
-            child.kill()
+    kill_all(browser_of(process))
     cli.finish(process)
     assert rendered() == {site.url(f"/{n}") for n in range(25)}
     assert reasons() == {}

@@ -18,7 +18,7 @@ from tests.support.crawls import (
     text,
     urls,
 )
-from tests.support.site import Reply
+from tests.support.site import Raw, Reply
 
 AS_DATA = "{headers: {Accept: 'application/json'}}"
 
@@ -134,20 +134,20 @@ def test_a_page_that_waits_for_a_paused_domain_leaves_its_tab_to_others(site):
     def here(path, host):
         return site.url(path, f"{host}.test")
 
-    def once_paused(answer):
-        return lambda _: answer if Path("paused").exists() else Reply(status=404)
+    def once_paused():
+        while not Path("paused").exists():
+            yield 0.05
+        yield b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n"
 
-    site["/needy"] = shell(f"""(async () => {{
-        for (let n = 0; !(await fetch('/go?' + n)).ok; n++)
-          await new Promise(r => setTimeout(r, 100));
+    site["/needy"] = '<script src="/go"></script>' + shell(f"""(async () => {{
         root.append(await (await fetch('{here("/data", "paused")}')).text());
     }})()""")
     site["/data"], site["/free"] = data("worth the wait"), fetching("/proof")
-    site.default = lambda hit: once_paused(text("")) if hit.target.startswith("/go") else None
+    site["/go"] = lambda _: Raw(once_paused(), close=False)
     tabs = setting(render_tabs=1, render_time=100)
     worker = start_crawl(here("/needy", "one"), *ALWAYS, *ANY_HOST, *tabs)
     try:
-        cli.wait_for(lambda: "/go?0" in site.targets())
+        cli.wait_for(lambda: "/go" in site.targets())
         cli.run("pause", "--domain", "paused.test")
         cli.run("steer", "--add-seed", here("/free", "other"))
         cli.wait_for(lambda: "/free" in site.targets())  # so the worker knows of the pause

@@ -97,7 +97,12 @@ def test_a_trap_is_seen_in_the_queue_and_steered_away(site, any_state):
     endless(site, pages=3)
     process = begin(site, *SLOW)
     wait_for(lambda: sum("/day/" in target for target in site.targets()) > 3)
-    queue = wait_for(lambda: (found := run_json("queue"))["patterns"][0]["fetched"] and found)
+
+    def queue_with_the_trap():
+        found = run_json("queue")
+        return found["patterns"][0]["fetched"] and found["patterns"][0]["waiting"] > 100 and found
+
+    queue = wait_for(queue_with_the_trap)
     trap = queue["patterns"][0]
     assert trap["pattern"] == f"a.test:{site.port}/day/#?view=*"
     assert queue["waiting"] == queue["domains"][0]["waiting"] >= trap["waiting"] > 100

@@ -6,6 +6,7 @@ import sys
 import tempfile
 import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -13,7 +14,7 @@ import pytest
 
 from archiver.render import browser, loading, tab
 from archiver.render.renderer import RenderError
-from tests.support.rendering import FakeNetwork, Rig
+from tests.support.rendering import FakeNetwork, Rig, kill_all
 
 OWNER = """
 import sys, time
@@ -64,8 +65,7 @@ def wait_until_gone(processes):
 
 def test_a_page_that_crashes_is_blamed(rig):
     page, network = begin_stuck(rig)
-    for process in rig.processes("renderer"):
-        process.kill()
+    kill_all(rig.processes("renderer"))
     with pytest.raises(RenderError, match="crashed") as caught:
         page.result()
     assert not caught.value.innocent
@@ -75,9 +75,7 @@ def test_a_page_that_crashes_is_blamed(rig):
 
 def test_a_tab_that_crashes_between_pages_costs_no_page(rig):
     assert_renders(rig)
-    processes = rig.processes("renderer")
-    for process in processes:
-        process.kill()
+    kill_all(rig.processes("renderer"))
     wait_until(lambda: all(idle.has_crashed for idle in rig.renderer._idle))
     assert_renders(rig)
 
@@ -97,8 +95,9 @@ def test_a_page_is_blamed_for_the_browsers_end_only_the_second_time(rig):
 def test_a_page_that_hangs_is_ended_while_another_goes_on(rig, monkeypatch):
     monkeypatch.setattr(loading, "HANG_SECONDS", 1)
     other, network = begin_stuck(rig, site="other.test")
+    begin = "const call = new XMLHttpRequest(); call.open('GET', 'begun', false); call.send()"
     with pytest.raises(RenderError, match="hung") as caught:
-        rig.render("<script>for (;;);</script>", seconds=1)
+        rig.render(f"<script>{begin}; for (;;);</script>", seconds=1, clock_starts_at="/begun")
     assert not caught.value.innocent
     wait_until(lambda: len(rig.processes("renderer")) == 1)
     monkeypatch.undo()
@@ -108,8 +107,8 @@ def test_a_page_that_hangs_is_ended_while_another_goes_on(rig, monkeypatch):
 
 def test_a_browser_that_stops_answering_is_replaced(rig, monkeypatch):
     page, _ = begin_stuck(rig)
-    monkeypatch.setattr(browser, "ANSWER_SECONDS", 1)
     processes = rig.processes()
+    monkeypatch.setattr(browser, "ANSWER_SECONDS", 1)
     processes[0].suspend()
     assert page.exception().innocent
     wait_until_gone(processes)
@@ -186,8 +185,9 @@ def test_no_browser_outlives_an_owner_that_is_killed():
                 processes = psutil.Process(owner.pid).children(recursive=True)
                 assert list(Path(folder).iterdir())
                 for process in processes:  # a stopped browser would not notice by itself
-                    if "--remote-debugging-pipe" in " ".join(process.cmdline()):
-                        process.suspend()
+                    with suppress(psutil.NoSuchProcess):
+                        if "--remote-debugging-pipe" in " ".join(process.cmdline()):
+                            process.suspend()
             finally:
                 owner.kill()
         wait_until_gone(processes)

@@ -19,7 +19,7 @@ WAYS_OUT = """<link rel=dns-prefetch href=//a.test><link rel=preconnect href=//b
     <script type=speculationrules>{"prefetch": [{"urls": ["http://TCP/rule"]}],
         "prerender": [{"urls": ["http://TCP/prerender"]}]}</script>
     <img src=http://TCP/image><iframe src=http://TCP/frame></iframe><body><script type=module>
-    setTimeout(() => {}, 2500);
+    setTimeout(() => {}, 2500); fetch('held');
     fetch('http://TCP/fetch'); fetch('http://c.test/named'); new EventSource('http://TCP/events');
     navigator.sendBeacon('http://TCP/beacon'); new WebSocket('ws://TCP/socket');
     new Worker(URL.createObjectURL(new Blob(["fetch('http://TCP/worker')"])));
@@ -34,7 +34,7 @@ WAYS_OUT = """<link rel=dns-prefetch href=//a.test><link rel=preconnect href=//b
     for (const place of [...places, 'udp 1 e.test:5000 typ host'])
         await one.addIceCandidate(
             {candidate: 'candidate:1 1 ' + place.replace(':', ' '), sdpMid: '0'});
-    document.body.append('Tried')</script>"""
+    document.body.append('Tried'); fetch('tried')</script>"""
 
 
 @pytest.fixture
@@ -54,6 +54,14 @@ def script(folder, text):
 
 @pytest.mark.parametrize("headed", [False, True], ids=["headless-shell", "full"])
 def test_the_browser_talks_to_its_proxy_alone(open_folder, headed):
+    wanted = {"/image", "/fetch", "/named", "/worker", "/prefetch", "/tried"}
+
+    async def held(_):
+        """Keeps the page open, since nothing else waits for WebRTC."""
+        while not wanted <= set(network.paths):
+            await asyncio.sleep(0.05)
+        return ""
+
     trace = open_folder / "trace"
     strace = f"strace -f --seccomp-bpf -yy -e trace=connect,sendto,sendmsg,sendmmsg -o {trace}"
     program = script(open_folder, f'exec {strace} {shlex.quote(find_browser(headed=headed))} "$@"')
@@ -65,10 +73,11 @@ def test_the_browser_talks_to_its_proxy_alone(open_folder, headed):
         udp.bind(("127.0.0.1", 0))
         ours = {"TCP": tcp.getsockname()[1], "UDP": udp.getsockname()[1]}
         html = re.sub(r"\b(TCP|UDP)\b", lambda kind: f"127.0.0.1:{ours[kind[0]]}", WAYS_OUT)
-        page, network = rig.render(html, "http://localhost/")
+        network = FakeNetwork({"/": html, "/held": held})
+        page = rig.begin(network, "http://localhost/").result()
         proxies = rig.proxy_ports()
     assert "Tried" in page.rendering.text
-    assert {"/image", "/fetch", "/named", "/worker", "/prefetch"} <= set(network.paths)
+    assert wanted <= set(network.paths)
     calls = trace.read_text()
     # Connecting a UDP socket sends nothing. Chromium does it to learn which routes there are.
     assert re.findall(r"send\w+\(\d+<UDP.*", calls) == []

@@ -99,21 +99,26 @@ def test_a_page_served_as_a_download_is_shown(rig):
 
 
 @pytest.mark.parametrize(
-    "script",
+    ("script", "asks_at_once"),
     [
-        "onpagehide = onunload = document.onvisibilitychange = () => navigator.sendBeacon('old')",
-        "fetchLater('old')",
-        "for (let n = 0; n < 30; n++) fetch('old?' + n, {keepalive: true})",
-        "new SharedWorker('ticking.js', {extendedLifetime: true})",
-        "navigator.serviceWorker.register('ticking.js')",
+        (
+            "onpagehide = onunload = document.onvisibilitychange = "
+            "() => navigator.sendBeacon('old')",
+            False,
+        ),
+        ("fetchLater('old')", False),
+        ("for (let n = 0; n < 30; n++) fetch('old?' + n, {keepalive: true})", True),
+        ("new SharedWorker('ticking.js', {extendedLifetime: true})", True),
+        ("navigator.serviceWorker.register('ticking.js')", True),
     ],
 )
-def test_the_next_page_is_not_taken_to_ask_for_what_the_last_one_did(rig, script):
+def test_the_next_page_is_not_taken_to_ask_for_what_the_last_one_did(rig, script, asks_at_once):
     files = {
         "/ticking.js": "setInterval(() => fetch('old'), 50)",
         "/old": lambda _: asyncio.Future(),
     }
-    rig.render({"/": f"<script>{script}</script>", **files}, seconds=1)
+    limit = {"seconds": 1, "clock_starts_at": "/old"} if asks_at_once else {}
+    rig.render({"/": f"<script>{script}</script>", **files}, **limit)
     _, network = rig.render("<script>setTimeout(() => {}, 300)</script>")
     assert network.paths == ["/"]
 
