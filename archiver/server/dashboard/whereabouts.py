@@ -16,7 +16,7 @@ _MOST_QUEUED = 50_000  # URLs of a site's queue that are looked through
 class Whereabouts:
     waiting: Answer | None = None  # a running crawl has it
     entry: LogEntry | None = None  # perhaps of another form of the URL
-    is_crawling: bool = False  # so the answer may change
+    is_crawling: bool = False  # or has just committed, so the answer may change
 
 
 def _forms(url: str) -> set[str]:
@@ -34,6 +34,7 @@ def _forms(url: str) -> set[str]:
 def whereabouts(own: Shared, url: str) -> Whereabouts:
     """For a URL that is not hidden."""
     archive, reader, forms = own.archive, own.reader, _forms(url)
+    edition = own.lookup.edition
     entries, waiting = archive.log.last_of(forms, reader.published.names), None
     activity = own.activity.get(0.1)
     if is_crawling := bool(activity and activity.running):
@@ -46,4 +47,5 @@ def whereabouts(own: Shared, url: str) -> Whereabouts:
     # A URL that was left out stays on its lease until the next commit.
     if entry and waiting and (entry.url, entry.crawl) == (url, waiting.crawl):
         waiting = None
-    return Whereabouts(waiting, entry, is_crawling)
+    own.lookup.refresh()  # a crawl may have stored the URL and ended since it was looked up
+    return Whereabouts(waiting, entry, is_crawling or edition != own.lookup.edition)
