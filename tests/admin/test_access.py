@@ -157,9 +157,10 @@ def test_the_manuals_proxy_with_tls(tab, site):
     words = words.replace(".example.org", ".org.test").replace(".example.net", ".net.test").split()
     certificate = trustme.CA().issue_cert("archive.org.test", "*.replay.net.test")
     certificate.private_key_and_cert_chain_pem.write_to_path(pem := Path("tls.pem").absolute())
-    port, site["/"] = free_port(), "<h1>Harbour</h1><script>document.body.append('ran')</script>"
+    site["/"] = "<h1>Harbour</h1><script>document.body.append('ran')</script>"
     Path("archiver.toml").write_text('allow_private = ["127.0.0.1"]\n')
     with Served("archive", "--admin", *words, env={"ARCHIVER_ADMIN_TOKEN": TOKEN}) as server:
+        port = free_port()  # only now, so that it is still free for nginx
         block = block.replace(".example.net", ".net.test").replace(":8080", f":{server.port}")
         block = re.sub(r"/etc/ssl/\S+pem", str(pem), block).replace(" 443", f" 127.0.0.1:{port}")
         server.url = f"https://archive.org.test:{port}"

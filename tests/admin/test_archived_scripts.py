@@ -64,7 +64,7 @@ const tries = {
   const seen = {};
   for (const [name, attempt] of Object.entries(tries)) {
     if (SKIPPED.includes(name)) continue;
-    try { seen[name] = String(await Promise.race([attempt(), pause(3000)])); }
+    try { seen[name] = String(await attempt()); }
     catch (error) { seen[name] = "refused: " + error.name; }
   }
   add("pre", {id: "seen", textContent: JSON.stringify(seen)});

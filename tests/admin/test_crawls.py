@@ -59,6 +59,7 @@ def test_pause_steer_resume_and_stop(librarian, endless):
     endless["/elsewhere/"] = "new"
     librarian.start("town")
     librarian.sees_phase("running")
+    wait_for(lambda: "/gone" in endless.targets())  # so the seed has been fetched
     librarian.press("Pause")
     librarian.sees_phase("paused")
     librarian.sees("Read the capture")  # so the worker has obeyed, and committed

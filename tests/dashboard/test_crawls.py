@@ -2,6 +2,7 @@
 
 import re
 import signal
+import socket
 from contextlib import contextmanager
 
 import pytest
@@ -14,7 +15,6 @@ from tests.dashboard.conftest import DEAD
 from tests.support.accessibility import PHONE, assert_accessible
 from tests.support.cli import finish, run, wait_for
 from tests.support.crawls import IMPATIENT, crawl, links, start_crawl, text
-from tests.support.ports import free_port
 from tests.support.serving import Served, words
 from tests.support.site import Reply
 
@@ -83,8 +83,9 @@ def test_a_patch_takes_what_it_mended_off_the_errors(archive, site):
 
 
 def test_a_failed_first_crawl_is_told_of(archive, tab):
-    port = free_port()
-    with Served() as server:
+    with Served() as server, socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))  # it refuses connections, and no server can take its port
+        port = closed.getsockname()[1]
         tab.goto(server.url)
         crawl(f"http://127.0.0.1:{port}/", *IMPATIENT, code=1)
         told = f"The crawl of 127.0.0.1:{port} failed"
@@ -146,8 +147,8 @@ def test_a_running_crawl_is_followed_to_its_end(site, tab, where, request):
             for reason, path in (("Not found", "/dead"), ("Forbidden", "/drafts/a")):
                 tab.get_by_role("link", name=reason).click()
                 expect(tab.locator(".examples")).to_contain_text(site.url(path), timeout=SLOWLY)
-            for path, told in (("/drafts/a", "Forbidden by robots"), ("/1", "has fetched it")):
-                assert told in server.get("/url", url=site.url(path)).text
+            assert "Forbidden by robots" in server.get("/url", url=site.url("/drafts/a")).text
+            wait_for(lambda: "has fetched it" in server.get("/url", url=site.url("/1")).text)
         expect(tab.locator(".heading .tag")).to_have_text("finished", timeout=SLOWLY)
         expect(tab.locator(".running")).to_have_count(0, timeout=SLOWLY)
         count = len([target for target in site.targets() if target != "/earlier"])

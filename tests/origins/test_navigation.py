@@ -53,6 +53,7 @@ def test_a_closed_banner_comes_back_only_to_warn(reader):
     reader.add(file(f"{site}/b", "<a href=b?q=1>second</a>"), file(f"{site}/", "<a href=b>b</a>"))
     page = reader.open(f"{site}/")
     reader.tab.get_by_label("Close the banner").click()
+    reader.settle()
     page.click("a")
     reader.is_at(f"{site}/b")
     assert reader.tab.locator("#page").bounding_box()["height"] == 700
@@ -97,6 +98,7 @@ def test_a_history_route_can_be_reloaded_and_copied(reader, captured):
     assert copy.tab.url == reader.tab.url
     reader.page.click("a")
     reader.shows("Another page")
+    reader.is_at(f"{site}/other")
     reader.tab.evaluate("history.back()")
     reader.shows("Route /items/7?tab=2")
     reader.is_at(f"{site}/items/7?tab=2", STAMP if captured else f"{STAMP}pg_Lw")
@@ -206,6 +208,7 @@ def test_the_banner_is_that_of_the_answer_to_a_form(reader):
         ("owl", "No owls", ["5 Jan 2026", "The site answered 500"]),
         ("dog", "captured for the same entries", ["No capture"]),
     ):
+        reader.settle()
         reader.page.get_by_text(button).click()
         reader.shows(text)
         for word in words:

@@ -93,7 +93,7 @@ def test_a_browser_that_cannot_reach_the_wildcard_gets_no_scripts(reader, served
         start = f"http://{DASHBOARD}:{lost.port}/web/{STAMP}"
         reader.tab.goto(f"{start}/{SITE}/b//c?d=%2F#end", wait_until="commit")
         reader.wait(lambda: reader.tab.url == f"{start}ns_/{SITE}/b//c?d=%2F#end")
-        assert "Second page" in reader.tab.inner_text("body")
+        reader.wait(lambda: "Second page" in reader.tab.inner_text("body"))
 
 
 @pytest.mark.parametrize(

@@ -47,6 +47,10 @@ _WATCH_FOCUS = """() => {
   return controls.length;
 }"""
 
+# A check takes many steps, and would mix two states of a page that live.js changes meanwhile.
+_HOLD_UPDATES = "() => { window.heldUpdate = window.update; window.update = () => {}; }"
+_ALLOW_UPDATES = "() => { window.update = window.heldUpdate; }"
+
 
 def _axe_problems(page):
     return [
@@ -68,6 +72,8 @@ def _keyboard_problems(page):
 def problems(page):
     """What is wrong with the page. It is left at its size, with nothing in focus."""
     found, size = [], page.viewport_size
+    page.wait_for_load_state()  # its text can be there before its styles
+    page.evaluate(_HOLD_UPDATES)
     for viewport in (WIDE, PHONE):
         page.set_viewport_size(viewport)
         width = f"{viewport['width']} px"
@@ -78,6 +84,7 @@ def problems(page):
             found.append(f"{width}: The page scrolls sideways because of {culprit}")
         found += [f"{width}: {problem}" for problem in _keyboard_problems(page)]
     page.set_viewport_size(size)
+    page.evaluate(_ALLOW_UPDATES)
     return found
 
 

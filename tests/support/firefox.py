@@ -14,9 +14,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from tests.support.cli import wait_for
-from tests.support.ports import free_port, listening
 
 _PREFERENCES = {
+    "marionette.port": 0,  # it takes a free one, and names it in its profile
     # Every name is loopback's, with no look-up. A page that did leak would reach only the test.
     "network.dns.native-is-localhost": True,
     "network.dns.native_https_query": False,
@@ -97,14 +97,18 @@ class Firefox:
         self.send("ElementClick", id=found[_ELEMENT])
 
 
+def _port_of(process, profile):
+    assert process.poll() is None, "Firefox has ended"
+    with suppress(FileNotFoundError, ValueError):  # it has not been written yet
+        return int(Path(profile, "MarionetteActivePort").read_text())
+
+
 @contextmanager
 def firefox(**environment):
     program = shutil.which("firefox-esr")
     assert program, "These tests need Firefox on PATH: apt-get install firefox-esr"
-    port = free_port()
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as profile:
-        preferences = _PREFERENCES | {"marionette.port": port}
-        lines = (f"user_pref({json.dumps(k)}, {json.dumps(v)});" for k, v in preferences.items())
+        lines = (f"user_pref({json.dumps(k)}, {json.dumps(v)});" for k, v in _PREFERENCES.items())
         Path(profile, "user.js").write_text("\n".join(lines))
         process = subprocess.Popen(
             [program, "--headless", "--marionette", "--no-remote", "--profile", profile],
@@ -116,7 +120,7 @@ def firefox(**environment):
             start_new_session=True,
         )
         try:
-            wait_for(lambda: listening(port) or process.poll() is not None, 180)
+            port = wait_for(lambda: _port_of(process, profile), 180)
             with socket.create_connection(("127.0.0.1", port), timeout=180) as connection:
                 yield Firefox(connection)
         finally:

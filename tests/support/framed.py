@@ -78,5 +78,10 @@ class Reader:
     def shows(self, text):
         self.wait(lambda: text in self.page.evaluate("document.body.innerText"), text)
 
+    def settle(self):
+        """After the banner has moved the frame. A click is aimed by what was last drawn."""
+        for _ in range(2):
+            self.tab.evaluate("new Promise(done => requestAnimationFrame(done))")
+
     def is_at(self, url, stamp=STAMP):
         self.wait(lambda: self.tab.url == self.address(url, stamp), url)

@@ -1,9 +1,13 @@
 """Stands for the live web. It notices even a connection that sends nothing, and a datagram."""
 
+import itertools
 import selectors
 import socket
 import threading
 from contextlib import ExitStack, suppress
+
+# Below those that the system hands out, where a client of some other test's dead server may call.
+_PORTS = itertools.cycle(range(11000, 15000))
 
 
 class LiveWeb:
@@ -28,14 +32,15 @@ class LiveWeb:
         self._selector.close()
 
     def port_for(self, name):
-        while True:
-            stream = self._sockets.enter_context(socket.create_server(("127.0.0.1", 0)))
-            datagrams = self._sockets.enter_context(socket.socket(type=socket.SOCK_DGRAM))
-            with suppress(OSError):  # the port is taken for UDP
-                datagrams.bind(stream.getsockname())
+        for port in itertools.islice(_PORTS, 1000):
+            with suppress(OSError):  # the port is taken
+                stream = self._sockets.enter_context(socket.create_server(("127.0.0.1", port)))
+                datagrams = self._sockets.enter_context(socket.socket(type=socket.SOCK_DGRAM))
+                datagrams.bind(("127.0.0.1", port))
                 for listener in (stream, datagrams):
                     self._selector.register(listener, selectors.EVENT_READ, (name, False))
-                return stream.getsockname()[1]
+                return port
+        raise AssertionError("No port is free")
 
     def _listen(self):
         while not self._stop.is_set():

@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import os
 import signal
 import tempfile
 from contextlib import closing
@@ -54,6 +55,7 @@ class Served:
         self.url = json.loads(line)["url"].rstrip("/")
         self.admin_url = json.loads(line).get("admin_url")
         self.port = int(self.url.rpartition(":")[2])
+        self.get("/static/icon.svg")  # only a server that answers is ready for Ctrl-C
         return self
 
     def __exit__(self, kind, *_):
@@ -69,8 +71,9 @@ class Served:
             assert kind or self._process.returncode == 0, self.log()
 
     def log(self):
-        self._log.seek(0)
-        return self._log.read()
+        """It does not move the file's position, at which the server writes."""
+        file = self._log.fileno()
+        return os.pread(file, os.fstat(file).st_size, 0).decode(errors="replace")
 
     def get(self, path, headers=None, method="GET", **query):
         query = "?" + urlencode(query, doseq=True) if query else ""

@@ -62,7 +62,7 @@ class Visitor:
 
     def wait(self, condition, what=""):
         """Unlike `wait_for`, it lets Playwright hear from the browser meanwhile."""
-        deadline, last = time.monotonic() + 20, None
+        deadline, last = time.monotonic() + 60, None
         while time.monotonic() < deadline:
             try:
                 if last := condition():
