@@ -47,6 +47,8 @@ class Judge:
             except IgnoreRequest as error:
                 if _is_postponed(error):
                     return POSTPONED
+        if answered is False:
+            self._repeat_denied(visit)
         return frontier.outages.judge(visit, failure, answered, frontier.clock())
 
     async def _denial(self, visit: Visit, denial: Failure) -> Outcome | None:
@@ -58,28 +60,39 @@ class Judge:
             return None
         if site.outage is not None:
             return await self.failure(visit, denial)
-        if not site.denials.add(target, denial.detail):
+        if visit.started < site.denials.confirmed:
+            return POSTPONED  # it was under way in an outage that has ended since
+        if not site.denials.add(target, denial.detail, frontier.clock()):
             return None
         try:
             answered = await self._answers(visit, witness)
         except IgnoreRequest as error:
             return POSTPONED if _is_postponed(error) else None
+        if visit.started < site.denials.confirmed:
+            return POSTPONED  # another visit has found the site at fault meanwhile
         if answered:
             site.denials.accept()
             return None
-        for earlier in site.denials.take_earlier(target):
-            frontier.outlinks.repeat(visit, earlier)
+        self._repeat_denied(visit)
         return frontier.outages.judge(visit, denial, False, frontier.clock())
+
+    def _repeat_denied(self, visit: Visit) -> None:
+        """The witness has failed, so the denials since the site's last page do not stand."""
+        denials = visit.lane.sites[visit.origin].denials
+        for earlier in denials.take_earlier(visit.target, self._frontier.clock()):
+            self._frontier.outlinks.repeat(visit, earlier)
 
     async def _answers(self, visit: Visit, witness: str) -> bool:
         """The answer is not recorded: an error would become the newest capture of a good page."""
+        # Asked first, since a late answer may make another page the witness meanwhile.
+        is_page = witness == self._frontier.outages.page_witness(visit)
         try:
             download = await self._download(visit, Target(witness, Kind.EMBED), _WITNESS_SIZE)
         except FetchError:
             return False
         assert download.exchange is not None
         download.exchange.body.close()
-        if denial_of(download) and witness == self._frontier.outages.page_witness(visit):
+        if is_page and denial_of(download):
             return False
         return download.failure is None
 

@@ -3,8 +3,12 @@
 A *denial* is a 403 or a temporary redirect. For one URL it is an ordinary answer. But a firewall or
 a maintenance page gives the same one for every URL, so after several in a row the witness is asked.
 If that page is now denied too, the site is in an outage, and the denied URLs are queued again.
+
+With several connections, answers overtake each other. So an answer tells only of what was known
+before its visit started. Times are by the worker's monotonic clock.
 """
 
+import math
 from dataclasses import dataclass, field
 
 from archiver.frontier.target import Target
@@ -20,29 +24,30 @@ class Denials:
     """The URLs of one site that were denied in the same words, since it last gave a page."""
 
     words: str = ""
-    targets: list[Target] = field(default_factory=list)
+    denied: list[tuple[float, Target]] = field(default_factory=list)  # and when each was heard
     check_after: int = _FIRST_CHECK
+    confirmed: float = -math.inf  # when the site last failed to give its witness
 
-    def add(self, target: Target, words: str) -> bool:
+    def add(self, target: Target, words: str, now: float) -> bool:
         """Notes a denial. True if there are now enough to ask whether the site denies all."""
         if words != self.words:
-            self.words, self.targets = words, []
-        self.targets.append(target)
-        return len(self.targets) >= self.check_after
+            self.words, self.denied = words, []
+        self.denied.append((now, target))
+        return len(self.denied) >= self.check_after
 
-    def clear(self) -> None:
-        """The site has given a page, so the denials before it stand."""
-        self.targets.clear()
+    def clear(self, asked: float) -> None:
+        """The site has given a page that was asked for then, so the denials before that stand."""
+        self.denied = [(time, target) for time, target in self.denied if time > asked]
 
     def accept(self) -> None:
         """The witness was not denied. A site with many closed pages is checked less often."""
         self.check_after = min(2 * self.check_after, _LAST_CHECK)
-        self.clear()
+        self.denied.clear()
 
-    def take_earlier(self, latest: Target) -> list[Target]:
+    def take_earlier(self, latest: Target, now: float) -> list[Target]:
         """The URLs to queue again, now that the site was at fault. Each is given only once."""
-        earlier = [each for each in self.targets if each is not latest and not each.excused]
+        earlier = [each for _, each in self.denied if each is not latest and not each.excused]
         for target in earlier:
             target.excused = True
-        self.clear()
+        self.denied, self.confirmed = [], now
         return earlier

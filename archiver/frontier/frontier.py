@@ -124,7 +124,7 @@ class Frontier:
             if leased is None or self.render_backlog.parks(lane, leased):
                 self.dispatcher.consider(lane)
                 continue
-            visit = Visit(leased, lane, self.generation)
+            visit = Visit(leased, lane, self.generation, now)
             self.open_visits += 1
             self.active += 1
             if self.rules.overrides.has_seeds:

@@ -63,6 +63,8 @@ class Outages:
     def note_answer(self, visit: Visit, target: Target, status: int, mime: str | None) -> None:
         """The visit's site answered `target`, which is the visit's own or a robots.txt."""
         site = visit.lane.sites[visit.origin]
+        if visit.started < site.denials.confirmed:
+            return  # it may have been answered before the site began to fail
         is_denying = site.outage is not None and site.outage.failure.reason in DENIAL_REASONS
         if is_denying and (target.redirects or not target.is_page):
             return  # a maintenance page and its files answer while the site is down
@@ -72,7 +74,7 @@ class Outages:
         if target.redirects and site.witness_rank > _FILE:
             return  # it may be the maintenance page, which says nothing of the others
         if target.is_page and (200 <= status < 300 or status == 304):
-            site.denials.clear()
+            site.denials.clear(visit.started)
             site.offer_witness(target.url, _HTML_PAGE if mime in HTML else _PAGE)
         else:
             site.offer_witness(target.url, _FILE)

@@ -46,13 +46,14 @@ UNFINISHED = Outcome(Ending.UNFINISHED)
 class Visit:
     __slots__ = (
         *("exchanges", "generation", "is_probe", "lane", "leased", "origin", "reached"),
-        *("refusal", "renders", "seed", "stage", "target", "url"),
+        *("refusal", "renders", "seed", "stage", "started", "target", "url"),
     )
 
-    def __init__(self, leased: LeasedUrl, lane: Lane, generation: int) -> None:
+    def __init__(self, leased: LeasedUrl, lane: Lane, generation: int, started: float) -> None:
         self.leased, self.lane = leased, lane
         self.target, self.url, self.origin = leased.target, leased.target.url, leased.origin
         self.generation = generation  # of the worker's session, whose lease it is on
+        self.started = started  # by the worker's clock
         self.stage = Stage.WAITING
         self.exchanges: list[Fetched] = []  # its own, and any robots.txt that it needed
         self.is_probe = False  # its site is failing, and this visit finds out if it still is
