@@ -12,7 +12,17 @@ from archiver.config.settings import Settings
 from archiver.control.schedule import next_run
 from archiver.errors import UsageError
 from tests.support.cli import finish, run, run_json, start, wait_for
-from tests.support.crawls import ANY_HOST, gaps, links, pages_hit, reasons, tree, urls
+from tests.support.crawls import (
+    ANY_HOST,
+    YEARLY,
+    gaps,
+    journalled,
+    links,
+    pages_hit,
+    reasons,
+    tree,
+    urls,
+)
 from tests.support.site import Raw
 
 GOOD = """delay = 2
@@ -111,7 +121,7 @@ def test_the_next_run_follows_the_time_zone():
 
 def scheduled(**seeds):
     tables = (
-        f'[collections.{n}]\nseeds = ["{u}"]\nschedule = "0 0 1 1 *"' for n, u in seeds.items()
+        f'[collections.{n}]\nseeds = ["{u}"]\nschedule = "{YEARLY}"' for n, u in seeds.items()
     )
     write("delay = 0\nretry_delay = 0\n" + "\n".join(tables))
 
@@ -154,7 +164,7 @@ def test_tick_resumes_a_killed_crawl_and_leaves_a_running_one(site):
     site["/"], site["/stuck"] = links("/stuck"), [Raw(600.0), "free"]
     scheduled(good=site.url())
     process = start("crawl", "--collection", "good")
-    wait_for(lambda: "/stuck" in site.targets())
+    wait_for(lambda: "/stuck" in site.targets() and journalled() == 2)
     assert "good" not in run("tick").stdout
     process.kill()
     process.communicate()

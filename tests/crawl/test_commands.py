@@ -1,19 +1,18 @@
 """Bad input, resuming, and the other ways to start a crawl."""
 
 import json
-import math
 import os
 import pty
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
 from archiver.config.load import load
-from archiver.recording.journal import read_journal
 from tests.support.cli import ROOT, finish, run, run_json, wait_for
-from tests.support.crawls import crawl, links, setting, start_crawl, text, tree, urls
+from tests.support.crawls import crawl, journalled, links, setting, start_crawl, text, tree, urls
 from tests.support.ports import free_port
-from tests.support.site import Raw
+from tests.support.site import Raw, Reply, Until
 
 URL = "http://127.0.0.1:9/"
 PROJECT = {"SCRAPY_SETTINGS_MODULE": "archiver.settings"}
@@ -75,15 +74,10 @@ def test_a_crawl_whose_seeds_all_failed_says_why(site):
     crawl(*seeds, site.url("/fine"))
 
 
-def has_a_page_on_disk():
-    journals = (read_journal(path, math.inf) for path in Path("archive").rglob("*.journal"))
-    return any(each.tickets for journal in journals for each in journal.settled)
-
-
 def interrupted(site, *arguments):
     site["/"], site["/stuck"] = links("/stuck"), [Raw(600.0), "free"]
     process = start_crawl(site.url(), *arguments)
-    wait_for(lambda: "/stuck" in site.targets() and has_a_page_on_disk())
+    wait_for(lambda: "/stuck" in site.targets() and journalled() == 2)
     process.kill()
     process.communicate()
 
@@ -160,14 +154,15 @@ def test_a_projects_own_pipeline_can_drop_items(site, tmp_path):
 
 
 def test_progress_is_live_on_a_terminal(site):
-    tree(site, 12, delay=0.15)
-    ours, theirs = pty.openpty()
-    process = start_crawl(site.url("/0"), stderr=theirs, env={"TERM": "xterm"})
-    os.close(theirs)
     shown = b""
-    while b"queued" not in shown:
-        shown += os.read(ours, 4096)
-    assert b"\x1b[" in shown
+    site["/"] = Reply("home", delay=Until(lambda: b"queued" in shown))
+    ours, theirs = pty.openpty()
+    process = start_crawl(site.url(), stderr=theirs, env={"TERM": "xterm"})
+    os.close(theirs)
+    with suppress(OSError):  # how Linux says that the other end is closed
+        while data := os.read(ours, 4096):
+            shown += data
+    assert b"queued" in shown and b"\x1b[" in shown
     assert "Finished" in finish(process).stdout
     os.close(ours)
 

@@ -9,11 +9,11 @@ import pytest
 from openpyxl import Workbook
 
 from tests.support.cli import finish, get, ls, run, run_json, start, wait_for
-from tests.support.crawls import FILLER, image, links
+from tests.support.crawls import FILLER, YEARLY, image, links
 from tests.support.site import Reply
 from tests.support.traces import files_with
 
-SETTINGS = """
+SETTINGS = f"""
 resolve = ["*=127.0.0.1"]
 retries = 0
 retry_at_end = false
@@ -22,7 +22,7 @@ outage_patience = 0
 [collections.town]
 title = "Our town"
 seeds_file = "seeds.xlsx"
-schedule = "0 3 1 1 *"
+schedule = "{YEARLY}"
 delay = 0.2
 """
 WORDS = ["zebediahquux", "marmaladecrime"]

@@ -14,14 +14,24 @@ import psutil
 import pytest
 
 from tests.support.cli import finish, run, run_json, start, wait_for
-from tests.support.crawls import crawl, links, pages_hit, reasons, seed_file, tree, tree_urls, urls
+from tests.support.crawls import (
+    YEARLY,
+    crawl,
+    links,
+    pages_hit,
+    reasons,
+    seed_file,
+    tree,
+    tree_urls,
+    urls,
+)
 from tests.support.site import Raw, Reply
 
 
 def write_collection(*seeds, more=""):
     listed = ", ".join(f'"{seed}"' for seed in seeds)
     Path("archiver.toml").write_text(
-        f'delay = 0\n[collections.c]\nseeds = [{listed}]\nschedule = "0 0 1 1 *"\n{more}'
+        f'delay = 0\n[collections.c]\nseeds = [{listed}]\nschedule = "{YEARLY}"\n{more}'
     )
 
 
@@ -62,6 +72,13 @@ def test_an_interrupted_crawl_goes_on_as_it_began_after_its_collection_is_edited
     assert {site.url("/new"), site.url("/outside")} <= urls()
 
 
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL], ids=lambda n: n.name)
 def test_a_crawl_stops_cleanly_with_its_tick(site, number):
     tick = start_and_get_stuck(site, "tick")
@@ -69,7 +86,7 @@ def test_a_crawl_stops_cleanly_with_its_tick(site, number):
     tick.send_signal(number)
     said = finish(tick, code=0 if number == signal.SIGTERM else -number).stdout
     assert number == signal.SIGKILL or "interrupted" in said
-    wait_for(lambda: not child.is_running() or child.status() == psutil.STATUS_ZOMBIE)
+    wait_for(lambda: has_ended(child))
     assert site.url("/d/") in urls()
     assert "finished" in run("tick").stdout
     assert pages_hit(site) == ["/d/", "/d/stuck", "/d/stuck"]

@@ -1,6 +1,7 @@
 """A site that fails for a while loses no page, and a crawl that has gaps says so."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -21,7 +22,7 @@ from tests.support.crawls import (
     urls,
 )
 from tests.support.ports import free_port
-from tests.support.site import Raw, Reply
+from tests.support.site import Raw, Reply, Until
 
 CUT = b"HTTP/1.1 200 OK\r\nContent-Length: 999\r\n\r\nstart"
 FAILURES = {
@@ -34,6 +35,24 @@ FAILURES = {
     "silence": Raw(30.0),
     "stall": Raw(CUT, 30.0),
 }
+# The short timeout holds only for the requests that are to fail: a busy machine can delay any.
+CLIENT = """
+from dataclasses import replace
+from archiver.net.http import HttpClient
+
+class Client:
+    def __init__(self, options, resolver):
+        self.hasty = HttpClient(replace(options, idle_timeout=0.3), resolver)
+        self.patient, self.asked = HttpClient(options, resolver), 0
+
+    async def fetch(self, fetch):
+        self.asked += 1
+        return await (self.hasty if 10 < self.asked <= 21 else self.patient).fetch(fetch)
+
+    async def close(self):
+        await self.hasty.close()
+        await self.patient.close()
+"""
 
 
 def fail_for_a_while(site, after, requests, answer=FAILURES["503"], spare=()):
@@ -62,7 +81,10 @@ def test_an_outage_in_mid_crawl_costs_no_page_whatever_its_form(site, form):
     failed = fail_for_a_while(site, 10, 11, FAILURES[form])
     # With no retries and no last round, a URL that was charged once would be lost.
     strict = setting(retries=0, retry_at_end=False, retry_delay=0.02, outage_patience=60)
-    done = crawl(site.url("/0"), *strict, *setting(idle_timeout=0.3))
+    if form in ("silence", "stall"):
+        Path("timeouts.py").write_text(CLIENT)
+        strict += setting(protocols="http=timeouts.Client")
+    done = crawl(site.url("/0"), *strict, env={"PYTHONPATH": "."})
     assert len(failed) == 11
     assert_whole(site, 40)
     assert "gaps" not in done.stdout
@@ -82,6 +104,22 @@ def test_a_site_that_turns_all_requests_away_for_a_while_loses_no_page(site, for
     assert len(failed) == 14
     newest = {row.url: row.status for row in captures()}
     assert [newest.get(site.url(f"/{n}")) for n in range(40)] == [200] * 40
+
+
+@pytest.mark.parametrize(
+    ("late", "until"),
+    [(10, 13), (10, 20), (11, 30)],
+    ids=["a page after denials", "a page in the outage", "a denial after the outage"],
+)
+def test_an_answer_that_others_overtake_costs_no_page(site, late, until):
+    tree(site, 40)
+    fail_for_a_while(site, 10, 14, Reply("denied", 403))
+    prompt, overtaken = site.default, Until(lambda: len(site.hits) >= until)
+    site.default = lambda hit: (
+        replace(prompt(hit), delay=overtaken) if len(site.hits) == late else prompt(hit)
+    )
+    crawl(site.url("/0"), "--per-domain", "2", *setting(retry_delay=0.01, outage_patience=60))
+    assert_whole(site, 40)
 
 
 def test_a_maintenance_page_that_works_is_not_taken_for_the_site(site):
@@ -176,13 +214,15 @@ def test_nor_does_a_broken_seed_or_a_broken_image_on_another_site(site):
 
 
 def test_a_failing_host_does_not_hold_up_the_others_of_its_domain(site):
+    def waits():
+        return [domain["waits_for"] for domain in run_json("status")["crawls"][0]["stalled"]]
+
     tree(site, 30)
     site["old.a.test", "/robots.txt"] = Reply(status=503)
     seeds = site.url("/0", "old.a.test"), site.url("/0", "www.a.test")
     process = start_crawl(*seeds, *ANY_HOST, *setting(retry_delay=600))
     wait_for(lambda: len(pages_hit(site)) == 30)
-    (found,) = wait_for(lambda: [c for c in run_json("status")["crawls"] if c["stalled"]])
-    assert found["stalled"][0]["waits_for"] == "a failing site (robots-unreachable)"
+    wait_for(lambda: waits() == ["a failing site (robots-unreachable)"])
     process.terminate()
     finish(process)
 
@@ -227,9 +267,12 @@ def test_a_host_that_never_answered_gets_no_patience():
 
 def test_no_site_is_waited_for_past_the_time_limit_and_it_is_still_named(site):
     tree(site, 10)
-    fail_for_a_while(site, 3, 10**6)
-    done = crawl(site.url("/0"), "--max-time", "2s", "--json", *setting(outage_patience="1h"))
-    result = json.loads(done.stdout)
+    failed = fail_for_a_while(site, 3, 10**6)
+    patient = setting(retry_delay=0.01, outage_patience="1h")
+    process = start_crawl(site.url("/0"), "--max-time", "1h", "--json", *patient)
+    wait_for(lambda: len(failed) > 4)  # the limit must not come before the outage
+    run("steer", *setting(max_time="1s"))
+    result = json.loads(finish(process).stdout)
     assert (result["outcome"], [*result["gaps"]["sites"]]) == ("max-time", [site.url("")])
 
 

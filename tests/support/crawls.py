@@ -1,13 +1,16 @@
 """Runs crawls of a test site, and reads back what was stored."""
 
 import gzip
+import math
 from collections import defaultdict
+from datetime import UTC, datetime
 from itertools import pairwise
 from pathlib import Path
 
 from archiver.archive.core import Archive
 from archiver.archive.payloads import open_payload
 from archiver.catalog.captures import Query
+from archiver.recording.journal import read_journal
 from archiver.warc.reader import read_records
 from tests.support import cli
 from tests.support.site import Reply
@@ -17,6 +20,8 @@ QUICK = ("--delay", "0", "-s", "ARCHIVER_RETRY_DELAY=0.05")
 IMPATIENT = ("-s", "ARCHIVER_OUTAGE_PATIENCE=0", "-s", "ARCHIVER_RETRY_AT_END=0")
 ANY_HOST = ("--resolve", "*=127.0.0.1")
 FILLER = "<p>" + "Some words that make this page worth a reference. " * 20
+# Its next run is months away, so that it never falls due within a test.
+YEARLY = f"0 0 1 {(datetime.now(UTC).month + 5) % 12 + 1} *"
 
 
 def crawl(*arguments, **options):
@@ -87,6 +92,12 @@ def reasons(location="archive"):
     """The crawl log's last word on each URL."""
     entries = sorted(Archive.open(location).log.rows(), key=lambda entry: entry.time)
     return {entry.url: entry.reason for entry in entries if entry.outcome != "noted"}
+
+
+def journalled(location="archive"):
+    """How many URLs of the open segments a kill would not have fetched again. robots.txt is one."""
+    journals = (read_journal(path, math.inf) for path in Path(location).rglob("*.journal"))
+    return sum(len(each.tickets) for journal in journals for each in journal.settled)
 
 
 def segments(location="archive"):

@@ -29,7 +29,7 @@ class Reply:
     status: int = 200
     headers: object = ()  # a dict, or a list of pairs
     mime: str | None = "text/html"
-    delay: float = 0.0
+    delay: "float | Until" = 0.0
 
 
 class Raw:
@@ -38,6 +38,17 @@ class Raw:
     def __init__(self, *pieces, close=True):
         self.pieces = pieces
         self.close = close
+
+
+class Until:
+    """A pause that lasts until the condition holds: a piece of `Raw`, or a `Reply`'s delay."""
+
+    def __init__(self, condition):
+        self.condition = condition
+
+    def __iter__(self):
+        while not self.condition():
+            yield 0.005
 
 
 @dataclass
