@@ -9,6 +9,7 @@ from functools import partial
 from random import Random
 
 import psutil
+from redis import ResponseError
 
 from benchmarks.faults.commands import Run
 from benchmarks.faults.origin import HOSTS, OUTAGES
@@ -112,7 +113,10 @@ def redis_restart(stage: Stage, run: Run, random: Random) -> bool:
 def redis_crash(stage: Stage, run: Run, random: Random) -> bool:
     """Redis is killed, and comes back without the writes of up to its last second."""
     server = stage.redis.primary
-    server.client.save()
+    try:
+        server.client.save()
+    except ResponseError:  # it is making a copy for its replica
+        return False
     time.sleep(random.uniform(0.1, 1))
     has_writes = within(_WAIT, lambda: server.client.info()["rdb_changes_since_last_save"])
     server.kill()

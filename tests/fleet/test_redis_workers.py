@@ -7,10 +7,13 @@ from collections import Counter
 from pathlib import Path
 from urllib.request import urlopen
 
+import psutil
 import pytest
 
+from tests.fleet.holding import hold
 from tests.support.cli import finish, run, run_json, start, wait_for
 from tests.support.crawls import (
+    QUICK,
     all_stored_bytes,
     captures,
     crawl,
@@ -27,34 +30,66 @@ from tests.support.crawls import (
     tree_urls,
     urls,
 )
+from tests.support.in_process import call_json
 from tests.support.ports import free_port
 from tests.support.redis_server import RedisServer
 
 JITTER = 0.02
+LONG_LEASE = setting(lease_seconds=30)  # for workers that a busy machine must not cost their lease
+
+# Runs the command, which freezes when the file `freeze` appears, with a request about to be judged.
+# A signal from outside could come between that and the write, where no worker can help sending.
+_FREEZE_WHEN_TOLD = """
+import asyncio, pathlib, signal
+from archiver.cli.main import main
+from archiver.crawl.pacer import Pacer
+
+real, order = Pacer.before_request, pathlib.Path("freeze")
+
+async def before_request(self, download):
+    if order.exists():
+        await asyncio.sleep(0.01)  # what has been let through is written
+        if order.exists():
+            order.unlink()
+            signal.raise_signal(signal.SIGSTOP)
+    await real(self, download)
+
+Pacer.before_request = before_request
+main()
+"""
 
 
 class Fleet:
-    """Workers that share nothing but Redis and the archive."""
+    """Workers that share nothing but Redis and the archive.
+
+    The crawl gets no further than halfway until `wait` has seen its workers, or `check` is called.
+    """
 
     def __init__(self, site, server, domains, pages, delay, *more):
         tree(site, pages)
+        self._release = hold(site, f"/{pages // 2}")
         self.site, self.server, self.delay = site, server, delay
         self.expected = tree_urls(site, domains, pages)
         self.arguments = *seed_file(site, domains), "--redis", server.url, "--crawl-id", "c"
         self.arguments += ("--delay", delay, *setting(lease_seconds=5), *more)
         self.workers = []
 
-    def add(self):
+    def add(self, script=None):
         work = f"work{len(self.workers)}"
-        self.workers.append(start_crawl(*self.arguments, "--work", work))
+        command = "crawl", *QUICK, *self.arguments, "--work", work, "--contact", work
+        python = "-c", script, *command
+        self.workers.append(start(*python, program="python") if script else start(*command))
         return self.workers[-1]
 
     def wait(self, hits, workers=0):
-        wait_for(lambda: self.server.client.zcard("archiver:expiry") >= workers)
+        if workers:
+            wait_for(lambda: self.server.client.zcard("archiver:expiry") >= workers)
+            self._release()
         goal = len(self.site.hits) + hits
         wait_for(lambda: len(self.site.hits) >= goal)
 
     def check(self):
+        self._release()
         for worker in self.workers:
             if worker.returncode is None:
                 finish(worker)
@@ -69,17 +104,18 @@ class Fleet:
 
 
 def test_three_workers_share_200_domains_politely_and_fetch_nothing_twice(site, redis_server):
-    fleet = Fleet(site, redis_server, 200, 16, 0.5)
+    fleet = Fleet(site, redis_server, 200, 16, 0.5, *LONG_LEASE)
     fleet.add()
     fleet.wait(200)
     fleet.add(), fleet.add()
+    fleet.wait(0, workers=3)
     fleet.check()
     assert fleet.fetched_twice() == []
     assert len({row.object for row in captures()}) >= 3
 
 
 def test_a_worker_that_stops_cleanly_hands_over_with_nothing_fetched_twice(site, redis_server):
-    fleet = Fleet(site, redis_server, 20, 25, 0.2)
+    fleet = Fleet(site, redis_server, 20, 25, 0.2, *LONG_LEASE)
     first, _ = fleet.add(), fleet.add()
     fleet.wait(60, workers=2)
     first.terminate()
@@ -91,6 +127,7 @@ def test_nothing_is_lost_when_a_worker_is_killed_and_its_folder_deleted(site, re
     fleet = Fleet(site, redis_server, 200, 12, 0.5)
     victim, _, _ = fleet.add(), fleet.add(), fleet.add()
     fleet.wait(400, workers=3)
+    wait_for(lambda: any("work0" in hit.headers["user-agent"] for hit in site.hits[400:]))
     victim.kill()
     victim.communicate()
     shutil.rmtree("work0")
@@ -100,9 +137,10 @@ def test_nothing_is_lost_when_a_worker_is_killed_and_its_folder_deleted(site, re
 
 def test_a_worker_frozen_past_its_lease_fetches_nothing_that_it_lost(site, redis_server):
     fleet = Fleet(site, redis_server, 20, 30, 0.3)
-    frozen, _ = fleet.add(), fleet.add()
+    frozen, _ = fleet.add(_FREEZE_WHEN_TOLD), fleet.add()
     fleet.wait(40, workers=2)
-    frozen.send_signal(signal.SIGSTOP)
+    Path("freeze").touch()
+    wait_for(lambda: psutil.Process(frozen.pid).status() == psutil.STATUS_STOPPED)
     wait_for(lambda: redis_server.client.zcard("archiver:expiry") == 1)
     fleet.wait(60)
     frozen.send_signal(signal.SIGCONT)
@@ -162,8 +200,17 @@ def test_two_collections_take_turns_at_one_domain(site, backend, request):
     tree(site, 14)
     site["/robots.txt"] = text("User-agent: *\nCrawl-delay: 0.2")
     shared = ["--redis", request.getfixturevalue("redis_server").url] if backend == "redis" else []
-    common = site.url("/0"), "--delay", "0.1", *shared
+    common = site.url("/0"), "--delay", "0.1", *setting(latency_factor=0), *shared
+    release = hold(site, "/0")
     both = [start_crawl(*common, "--collection", name, "--contact", name) for name in "ab"]
+    wait_for(lambda: site.hits)
+
+    def both_have_joined():
+        crawls = call_json("status", *shared)["crawls"]
+        return [len(each["workers"]) for each in crawls] == [1, 1]
+
+    wait_for(both_have_joined)
+    release()
     for process in both:
         finish(process)
     assert len(site.hits) == 30
@@ -173,9 +220,9 @@ def test_two_collections_take_turns_at_one_domain(site, backend, request):
 
 
 def test_workers_on_one_machine_report_status_and_metrics(site, redis_server):
-    tree(site, 100_000, delay=0.02)
+    tree(site, 100_000, delay=0.04)
     port, shared = free_port(), ("-s", f"REDIS_URL={redis_server.url}")
-    process = start_crawl(*seed_file(site, 12), "--workers", 2, "--metrics-port", port, *shared)
+    process = start_crawl(*seed_file(site, 24), "--workers", 2, "--metrics-port", port, *shared)
     wait_for(lambda: site.hits)
 
     def both_at_work():
@@ -229,15 +276,15 @@ def test_pushed_seeds_are_taken_while_busy_and_again_when_pushed_again(site, red
 def test_a_taken_seed_outlives_its_worker_and_an_idle_spider_closes(site, redis_server, kind):
     tree(site, 30, delay=0.05)
     options = "-s", f"REDIS_START_URLS_AS_{kind}=1", "-s", "REDIS_START_URLS_KEY=%(name)s:mine"
-    options += ("-s", "MAX_IDLE_TIME_BEFORE_CLOSE=1", *setting(lease_seconds=2))
+    options += ("-s", "MAX_IDLE_TIME_BEFORE_CLOSE=1")
     score = [1] if kind == "ZSET" else []
     command = "ZADD" if score else "SADD"
     redis_server.client.execute_command(command, "archive_feed:mine", *score, site.url("/0"))
-    first = feed_worker(redis_server, *options)
+    first = feed_worker(redis_server, *options, *setting(lease_seconds=2))
     wait_for(lambda: pages_hit(site))
     first.kill()
     first.communicate()
     shutil.rmtree(Path("archive/.work"))
-    finish(feed_worker(redis_server, *options))
+    finish(feed_worker(redis_server, *options, *LONG_LEASE))
     assert len(urls()) == 31
     assert redis_server.client.keys("archiver:crawl:*:*") == []

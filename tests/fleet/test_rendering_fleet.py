@@ -31,9 +31,9 @@ def serve(site):
     return own | {shared + path for path in [*pages, "/library.js", "/robots.txt"]}
 
 
-def start_workers(site, redis_server):
+def start_workers(site, redis_server, lease=30):
     common = *seed_file(site, DOMAINS), "--redis", redis_server.url, "--crawl-id", "c", *ALWAYS
-    common += "--delay", "0.2", *setting(lease_seconds=10)
+    common += "--delay", "0.2", *setting(lease_seconds=lease)
     return [
         cli.start("crawl", *common, "--work", f"work{n}", "--contact", CONTACTS[n])
         for n in range(2)
@@ -56,7 +56,7 @@ def test_a_domain_that_all_pages_load_from_keeps_its_delay(site, kind, request):
 def test_a_worker_that_is_killed_loses_no_page_and_no_request(site, redis_server, has_library):
     """The other worker's pages have had the library too, and yet nothing has stored it."""
     wanted = serve(site)
-    workers = start_workers(site, redis_server)
+    workers = start_workers(site, redis_server, lease=10)
     cli.wait_for(lambda: sum("/api/" in target for target in site.targets()) > 8, 120)
     agent = [hit.headers["user-agent"] for hit in site.hits if hit.target == "/library.js"][-1]
     (holder,) = (n for n, contact in enumerate(CONTACTS) if contact in agent)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.fleet.holding import hold
 from tests.support.apps import app, app_urls
 from tests.support.cli import run, run_json, wait_for
 from tests.support.crawls import QUICK, captures, seed_file, tree, tree_urls, urls
@@ -33,11 +34,13 @@ def test_a_subclass_gets_its_arguments_and_fills_the_nodes_feed(node, site):
 
 def test_schedule_starts_and_cancel_stops_resumably(node, site):
     tree(site, 80, delay=0.05)
+    release = hold(site, "/40")
     job = {"spider": "archive", "seeds": site.url("/0"), "delay": "0"}
     job["setting"] = f"ARCHIVER_ARCHIVE={Path('archive').absolute()}"
     first = node.call("schedule", **job)["jobid"]
     wait_for(lambda: len(site.hits) > 5)
     assert node.call("cancel", job=first)["prevstate"] == "running"
+    release()
     node.wait_until_finished(first)
     assert 5 < len(captures()) == len(site.hits) < 81
     assert run_json("status")["crawls"][0]["state"] == "interrupted"
@@ -48,9 +51,12 @@ def test_schedule_starts_and_cancel_stops_resumably(node, site):
 
 def test_the_command_sends_a_crawl_to_nodes_that_share_it(node, site, redis_server):
     tree(site, 40, delay=0.1)
+    release = hold(site, "/20")
     nodes = "--scrapyd", node.url, "--scrapyd", node.url.replace("127.0.0.1", "localhost")
     sent = run("crawl", *QUICK, *seed_file(site, 16), "--redis", redis_server.url, *nodes)
     first, second = re.findall(r"is job (\w+)", sent.stdout)
+    wait_for(lambda: redis_server.client.zcard("archiver:expiry") == 2)
+    release()
     node.wait_until_finished(first, second)
     assert urls() == tree_urls(site, 16, 40)
     assert len(site.hits) == len(urls())
@@ -59,12 +65,14 @@ def test_the_command_sends_a_crawl_to_nodes_that_share_it(node, site, redis_serv
 
 def test_tick_sends_a_due_collection_once(node, site):
     tree(site, 4)
+    release = hold(site, "/0")
     Path("archiver.toml").write_text(
         f'[collections.c]\nseeds = ["{site.url("/0")}"]\nschedule = "@yearly"\ndelay = 0\n'
         f'scrapyd = ["{node.url}"]'
     )
     (job,) = re.findall(r"is job (\w+)", run("tick").stdout)
     assert "is job" not in run("tick").stdout
+    release()
     node.wait_until_finished(job)
     assert len(captures(collection="c")) == 5
 

@@ -84,6 +84,22 @@ def site():
         yield site
 
 
+class Clock:
+    now = 0.0
+
+    def advance(self, seconds):
+        self.now += seconds
+
+
+@pytest.fixture
+def http_clock(monkeypatch):
+    """The HTTP client's deadlines go by this clock, which moves only when the test says so."""
+    clock = Clock()
+    for module in "http", "transfer":
+        monkeypatch.setattr(f"archiver.net.{module}.monotonic", lambda: clock.now)
+    return clock
+
+
 @pytest.fixture
 def full_disk(monkeypatch):
     class Full(io.RawIOBase):

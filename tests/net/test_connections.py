@@ -47,23 +47,30 @@ def test_a_post_is_not_sent_twice(http, site):
 
 
 def test_a_post_survives_a_connection_that_dies_during_the_pause(http, site):
-    site["/"] = [Raw(OK, 0.02), "two"]
+    def until_the_pause():
+        while not pauses:
+            yield 0.005
 
     async def pace():
-        while len(site.hits) == 1 and site.open_connections and not waited:
+        pauses.append(1)
+        while len(pauses) == 1 and site.open_connections:
             await asyncio.sleep(0.005)
-        waited.append(await asyncio.sleep(0.02))
+        await asyncio.sleep(0.02)
 
-    client, waited = http(), []
+    site["/"] = [Raw(OK, until_the_pause()), "two"]
+    client, pauses = http(), []
     client.get(site.url())
     assert client.get(site.url(), method="POST", pace=pace).body.read() == b"two"
     assert connections(site) == [1, 2]
 
 
-def test_the_pause_does_not_count_against_deadlines(http, site):
-    site["/"] = "ok"
-    client = http(idle_timeout=0.3, total_timeout=0.3)
-    assert client.get(site.url(), pace=lambda: asyncio.sleep(0.35)).body.read() == b"ok"
+def test_the_pause_does_not_count_against_deadlines(http, site, http_clock):
+    async def pace():
+        http_clock.advance(100)
+
+    site["/"] = Raw(0.05, OK)
+    client = http(idle_timeout=30, total_timeout=30)
+    assert client.get(site.url(), pace=pace).body.read() == b"ok"
 
 
 @pytest.mark.parametrize("pause", [0, 0.02])

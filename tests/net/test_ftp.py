@@ -1,8 +1,10 @@
 import os
 import re
+from dataclasses import replace
 
 import pytest
 
+from archiver.net.ftp_session import FtpSession
 from archiver.net.guard import is_public
 from archiver.net.listing import parse_listing
 from tests.support.ftp import ftp_server
@@ -139,9 +141,15 @@ def test_a_short_transfer_is_truncated_whatever_the_server_says(ftp, server):
     assert (got.body.read(), got.truncated) == (DATA[:400], "disconnect")
 
 
-def test_deadlines(ftp, server):
+def test_deadlines(ftp, server, monkeypatch):
+    def impatient_read(session, read=FtpSession.read):
+        # Only now, since the steps before the transfer may be slow on a busy machine.
+        session._options = replace(session._options, idle_timeout=0.05)
+        return read(session)
+
+    monkeypatch.setattr(FtpSession, "read", impatient_read)
     server.handler.ftp_RETR = lambda self, path: self.respond("150 Any moment now.")
-    assert ftp(idle_timeout=0.4).get(server.url("/data.tar.gz")).truncated == "time"
+    assert ftp(idle_timeout=0).get(server.url("/data.tar.gz")).truncated == "time"
     server.handler.ftp_USER = lambda self, name: None
     assert ftp().failure(server.url(), total_timeout=0.05).reason == "timeout"
 

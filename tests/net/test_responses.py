@@ -169,22 +169,30 @@ def test_the_size_cap(http, site, size, truncated):
     assert client.get(site.url("/length"), max_size=0).body.read() == body
 
 
-def test_deadlines(http, site):
-    site["/silent"] = Raw(60.0)
-    site["/stalls"] = Raw(OK + b"\r\nabc", 60.0)
-    site["/drips"] = Raw(OK + b"\r\n", itertools.cycle([b"x", 0.01]))
-    error = http(idle_timeout=0.05).failure(site.url("/silent"))
+def test_a_silent_server_times_out(http, site):
+    site["/"] = Raw(60.0)
+    error = http(idle_timeout=0.05).failure(site.url())
     assert (error.reason, error.retry, error.reached) == ("timeout", True, True)
-    got = http(idle_timeout=0.3).get(site.url("/stalls"))
+
+
+def test_a_body_that_stalls_is_cut(http, site, http_clock):
+    site["/"] = Raw(OK + b"\r\nabc", 60.0)
+    got = http(idle_timeout=0.05).get(site.url(), on_data=lambda _: http_clock.advance(0.06))
     assert (got.body.read(), got.truncated) == (b"abc", "time")
-    got = http().get(site.url("/drips"), total_timeout=0.3)
+
+
+def test_a_body_that_drips_for_ever_is_cut(http, site, http_clock):
+    site["/"] = Raw(OK + b"\r\n", itertools.cycle([b"x", 0.01]))
+    client = http()
+    client.get(site.url("/other"))  # connecting goes by the real clock, so it is done beforehand
+    got = client.get(site.url(), total_timeout=0.05, on_data=lambda _: http_clock.advance(0.01))
     assert (set(got.body.read()), got.truncated) == ({ord("x")}, "time")
 
 
-def test_a_slow_body_is_not_idle(http, site):
-    site["/"] = Raw(OK + b"\r\n", [b"x", 0.02] * 30)
-    got = http(idle_timeout=0.4).get(site.url())
-    assert (got.body.read(), got.truncated) == (b"x" * 30, None)
+def test_a_slow_body_is_not_idle(http, site, http_clock):
+    site["/"] = Raw(OK + b"\r\n", [b"x", 0.02] * 10)
+    got = http(idle_timeout=0.05).get(site.url(), on_data=lambda _: http_clock.advance(0.02))
+    assert (got.body.read(), got.truncated) == (b"x" * 10, None)
 
 
 @pytest.mark.parametrize(

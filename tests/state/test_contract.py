@@ -88,14 +88,17 @@ def test_a_dead_worker_loses_its_leases_and_its_domain_keeps_the_gap(state):
     state.refill(dead, [Refill("b.test", 0, 0, LONG)])
     state.beat(dead, 50)
     living = state.join(CRAWL, "w2", LONG)
-    wait_for(lambda: state.beat(living, LONG).workers == ["w2"])
+    # In a cluster, the lease ends at a slightly different time in each partition.
+    wait_for(lambda: (beat := state.beat(living, LONG)).workers == ["w2"] and not beat.leased)
     assert data(state.claim(living, 9, 9, 0)) == ["a"]
     assert state.beat(living, LONG).queued == 1
     with pytest.raises(SessionLostError):
         state.add(dead, [link("c")])
 
 
-def test_two_crawls_take_turns_at_one_gate(state):
+def test_two_crawls_take_turns_at_one_gate(state, monkeypatch):
+    for module in "base", "sqlite_queues":
+        monkeypatch.setattr(f"archiver.state.{module}.RIGHT_OF_WAY", LONG)
     one = start(state, link("a"), link("b"))
     other = start(state, link("a"), crawl="blogs/1", worker="w2")
     state.claim(one, 9, 1, 0)

@@ -3,8 +3,13 @@
 import os
 import signal
 
+from hypothesis.internal.conjecture import providers
+
 
 def isolate():
+    # Hypothesis draws on the constants of whichever of our modules are loaded, even when it is
+    # seeded. A test's examples would then depend on the tests that ran before it.
+    providers.HypothesisProvider._local_constants = providers._local_constants
     # A shell ignores Ctrl-C in its background jobs, and commands would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     for name in [*os.environ]:
