@@ -95,9 +95,9 @@ def of_domains(domains: Iterable[str]) -> Rows:
     return _one_of("domain", domains)
 
 
-def of_domains_up_to(last: str) -> Rows:
-    """The rows of this domain, and of those that sort before it."""
-    return _between("domain", "", last)
+def of_domains_between(first: str, last: str) -> Rows:
+    """The rows of these two domains, and of those that sort between them."""
+    return _between("domain", first, last)
 
 
 def after_surt(domain: str, surt: str) -> Rows:
@@ -138,6 +138,12 @@ def domain_sizes(
     columns = ", ".join(f"{total} AS total{number}" for number, total in enumerate(sums))
     columns += ", count(inner_offset) > 0"
     return catalog.select(f'"domain", {columns}', f"{rows._where} GROUP BY 1 ORDER BY 1")
+
+
+def domains_of_size(catalog: Catalog, rows: Rows, least: int) -> set[str]:
+    """The domains that have so many bytes among these rows, or more."""
+    grouped = f"{rows._where} GROUP BY 1 HAVING sum({_STORED}) >= {least}"
+    return {domain for (domain,) in catalog.select('"domain"', grouped)}
 
 
 def dense_sample(catalog: Catalog, rows: Rows, step: int) -> Iterator[tuple[str, str, int]]:

@@ -39,6 +39,8 @@ class DataFile:
     rows: int
     size: int
     objects: tuple[str, str] | None  # the least and the greatest that its rows point at
+    domains: tuple[str, str] | None
+    first_surt: str | None
 
     @property
     def run(self) -> str | None:
@@ -57,6 +59,10 @@ def is_final(key: str) -> bool:
     return key.startswith(_FINAL)
 
 
+def _range(low: str | None, high: str | None) -> tuple[str, str] | None:
+    return (low, high) if low and high else None
+
+
 def data_files(held: Table, null_in: str | None = None) -> list[DataFile]:
     """The files of a table, or those that may have a null in a column. Pin it to replace any."""
     added = pa.table(held.call(lambda: held.create().get_add_actions(flatten=True)))
@@ -67,14 +73,17 @@ def data_files(held: Table, null_in: str | None = None) -> list[DataFile]:
             "partition.day",
             "num_records",
             "size_bytes",
+            f"null_count.{null_in}",
+            "min.surt",
             "min.object",
             "max.object",
-            f"null_count.{null_in}",
+            "min.domain",
+            "max.domain",
         )
     ]
     return [
-        DataFile(path, day, rows or 0, size, (low, high) if low and high else None)
-        for path, day, rows, size, low, high, nulls in zip(*columns, strict=True)
+        DataFile(path, day, rows or 0, size, _range(*bounds[:2]), _range(*bounds[2:]), surt)
+        for path, day, rows, size, nulls, surt, *bounds in zip(*columns, strict=True)
         if nulls != 0
     ]
 

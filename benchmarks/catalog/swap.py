@@ -6,6 +6,7 @@ given the first object of its domain. Everything but that stand-in is timed.
 
 import resource
 import time
+from collections import defaultdict
 from concurrent.futures import Executor, ProcessPoolExecutor
 from contextlib import ExitStack
 from datetime import UTC, datetime
@@ -18,14 +19,12 @@ import pyarrow.compute as pc
 
 from archiver.archive.core import Archive
 from archiver.catalog import regrouping
-from archiver.catalog.runs import RUN_ROWS, is_final
 from archiver.config.settings import Settings
 from archiver.store.base import ObjectInfo
 from archiver.upkeep.rearrange import job
-from archiver.upkeep.rearrange.packing import Packed
+from archiver.upkeep.rearrange.packing import Packed, hand_on
 from archiver.upkeep.rearrange.round import Round
 from archiver.upkeep.rearrange.scratch import Scratch, append_rows
-from archiver.upkeep.rearrange.swap import NewRows
 from benchmarks.catalog.rows import SEGMENT_ROWS, Pages
 from benchmarks.harness import scratch
 
@@ -37,24 +36,25 @@ def _build(location: str, rows: int) -> None:
 
 
 def _only_move_rows(plan: Round, space: Scratch) -> None:
-    """Like the shuffle, it hands the rows on in the order of their objects."""
-    keys, parts, stored = pa.array(plan.keys), [], set()
+    """Like the shuffle, it sorts the rows into buckets, and hands them on a bucket at a time."""
+    keys, bucket_of = pa.array(plan.keys), np.array(plan._buckets()[1])
+    blocks, stored = defaultdict(list), set()
     moving = regrouping.arrow_batches(space.archive.catalog, plan._moving_from(plan.sources))
     with space.create() as (name, file):
         for batch in _joined(moving):
             domains = pc.dictionary_encode(batch["domain"].combine_chunks())
             routes = [plan.layout.route(domain, "", 0) for domain in domains.dictionary.to_pylist()]
-            stored.update(plan.keys[route] for route in routes)
-            outputs = pa.array(routes).take(domains.indices)
-            rows = batch.set_column(
-                batch.column_names.index("object"), "object", keys.take(outputs)
-            )
-            final = pa.array([*map(is_final, plan.keys)]).take(outputs)
-            for kind, some in ((True, rows.filter(final)), (False, rows.filter(pc.invert(final)))):
-                for at in range(0, len(some), RUN_ROWS // 10):
-                    part = some.slice(at, RUN_ROWS // 10)
-                    block = append_rows(name, file, iter([part]))
-                    parts.append(NewRows(part["day"][0].as_py(), len(part), kind, block))
+            stored.update(plan.keys[route] for route in set(routes))
+            outputs = np.array(routes)[domains.indices.to_numpy()]
+            place = batch.column_names.index("object")
+            rows = batch.set_column(place, "object", keys.take(outputs))
+            rows, at = rows.take(np.argsort(bucket_of[outputs])), 0
+            for bucket, count in enumerate(np.bincount(bucket_of[outputs])):
+                if count:
+                    blocks[bucket].append(append_rows(name, file, iter([rows.slice(at, count)])))
+                    at += count
+    gathered = (pa.concat_tables(map(space.rows, blocks[bucket])) for bucket in sorted(blocks))
+    parts = [part for rows in gathered for part in hand_on(space, rows.combine_chunks())]
     plan.packed = [Packed(dict.fromkeys(stored, 0), parts)]
 
 

@@ -143,7 +143,8 @@ def test_any_layout_routes_each_domain_to_a_place_that_fits(seed):
         leaves = waiting.domain in layout.promoted or waiting.domain <= (layout.flushed_to or "")
         large = waiting.new + waiting.staged >= 30_000
         if waiting.staged and not leaves:
-            assert layout.unfinished or not (large or flush)
+            spans = sum(first <= waiting.domain <= last for first, last in layout.later)
+            assert spans == 1 or not (large or flush)
         if leaves or (large and not waiting.staged):
             right = waiting.domain if large else MIXED
         elif waiting.new:

@@ -73,7 +73,10 @@ def test_a_file_is_asked_the_same_as_the_table(archive):
     sources = regrouping.sources_of(catalog, regrouping.under("staging/"), 1)
     sets = [regrouping.under(folder) for folder in ("raw/", "staging/", "packs/")]
     sets += [regrouping.in_sources(sources), regrouping.in_objects([]), regrouping.share(1, 3)]
-    sets += [regrouping.of_domains(["mid.test", "big.test"]), regrouping.of_domains_up_to("n")]
+    sets += [
+        regrouping.of_domains(["mid.test", "big.test"]),
+        regrouping.of_domains_between("c", "n"),
+    ]
     sizes = set()
     for _ in range(30):
         one, other, third = chance.sample(sets, 3)

@@ -1,16 +1,18 @@
 """Runs `rearrange`: ends what a killed run left, regroups in rounds, and tidies up."""
 
 import shutil
+from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 from archiver.archive.core import Archive
 from archiver.archive.layout import RAW, STAGING
 from archiver.catalog.compact import compact, vacuum
-from archiver.catalog.regrouping import Source, under
+from archiver.catalog.regrouping import Source, domains_of_size, under
 from archiver.catalog.sidecar import PREFIX as INDEX
 from archiver.config.settings import Settings
 from archiver.display import human_size, plural
@@ -76,6 +78,7 @@ class _Rearrange:
         self._folder = settings.work_folder.absolute() / f"rearrange-{archive.id[:8]}"
         self._skipped: list[str] = []
         self._cold: set[str] = set()
+        self._swapped_in: set[str] = set()  # the journal's outputs that are committed
 
     @cached_property
     def _pool(self) -> Executor:
@@ -123,34 +126,54 @@ class _Rearrange:
         self._skipped.append(key)
         self.outcome.problems.append(f"Left {key} where it is: {why}.")
 
-    def _round(
-        self,
-        new: list[Source],
-        flush: bool = False,
-        merge: Merge | None = None,
-        early: bool = False,
-    ) -> bool:
-        """Whether staging holds more that is due."""
+    def _plan(
+        self, new: list[Source], flush: bool = False, merge: Merge | None = None, **options: Any
+    ) -> Round:
         avoid = [*self._skipped, *self._cold]
-        plan = Round(self._archive, self._settings, new, avoid, flush, merge, is_early=early)
+        return Round(self._archive, self._settings, new, avoid, flush, merge, **options)
+
+    def _round(self, plan: Round) -> None:
         if not plan.sources:
-            return False
+            return
         size = sum(source.size for source in plan.sources)
         self._progress(f"Rearranging {human_size(size)} from {plural(len(plan.sources), 'object')}")
         pool = self._pool
-        if merge:  # release 0.1.0 would copy dense frames as if they were gzip members
+        if plan.merges:  # release 0.1.0 would copy dense frames as if they were gzip members
             self._archive.raise_format()
-        self._journal.sources = [source.key for source in plan.sources]
-        self._journal.outputs = plan.keys
+        self._journal.sources = sorted({*self._journal.sources, *(s.key for s in plan.sources)})
+        self._journal.outputs += plan.keys
         self._confirm()
         self._journal.save(self._store)
         with self._scratch() as space:
             plan.shuffle(pool, space)
             plan.swap(pool, space, self._confirm)
-        self._confirm()
-        settle(self._archive, self._journal, plan.sizes)
+        self._swapped_in.update(plan.sizes)
         self._count(plan)
-        return plan.layout.unfinished
+
+    def _settle(self) -> None:
+        self._confirm()
+        settle(self._archive, self._journal, self._swapped_in)
+        self._swapped_in = set()
+
+    def _take_early(self, early: list[list[Source]], flush: bool) -> None:
+        """Domains leave staging only when all their segments are in, so that none is split."""
+        settings, growing = self._settings, set[str]()
+        if early and not flush and not settings.dense:  # otherwise all of them leave, or none
+            waiting = under(RAW) | under(STAGING)
+            growing = domains_of_size(self._archive.catalog, waiting, settings.own_pack_size)
+        for batch in early:
+            self._round(self._plan(batch, is_early=True, growing=growing))
+            self._settle()
+
+    def _take_last(self, last: list[Source], flush: bool, merge: Merge | None) -> None:
+        """With all that is due in staging, for which further rounds take some domains each."""
+        self._round(plan := self._plan(last, flush, merge))
+        self._settle()
+        spans = deque(plan.layout.later)
+        while spans:
+            self._round(plan := self._plan([], flush, merge, span=spans.popleft()))
+            spans.extendleft(reversed(plan.layout.later))
+        self._settle()  # once, since it looks through all of staging
 
     def _count(self, plan: Round) -> None:
         for key, why in plan.failed.items():
@@ -183,19 +206,14 @@ class _Rearrange:
         stuck = {source.key for source in staged}.intersection(self._journal.skipped)
         waiting = {source.key for source in staged} - stuck
         flush = flush or not self._settings.staging_age or staging_is_due(waiting, self._settings)
-        # Domains leave staging only when all their segments are in. Otherwise they would be
-        # split, and each round would go through all of staging.
         *early, last = [*batches(new, self._settings.rearrange_batch)] or [[]]
-        for batch in early:
-            self._round(batch, early=True)
+        self._take_early(early, flush)
         merge = None
         if self._settings.dense and not flush:
             # Somebody's rule may have moved staging to a class that bills for an early deletion.
             avoid = [source.key for source in staged if not found[source.key].is_hot]
             merge = plan_merge(self._archive, last, staged, avoid, longest_wait(waiting))
-        more = self._round(last, flush, merge)
-        while more:
-            more = self._round([], flush, merge)
+        self._take_last(last, flush, merge)
         self.outcome.cold = len(self._cold)
         self._journal.skipped = sorted(stuck.difference(self._journal.retired).union(self._skipped))
         if not only_restored:

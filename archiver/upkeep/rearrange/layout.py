@@ -3,13 +3,16 @@
 A domain with enough waiting gets packs of its own. The others go, in order, to staging files or,
 on a flush, to shared packs. Such a domain is never split, so one restore brings all of it.
 
+Domains that will leave staging later in the same run get staging files to themselves. Those files,
+and the catalog's files of their rows, then go whole, and no row that stays is written again.
+
 With `dense`, large domains wait for the flush too, so that a pack holds many versions of a page.
 Until then each merge puts the new versions beside the earlier ones, in dense staging files.
 """
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
 
 from archiver.archive.layout import PACKS, STAGING
@@ -19,6 +22,7 @@ MIXED = "_mixed"
 _SAMPLES = 512  # for each pack of a domain that is cut
 
 Position = tuple[str, int]  # a SURT, and a time in microseconds
+Span = tuple[str, str]  # the first and the last of some domains
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,7 +83,8 @@ class Layout:
     promoted: list[str] = field(default_factory=list)
     flushed_to: str | None = None
     stops_at: tuple[str, str] | None = None  # but of this domain, only those up to this SURT
-    unfinished: bool = False  # some were left for another round
+    later: list[Span] = field(default_factory=list)  # what is due and was left, for a round each
+    _later_weight: int = 0  # of the last of those
 
     def route(self, domain: str, surt: str, time: int) -> int:
         """The number of the output that a row goes to."""
@@ -92,7 +97,8 @@ class Layout:
         parts = count = max(1, round(whole.weight / pack_size))
         if room is not None:
             count = min(parts, max(1, room // pack_size))
-            self.unfinished |= count < parts
+            if count < parts:
+                self.leave(domain, whole.weight, room)
         self.own[domain] = range(len(self.outputs), len(self.outputs) + count)
         self.parts[domain] = parts
         size, weight = whole.size // parts, whole.weight // parts
@@ -108,6 +114,25 @@ class Layout:
         last.dense |= part.dense
         last.size += part.size
         last.weight += part.weight
+
+    def add_passing(self, parts: dict[str, Output], settings: StorageSettings) -> None:
+        """Puts domains in staging files that come after all other outputs."""
+        last = None
+        for domain, part in parts.items():
+            if last is None or not _has_room(last, part, settings):
+                self.outputs.append(last := Output(None, False))
+            last.size += part.size
+            last.weight += part.weight
+            self.own[domain] = range(len(self.outputs) - 1, len(self.outputs))
+
+    def leave(self, domain: str, weight: int, batch: int) -> None:
+        """Notes a domain for a later round."""
+        if self.later and self._later_weight < batch:
+            self.later[-1] = self.later[-1][0], domain
+            self._later_weight += weight
+        else:
+            self.later.append((domain, domain))
+            self._later_weight = weight
 
     def cut(self, rows: Iterable[tuple[str, str, int, int]]) -> None:
         """Finds where to cut from a sample, by weight, of (domain, SURT, time, weight)."""
@@ -139,13 +164,19 @@ def _has_room(output: Output, part: Output, settings: StorageSettings) -> bool:
 
 
 def lay_out(
-    domains: Iterable[DomainSize], settings: StorageSettings, *, flush: bool, merge: bool = False
+    domains: Iterable[DomainSize],
+    settings: StorageSettings,
+    *,
+    flush: bool,
+    merge: bool = False,
+    growing: Container[str] = (),
 ) -> Layout:
     """`domains` come in order. About `rearrange_batch` is taken out of staging, and no more.
 
-    On a flush all of it goes to packs, and on a merge to dense staging files.
+    On a flush all of it goes to packs, and on a merge to dense staging files. The `growing` domains
+    will be large once all segments are in.
     """
-    layout, room = Layout(), settings.rearrange_batch
+    layout, room, passing = Layout(), settings.rearrange_batch, {}
     for waiting in domains:
         domain, large = waiting.domain, waiting.is_large(settings)
         due = flush or merge or (large and not settings.dense)
@@ -165,10 +196,14 @@ def lay_out(
                 layout.add_other(domain, whole, settings)
             room -= waiting.staged_weight
             continue
-        layout.unfinished |= due
+        if due:
+            layout.leave(domain, waiting.weight, settings.rearrange_batch)
         new = Output(None, False, waiting.new, waiting.new_weight)
         if waiting.new >= settings.own_pack_size and waiting.new_weight > settings.pack_size:
             layout.add_own(domain, new, settings.pack_size)
+        elif waiting.new and (domain in growing or (due and not flush and not merge)):
+            passing[domain] = new
         elif waiting.new:
             layout.add_other(domain, new, settings)
+    layout.add_passing(passing, settings)
     return layout

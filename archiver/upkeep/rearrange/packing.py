@@ -158,7 +158,13 @@ def pack_bucket(scratch: Scratch, bucket: Bucket) -> Packed:
     for sidecar, numbers in packs:
         write_sidecar(scratch.archive.store, sidecar, map(json_lines, _slices(rows, numbers)))
         result.sizes[sidecar.object] = sidecar.size
-    parts = defaultdict(list)
+    result.rows = hand_on(scratch, rows)
+    return result
+
+
+def hand_on(scratch: Scratch, rows: Any) -> list[NewRows]:
+    """Leaves a bucket's moved rows for the swap."""
+    parts, left = defaultdict(list), []
     places = zip(rows["day"].to_pylist(), rows["object"].to_pylist(), strict=True)
     for number, (day, key) in enumerate(places):
         parts[day, is_final(key)].append(number)
@@ -167,5 +173,5 @@ def pack_bucket(scratch: Scratch, bucket: Bucket) -> Packed:
             for at in range(0, len(numbers), _PART):
                 some = numbers[at : at + _PART]
                 block = append_rows(name, file, _slices(rows, some))
-                result.rows.append(NewRows(day, len(some), final, block))
-    return result
+                left.append(NewRows(day, len(some), final, block))
+    return left

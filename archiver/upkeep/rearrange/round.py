@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from concurrent.futures import Executor
 from functools import partial
 
@@ -11,13 +11,13 @@ from archiver.archive.layout import STAGING
 from archiver.catalog import regrouping
 from archiver.catalog.regrouping import Rows, Source, in_objects, in_sources, of_domains, under
 from archiver.config.storage import StorageSettings
-from archiver.upkeep.rearrange.layout import DomainSize, lay_out
+from archiver.upkeep.rearrange.layout import DomainSize, Span, lay_out
 from archiver.upkeep.rearrange.merging import Merge
 from archiver.upkeep.rearrange.packing import Bucket, Packed, pack_bucket
 from archiver.upkeep.rearrange.scatter import scatter
 from archiver.upkeep.rearrange.scratch import Scratch, ScratchRange
 from archiver.upkeep.rearrange.sources import batches, find_sources, least_weight
-from archiver.upkeep.rearrange.swap import swap_rows
+from archiver.upkeep.rearrange.swap import Moved, swap_rows
 from archiver.warc.ids import new_object_id
 
 _TASK = 256 << 20  # the weight of a task, which bounds its memory
@@ -38,26 +38,36 @@ class Round:
         merge: Merge | None = None,
         *,
         is_early: bool = False,
+        growing: Container[str] = (),
+        span: Span | None = None,
     ) -> None:
-        """While more segments are to come, it `is_early`, and takes nothing out of staging."""
+        """While more segments are to come, it `is_early`, and takes nothing out of staging.
+
+        A round with a `span` has no new segments, and looks only at those domains.
+        """
         self._catalog = archive.catalog
         self._settings = settings
         self._least_weight = least_weight(settings)
         staging = under(STAGING) & ~in_objects(avoid)
+        self._span, self.merges = span, merge is not None
+        if span:
+            staging &= regrouping.of_domains_between(*span)
         if merge:
             staging &= merge.rows
         elif is_early or (settings.dense and not flush):
             staging = in_objects([])  # nothing is due, so it need not be weighed
         waiting = self._waiting(in_sources(new) | staging)
-        self.layout = lay_out(waiting, settings, flush=flush, merge=merge is not None)
+        self.layout = lay_out(waiting, settings, flush=flush, merge=self.merges, growing=growing)
         # Of a staging file, only the rows of some domains may move.
         leaving = of_domains(self.layout.promoted)
         if self.layout.flushed_to is not None:
-            leaving |= regrouping.of_domains_up_to(self.layout.flushed_to)
+            leaving |= regrouping.of_domains_between(
+                span[0] if span else "", self.layout.flushed_to
+            )
         self._cut(in_sources(new) | (staging & leaving))
         if self.layout.stops_at:
             leaving &= ~regrouping.after_surt(*self.layout.stops_at)
-        self._moving = ~under(STAGING) | leaving
+        self._moving = ~under(STAGING) | leaving if new else leaving
         self.sources = new + find_sources(archive, settings, staging & leaving)
         run, since = new_object_id(), merge.since if merge else None
         self.keys = [output.key(run, n, since) for n, output in enumerate(self.layout.outputs)]
@@ -85,8 +95,8 @@ class Round:
                 rows = self._moving_from([source])
                 yield [rows & regrouping.share(number, passes) for number in range(passes)]
 
-    def shuffle(self, pool: Executor, scratch: Scratch) -> None:
-        """Writes the new objects and their sidecars. The catalog does not know them yet."""
+    def _buckets(self) -> tuple[int, list[int]]:
+        """The weight of a task, and for each output the number of the task that packs it."""
         weight = min(_TASK, sum(source.weight for source in self.sources) // _LEAST_TASKS)
         bucket_of, bucket, held = [], 0, 0
         for output in self.layout.outputs:
@@ -94,6 +104,11 @@ class Round:
                 bucket, held = bucket + 1, 0
             bucket_of.append(bucket)
             held += output.weight
+        return weight, bucket_of
+
+    def shuffle(self, pool: Executor, scratch: Scratch) -> None:
+        """Writes the new objects and their sidecars. The catalog does not know them yet."""
+        weight, bucket_of = self._buckets()
         blocks: dict[int, list[tuple[ScratchRange, ScratchRange]]] = defaultdict(list)
         for done in pool.map(
             partial(scatter, scratch, self.layout, bucket_of), [*self._tasks(weight)]
@@ -122,5 +137,5 @@ class Round:
         """Points the catalog at the new objects, in one commit."""
         read = [source for source in self.sources if source.key not in self.failed]
         new = [part for packed in self.packed for part in packed.rows]
-        keys = [source.key for source in read]
-        swap_rows(self._catalog, keys, self._moving_from(read), new, pool, scratch, confirm)
+        moved = Moved(self._moving_from(read), sorted(source.key for source in read), self._span)
+        swap_rows(self._catalog, moved, new, pool, scratch, confirm)

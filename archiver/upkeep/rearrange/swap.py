@@ -37,6 +37,25 @@ class NewRows:
     block: ScratchRange
 
 
+@dataclass(frozen=True, slots=True)
+class Moved:
+    """The rows that were moved, with what rules a file out by its statistics alone."""
+
+    rows: Rows
+    objects: list[str]  # that hold them, in order
+    domains: tuple[str, str] | None  # the first and the last
+
+    def may_be_in(self, file: DataFile) -> bool:
+        """False only if the file has none of them."""
+        ours, its = self.domains, file.domains
+        if ours and its and (its[1] < ours[0] or ours[1] < its[0]):
+            return False
+        if file.objects is None:
+            return True
+        at = bisect_left(self.objects, file.objects[0])
+        return at < len(self.objects) and self.objects[at] <= file.objects[1]
+
+
 def _count_moved(scratch: Scratch, moved: Rows, files: list[DataFile]) -> list[int]:
     catalog = scratch.archive.catalog
     return [len(moved.among(read_file(catalog, file, Rows.COLUMNS))) for file in files]
@@ -68,24 +87,16 @@ def _tasks(items: Iterable[T], rows: Callable[[T], int]) -> Iterator[list[T]]:
         yield held
 
 
-def _may_hold(file: DataFile, keys: Sequence[str]) -> bool:
-    if file.objects is None:
-        return True
-    at = bisect_left(keys, file.objects[0])
-    return at < len(keys) and keys[at] <= file.objects[1]
-
-
 def swap_rows(
     catalog: Catalog,
-    sources: Iterable[str],
-    moved: Rows,
+    moved: Moved,
     new: Sequence[NewRows],
     pool: Executor,
     scratch: Scratch,
     confirm: Callable[[], None],
 ) -> None:
-    """Puts `new` in the place of the `moved` rows, which lie in `sources`, in one commit."""
-    keys, expected = sorted(sources), Counter[str]()
+    """Puts `new` in the place of the `moved` rows, in one commit."""
+    expected = Counter[str]()
     for part in new:
         expected[part.day] += part.rows
     if not expected:
@@ -93,11 +104,12 @@ def swap_rows(
     catalog.add_columns()
     for _ in range(_ATTEMPTS):
         old = catalog.pinned()
-        files = [f for f in data_files(old) if f.day in expected and _may_hold(f, keys)]
-        files.sort(key=lambda file: file.path)
+        files = [f for f in data_files(old) if f.day in expected and moved.may_be_in(f)]
+        # Rows that stay are joined with their neighbours, so that the next round meets fewer.
+        files.sort(key=lambda file: (file.first_surt or "", file.path))
         tasks = [*_tasks(files, lambda file: file.rows)]
         counts = (
-            n for some in pool.map(partial(_count_moved, scratch, moved), tasks) for n in some
+            n for some in pool.map(partial(_count_moved, scratch, moved.rows), tasks) for n in some
         )
         found, going, staying = Counter[str](), [], []
         for file, count in zip(files, counts, strict=True):
@@ -110,7 +122,7 @@ def swap_rows(
             raise ArchiverError(_CHANGED)
         parts: list[DataFile | NewRows] = [*staying, *new]
         runs = [*_tasks(plan_runs(parts), lambda run: sum(part.rows for part in run))]
-        written = pool.map(partial(_write_runs, scratch, moved), runs)
+        written = pool.map(partial(_write_runs, scratch, moved.rows), runs)
         added = [file for some in written for file in some]
         confirm()
         try:
