@@ -13,7 +13,7 @@ from archiver.web.head import Head
 
 def declared_length(head: Head) -> int | None:
     declared = head.get("content-length") or ""
-    return int(declared) if declared.isdecimal() else None
+    return int(declared) if declared.isdecimal() and len(declared) < 19 else None
 
 
 class DownloadSignals:

@@ -46,13 +46,13 @@ def build_request(fetch: Fetch) -> Request:
     headers = _complete(fetch, origin)
     tls = origin.scheme == "https"
     proxy, tunnel = None, b""
+    # Scrapy passes a proxy's credentials in a header. No site may get it, with a proxy or without.
+    if credentials := _only(headers, "proxy-authorization"):
+        headers = _without(headers, "proxy-authorization")
     if fetch.proxy:
         proxy = _parse_proxy(fetch.proxy)
-        # Scrapy's proxy middleware passes the credentials in a header. The site must not get it.
-        credentials = _only(headers, "proxy-authorization")
         if not credentials and proxy.login:
             credentials = [("Proxy-Authorization", _basic(proxy.login))]
-        headers = _without(headers, "proxy-authorization")
         if tls:
             fields = [("Host", origin.endpoint), *_only(headers, "user-agent"), *credentials]
             tunnel = _serialize("CONNECT", origin.endpoint, fields)

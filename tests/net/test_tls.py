@@ -138,6 +138,11 @@ def test_http_through_a_proxy(http, site):
     assert (error.reason, error.retry, "hunter2" in error.detail) == ("proxy", False, False)
 
 
+def test_a_site_that_is_reached_directly_gets_no_proxy_login(http, site):
+    http().get(site.url(), headers=[("Proxy-Authorization", "Basic bWU6cHc=")])
+    assert [*site.hits[0].headers] == ["host"]
+
+
 def test_https_through_a_proxy(https, closed_port):
     client = https()
     with Site(tls=serving(CA.issue_cert("a.test"))) as site, Proxy(login=("me", "pw")) as proxy:

@@ -7,6 +7,8 @@ from textwrap import dedent
 import pytest
 from scrapy import signals
 
+from archiver.crawl.download_signals import declared_length
+from archiver.web.head import parse_head
 from tests.support.cli import finish, start
 from tests.support.crawls import captures, links, pages_hit, reasons, text
 from tests.support.site import Raw
@@ -185,3 +187,9 @@ def test_a_listener_that_comes_late_hears_of_captures_and_all_are_counted(site, 
     assert site.url("/a") in heard
     assert site.url("/robots.txt") not in heard
     assert counted == 3
+
+
+def test_a_length_that_no_body_can_have_is_unknown():
+    for given, length in (("12", 12), ("-1", None), ("9" * 5000, None)):
+        head = parse_head(f"HTTP/1.1 200 OK\r\nContent-Length: {given}\r\n\r\n".encode())
+        assert declared_length(head) == length
