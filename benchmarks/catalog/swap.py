@@ -93,7 +93,7 @@ def _measure(location: str, batch: int) -> tuple[int, float, int]:
 
 
 def run(sizes: list[int], batch: int) -> None:
-    print("| Rows in the day | Rows moved | CPU (s) | For a row of the day (µs) | Memory (MB) |")
+    print("| Rows in the day | Moved | CPU (s) | µs a row of the day | µs a move | Memory (MB) |")
     for rows in sizes:
         with scratch() as folder:
             location = str(folder / "archive")
@@ -103,5 +103,5 @@ def run(sizes: list[int], batch: int) -> None:
             ((left,),) = Archive.open(location).catalog.select("count(*)", "true")
             if left != rows:
                 raise SystemExit(f"{rows:,} rows became {left:,}")
-        figures = f"{seconds:.1f} | {seconds / rows * 1e6:.1f} | {peak / 1e6:.0f}"
-        print(f"| {rows:,} | {moved:,} | {figures} |", flush=True)
+        figures = f"{seconds:.1f} | {seconds / rows * 1e6:.1f} | {seconds / moved * 1e6:.1f}"
+        print(f"| {rows:,} | {moved:,} | {figures} | {peak / 1e6:.0f} |", flush=True)
