@@ -47,7 +47,8 @@ class Judge:
             except IgnoreRequest as error:
                 if _is_postponed(error):
                     return POSTPONED
-        if answered is False:
+        site = visit.lane.sites[visit.origin]
+        if answered is False or (failure.of_site and site.denials.denied):
             self._repeat_denied(visit)
         return frontier.outages.judge(visit, failure, answered, frontier.clock())
 
@@ -77,7 +78,7 @@ class Judge:
         return frontier.outages.judge(visit, denial, False, frontier.clock())
 
     def _repeat_denied(self, visit: Visit) -> None:
-        """The witness has failed, so the denials since the site's last page do not stand."""
+        """The site is at fault, so the denials since its last page do not stand."""
         denials = visit.lane.sites[visit.origin].denials
         for earlier in denials.take_earlier(visit.target, self._frontier.clock()):
             self._frontier.outlinks.repeat(visit, earlier)

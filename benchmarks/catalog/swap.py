@@ -10,6 +10,7 @@ from collections import defaultdict
 from concurrent.futures import Executor, ProcessPoolExecutor
 from contextlib import ExitStack
 from datetime import UTC, datetime
+from itertools import chain
 from multiprocessing import get_context
 from unittest.mock import patch
 
@@ -36,12 +37,13 @@ def _build(location: str, rows: int) -> None:
 
 
 def _only_move_rows(plan: Round, space: Scratch) -> None:
-    """Like the shuffle, it sorts the rows into buckets, and hands them on a bucket at a time."""
-    keys, bucket_of = pa.array(plan.keys), np.array(plan._buckets()[1])
+    """Like the shuffle, it asks for each task's rows, and hands them on a bucket at a time."""
+    weight, buckets = plan._buckets()
+    keys, bucket_of, catalog = pa.array(plan.keys), np.array(buckets), space.archive.catalog
     blocks, stored = defaultdict(list), set()
-    moving = regrouping.arrow_batches(space.archive.catalog, plan._moving_from(plan.sources))
     with space.create() as (name, file):
-        for batch in _joined(moving):
+        for chosen in chain.from_iterable(plan._tasks(weight)):
+            batch = pa.Table.from_batches(regrouping.arrow_batches(catalog, chosen))
             domains = pc.dictionary_encode(batch["domain"].combine_chunks())
             routes = [plan.layout.route(domain, "", 0) for domain in domains.dictionary.to_pylist()]
             stored.update(plan.keys[route] for route in set(routes))
@@ -56,17 +58,6 @@ def _only_move_rows(plan: Round, space: Scratch) -> None:
     gathered = (pa.concat_tables(map(space.rows, blocks[bucket])) for bucket in sorted(blocks))
     parts = [part for rows in gathered for part in hand_on(space, rows.combine_chunks())]
     plan.packed = [Packed(dict.fromkeys(stored, 0), parts)]
-
-
-def _joined(batches):
-    held = []
-    for batch in batches:
-        held.append(batch)
-        if sum(map(len, held)) >= 50_000:
-            yield pa.Table.from_batches(held)
-            held = []
-    if held:
-        yield pa.Table.from_batches(held)
 
 
 def _measure(location: str, batch: int) -> tuple[int, float, int]:

@@ -53,6 +53,24 @@ class Client:
         await self.hasty.close()
         await self.patient.close()
 """
+# Three requests go to a port where nothing listens.
+REFUSED = """
+import socket
+from dataclasses import replace
+from archiver.net.http import HttpClient
+
+closed = socket.socket()
+closed.bind(("127.0.0.1", 0))
+
+class Client(HttpClient):
+    asked = 0
+
+    async def fetch(self, fetch):
+        self.asked += 1
+        if 12 < self.asked <= 15:
+            fetch = replace(fetch, url=f"http://127.0.0.1:{closed.getsockname()[1]}/")
+        return await super().fetch(fetch)
+"""
 
 
 def fail_for_a_while(site, after, requests, answer=FAILURES["503"], spare=()):
@@ -119,6 +137,15 @@ def test_an_answer_that_others_overtake_costs_no_page(site, late, until):
         replace(prompt(hit), delay=overtaken) if len(site.hits) == late else prompt(hit)
     )
     crawl(site.url("/0"), "--per-domain", "2", *setting(retry_delay=0.01, outage_patience=60))
+    assert_whole(site, 40)
+
+
+def test_denials_just_before_a_server_goes_down_cost_no_page(site):
+    tree(site, 40)
+    fail_for_a_while(site, 10, 2, Reply("denied", 403))
+    Path("refused.py").write_text(REFUSED)
+    plugged = setting(retry_delay=0.01, outage_patience=60, protocols="http=refused.Client")
+    crawl(site.url("/0"), *plugged, env={"PYTHONPATH": "."})
     assert_whole(site, 40)
 
 

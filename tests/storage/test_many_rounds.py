@@ -1,11 +1,15 @@
 """A day of more segments than one round of `rearrange` takes."""
 
+import shutil
 from collections import Counter
 
 import pyarrow.parquet as pq
 import pytest
 
+from archiver.archive.core import Archive
+from archiver.config.load import load
 from archiver.upkeep.rearrange.job import rearrange
+from archiver.upkeep.reindex.job import reindex
 from tests.support.killing_at import killed_at
 from tests.support.mixed import FLAGS, add_day, assert_tidy, contents, keys, small_sizes
 
@@ -49,9 +53,13 @@ def test_what_stays_in_staging_is_written_once_and_lies_apart(archive, before):
 
 def test_killed_while_domains_leave_staging(archive, before):
     command = "rearrange", *FLAGS, "-s", "grace=0", "-s", f"rearrange_batch={BATCH}"
-    killed_at(f"archiver.upkeep.rearrange.round:Round.swap:{SEGMENTS + 2}", *command)
+    killed_at(f"archiver.upkeep.rearrange.round:Round.shuffle:{SEGMENTS + 2}", *command)
     assert contents(archive) == before
+    committed = {row.object for row in archive.catalog.rows() if row.object.startswith("packs/")}
+    shutil.rmtree("archive/catalog")
+    reindex(archive := Archive.open("archive"), load({}))
     assert not rearrange(archive, small_sizes(grace=0)).problems
+    assert committed < set(keys(archive, "packs/"))
     assert contents(archive) == before
     assert_tidy(archive)
     assert len(keys(archive, "packs/")) == len(MEDIUM)

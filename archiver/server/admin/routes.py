@@ -165,7 +165,7 @@ async def _form(request: Request, most: int, upload: int) -> tuple[dict[str, str
         raise _RefusedError(411, "A form must state its length.")
     too_large = f"A form may have at most {human_size(most)}"
     too_large += f", and a file {human_size(upload)}." if upload else "."
-    if int(length) > most + upload:
+    if len(length) > 18 or int(length) > most + upload:
         raise _RefusedError(413, too_large)
     fields, found = {}, None
     try:

@@ -78,7 +78,7 @@ class _Rearrange:
         self._folder = settings.work_folder.absolute() / f"rearrange-{archive.id[:8]}"
         self._skipped: list[str] = []
         self._cold: set[str] = set()
-        self._swapped_in: set[str] = set()  # the journal's outputs that are committed
+        self._swapped_in: set[str] = set()  # what the latest round committed
 
     @cached_property
     def _pool(self) -> Executor:
@@ -141,19 +141,18 @@ class _Rearrange:
         if plan.merges:  # release 0.1.0 would copy dense frames as if they were gzip members
             self._archive.raise_format()
         self._journal.sources = sorted({*self._journal.sources, *(s.key for s in plan.sources)})
-        self._journal.outputs += plan.keys
+        self._journal.outputs = plan.keys
         self._confirm()
         self._journal.save(self._store)
         with self._scratch() as space:
             plan.shuffle(pool, space)
             plan.swap(pool, space, self._confirm)
-        self._swapped_in.update(plan.sizes)
+        self._swapped_in = set(plan.sizes)
         self._count(plan)
 
     def _settle(self) -> None:
         self._confirm()
         settle(self._archive, self._journal, self._swapped_in)
-        self._swapped_in = set()
 
     def _take_early(self, early: list[list[Source]], flush: bool) -> None:
         """Domains leave staging only when all their segments are in, so that none is split."""

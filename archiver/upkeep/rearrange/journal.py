@@ -12,9 +12,9 @@ KEY = "rearrange.json"
 @dataclass
 class RearrangeJournal:
     last: str | None = None  # when new segments were last taken
-    # The round under way, written before any of its outputs, and any earlier ones that are not
-    # settled. Objects that no journal names, such as a segment whose rows are still to come, are
-    # never deleted.
+    # The round under way, written before any of its outputs. `sources` also has those of earlier
+    # rounds that are not settled. Objects that no journal names, such as a segment whose rows are
+    # still to come, are never deleted.
     sources: list[str] = field(default_factory=list)
     outputs: list[str] = field(default_factory=list)
     retired: dict[str, str] = field(default_factory=dict)  # replaced objects, and since when
