@@ -40,13 +40,12 @@ def _only_move_rows(plan: Round, space: Scratch) -> None:
     """Like the shuffle, it asks for each task's rows, and hands them on a bucket at a time."""
     weight, buckets = plan._buckets()
     keys, bucket_of, catalog = pa.array(plan.keys), np.array(buckets), space.archive.catalog
-    blocks, stored = defaultdict(list), set()
+    blocks = defaultdict(list)
     with space.create() as (name, file):
         for chosen in chain.from_iterable(plan._tasks(weight)):
             batch = pa.Table.from_batches(regrouping.arrow_batches(catalog, chosen))
             domains = pc.dictionary_encode(batch["domain"].combine_chunks())
             routes = [plan.layout.route(domain, "", 0) for domain in domains.dictionary.to_pylist()]
-            stored.update(plan.keys[route] for route in set(routes))
             outputs = np.array(routes)[domains.indices.to_numpy()]
             place = batch.column_names.index("object")
             rows = batch.set_column(place, "object", keys.take(outputs))
@@ -55,9 +54,10 @@ def _only_move_rows(plan: Round, space: Scratch) -> None:
                 if count:
                     blocks[bucket].append(append_rows(name, file, iter([rows.slice(at, count)])))
                     at += count
-    gathered = (pa.concat_tables(map(space.rows, blocks[bucket])) for bucket in sorted(blocks))
-    parts = [part for rows in gathered for part in hand_on(space, rows.combine_chunks())]
-    plan.packed = [Packed(dict.fromkeys(stored, 0), parts)]
+    for bucket in sorted(blocks):
+        rows = pa.concat_tables(map(space.rows, blocks[bucket])).combine_chunks()
+        stored = dict.fromkeys(rows["object"].unique().to_pylist(), 0)
+        plan.packed.append(Packed(stored, hand_on(space, rows)))
 
 
 def _measure(location: str, batch: int) -> tuple[int, float, int]:

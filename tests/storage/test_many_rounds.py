@@ -21,9 +21,7 @@ BATCH = 50_000  # a segment, or two medium domains
 
 
 @pytest.fixture
-def before(archive, monkeypatch):
-    monkeypatch.setattr("archiver.catalog.runs.RUN_ROWS", 4)
-    monkeypatch.setattr("archiver.catalog.compact.RUN_ROWS", 4)
+def before(archive):
     for _ in range(SEGMENTS):
         add_day(archive, 0, MEDIUM | SMALL)
     return contents(archive)
@@ -41,7 +39,8 @@ def test_each_domain_that_leaves_staging_gets_one_pack(archive, before, flush):
     assert packs == dict.fromkeys(MEDIUM | SMALL if flush else MEDIUM, 1)
 
 
-def test_what_stays_in_staging_is_written_once_and_lies_apart(archive, before):
+def test_what_stays_in_staging_is_written_once_and_lies_apart(archive, before, monkeypatch):
+    monkeypatch.setattr("archiver.catalog.compact.RUN_ROWS", 0)  # no runs are joined at the end
     rearrange(archive, small_sizes(rearrange_batch=BATCH))
     runs = (archive.store.root / "catalog").rglob("run-*")  # the replaced ones are still there
     written = Counter(name for run in runs for name in pq.read_table(run)["domain"].to_pylist())

@@ -56,6 +56,7 @@ class Output:
     dense: bool
     size: int = 0
     weight: int = 0
+    is_passing: bool = False  # a staging file whose domains leave later in this run
 
     def key(self, run: str, number: int, since: str | None) -> str:
         """`run` is an object id, whose end gives way to the number.
@@ -120,7 +121,7 @@ class Layout:
         last = None
         for domain, part in parts.items():
             if last is None or not _has_room(last, part, settings):
-                self.outputs.append(last := Output(None, False))
+                self.outputs.append(last := Output(None, False, is_passing=True))
             last.size += part.size
             last.weight += part.weight
             self.own[domain] = range(len(self.outputs) - 1, len(self.outputs))

@@ -17,7 +17,7 @@ from archiver.upkeep.rearrange.packing import Bucket, Packed, pack_bucket
 from archiver.upkeep.rearrange.scatter import scatter
 from archiver.upkeep.rearrange.scratch import Scratch, ScratchRange
 from archiver.upkeep.rearrange.sources import batches, find_sources, least_weight
-from archiver.upkeep.rearrange.swap import Moved, swap_rows
+from archiver.upkeep.rearrange.swap import Moved, NewRows, swap_rows
 from archiver.warc.ids import new_object_id
 
 _TASK = 256 << 20  # the weight of a task, which bounds its memory
@@ -61,9 +61,8 @@ class Round:
         # Of a staging file, only the rows of some domains may move.
         leaving = of_domains(self.layout.promoted)
         if self.layout.flushed_to is not None:
-            leaving |= regrouping.of_domains_between(
-                span[0] if span else "", self.layout.flushed_to
-            )
+            first = span[0] if span else ""
+            leaving |= regrouping.of_domains_between(first, self.layout.flushed_to)
         self._cut(in_sources(new) | (staging & leaving))
         if self.layout.stops_at:
             leaving &= ~regrouping.after_surt(*self.layout.stops_at)
@@ -98,10 +97,11 @@ class Round:
     def _buckets(self) -> tuple[int, list[int]]:
         """The weight of a task, and for each output the number of the task that packs it."""
         weight = min(_TASK, sum(source.weight for source in self.sources) // _LEAST_TASKS)
-        bucket_of, bucket, held = [], 0, 0
+        bucket_of, bucket, held, passing = [], 0, 0, False
         for output in self.layout.outputs:
-            if held and held + output.weight > weight:
+            if held and (held + output.weight > weight or output.is_passing != passing):
                 bucket, held = bucket + 1, 0
+            passing = output.is_passing
             bucket_of.append(bucket)
             held += output.weight
         return weight, bucket_of
@@ -136,6 +136,11 @@ class Round:
     def swap(self, pool: Executor, scratch: Scratch, confirm: Callable[[], None]) -> None:
         """Points the catalog at the new objects, in one commit."""
         read = [source for source in self.sources if source.key not in self.failed]
-        new = [part for packed in self.packed for part in packed.rows]
+        passing = {
+            k for k, out in zip(self.keys, self.layout.outputs, strict=True) if out.is_passing
+        }
+        new: dict[bool, list[NewRows]] = {False: [], True: []}
+        for packed in self.packed:
+            new[packed.sizes.keys() <= passing] += packed.rows
         moved = Moved(self._moving_from(read), sorted(source.key for source in read), self._span)
-        swap_rows(self._catalog, moved, new, pool, scratch, confirm)
+        swap_rows(self._catalog, moved, new[False], new[True], pool, scratch, confirm)

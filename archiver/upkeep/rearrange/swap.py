@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from typing import Any, TypeVar
 
 from deltalake.transaction import AddAction
@@ -91,13 +92,17 @@ def swap_rows(
     catalog: Catalog,
     moved: Moved,
     new: Sequence[NewRows],
+    passing: Sequence[NewRows],
     pool: Executor,
     scratch: Scratch,
     confirm: Callable[[], None],
 ) -> None:
-    """Puts `new` in the place of the `moved` rows, in one commit."""
+    """Puts `new` and `passing` in the place of the `moved` rows, in one commit.
+
+    `passing` will soon move again, so they share no run with `new`.
+    """
     expected = Counter[str]()
-    for part in new:
+    for part in (*new, *passing):
         expected[part.day] += part.rows
     if not expected:
         return None
@@ -120,8 +125,11 @@ def swap_rows(
                     staying.append(replace(file, rows=max(0, file.rows - count)))
         if found != expected:
             raise ArchiverError(_CHANGED)
-        parts: list[DataFile | NewRows] = [*staying, *new]
-        runs = [*_tasks(plan_runs(parts), lambda run: sum(part.rows for part in run))]
+        together: list[list[DataFile | NewRows]] = [[*staying, *new]]
+        if passing:  # then more rounds follow, for which the rows that stay may be due too
+            together = [[*new], [*staying, *passing]]
+        planned = chain.from_iterable(map(plan_runs, together))
+        runs = [*_tasks(planned, lambda run: sum(part.rows for part in run))]
         written = pool.map(partial(_write_runs, scratch, moved.rows), runs)
         added = [file for some in written for file in some]
         confirm()
