@@ -119,6 +119,7 @@ def test_the_sample_tells_what_dense_packs_save(archive, days, apart):
     after = build_report(archive, Settings(), Query(), sample=True)
     assert after.dense_saving is None
     if apart > 1:  # versions that lie in different periods do not meet
-        assert saving.bytes_dense > 2 * after.total.bytes_stored
+        # The sample varies by chance. It gives about 2, and would give about 1 if they met.
+        assert saving.bytes_dense > 1.7 * after.total.bytes_stored
     else:
         assert abs(saving.bytes_dense - after.total.bytes_stored) < 0.1 * saving.bytes_gzip
