@@ -66,6 +66,7 @@ def town(tmp_path_factory):
         crawl(site.url("/", "bücher.test"), "--collection", "books", "--crawl-id", "third")
     with Served("archive", cwd=folder) as server:
         wait_for(lambda: "being built" not in server.get("/search", q="harbour").text)
+        wait_for(lambda: "town.test" in server.get("/sites").text)  # other pages do not wait for it
         yield SimpleNamespace(server=server, url=url, port=site.port, first=first, second=second)
 
 

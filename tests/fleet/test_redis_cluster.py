@@ -1,12 +1,9 @@
 """Crawls on a Redis Cluster, while its nodes fail and its slots move."""
 
-import math
 import re
 import signal
 from collections import Counter
-from pathlib import Path
 
-from archiver.recording.journal import read_journal
 from tests.fleet.holding import hold
 from tests.fleet.test_redis_workers import JITTER, feed_worker
 from tests.support.cli import ROOT, finish, run, run_json, wait_for
@@ -14,6 +11,7 @@ from tests.support.crawls import (
     FILLER,
     captures,
     crawl,
+    journalled,
     least_gap,
     links,
     reasons,
@@ -60,11 +58,6 @@ def wait_for_both(cluster):
     expiry = home.replace(b"identity", b"expiry")
     wait_for(lambda: cluster.node_of(home).client.zcard(expiry) == 2)
     return home
-
-
-def settled_on_disk():
-    journals = (read_journal(path, math.inf) for path in Path("archive/.work").rglob("*.journal"))
-    return sum(len(each.tickets) for journal in journals for each in journal.settled)
 
 
 def check(site, cluster, workers, expected):
@@ -150,7 +143,7 @@ def test_a_killed_workers_captures_are_recovered_and_not_fetched_again(site, red
     arguments = *seed_file(site, DOMAINS), "--redis", redis_cluster.url
     release = hold(site, "/25")
     process = start_crawl(*arguments)
-    wait_for(lambda: settled_on_disk() >= 290)
+    wait_for(lambda: journalled() >= 290)
     process.kill()
     process.communicate()
     release()

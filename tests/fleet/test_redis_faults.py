@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from tests.fleet.holding import hold
 from tests.support.cli import ROOT, finish, run, run_json, wait_for
 from tests.support.crawls import (
     QUICK,
@@ -104,10 +105,12 @@ def evict(server):
 
 def test_a_crawl_whose_keys_are_evicted_fails_and_is_not_resumed(site, redis_server):
     tree(site, 60, delay=0.05)
+    release = hold(site, "/30")
     arguments = *seed_file(site, 3), "--redis", redis_server.url
     process = start_crawl(*arguments)
     wait_for(lambda: len(site.hits) > 20)
     evict(redis_server)
+    release()
     said = finish(process, code=1).stderr
     assert "dropped keys" in said
     assert "Nothing is lost" not in said

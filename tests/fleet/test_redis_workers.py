@@ -62,12 +62,12 @@ main()
 class Fleet:
     """Workers that share nothing but Redis and the archive.
 
-    The crawl gets no further than halfway until `wait` has seen its workers, or `check` is called.
+    The crawl gets no further than halfway until `wait` sees its workers, `release` or `check`.
     """
 
     def __init__(self, site, server, domains, pages, delay, *more):
         tree(site, pages)
-        self._release = hold(site, f"/{pages // 2}")
+        self.release = hold(site, f"/{pages // 2}")
         self.site, self.server, self.delay = site, server, delay
         self.expected = tree_urls(site, domains, pages)
         self.arguments = *seed_file(site, domains), "--redis", server.url, "--crawl-id", "c"
@@ -84,12 +84,12 @@ class Fleet:
     def wait(self, hits, workers=0):
         if workers:
             wait_for(lambda: self.server.client.zcard("archiver:expiry") >= workers)
-            self._release()
+            self.release()
         goal = len(self.site.hits) + hits
         wait_for(lambda: len(self.site.hits) >= goal)
 
     def check(self):
-        self._release()
+        self.release()
         for worker in self.workers:
             if worker.returncode is None:
                 finish(worker)
@@ -174,6 +174,7 @@ def test_a_failing_redis_gives_a_resumable_stop_and_no_password(site, fault):
             server.client.config_set("maxmemory", 1)
         else:
             server.kill()
+        fleet.release()
         said = finish(worker, code=1).stderr
         assert fault in said
         assert "resume" in said
@@ -262,13 +263,12 @@ def test_pushed_seeds_are_taken_while_busy_and_again_when_pushed_again(site, red
     push(one, json.dumps({"url": two, "meta": {"x": 1}}), "not a url", b"\xff")
     push(json.dumps({"url": two, "method": "POST"}))
     push('{"url": "http://me:hunter2@a.test/"}', r'{"url": "http://a.test/", "q": "\ud800"}')
-    wait_for(lambda: {"/one/more", "/two/"} <= {*site.targets()})
+    wait_for(lambda: {"/one/more", "/two/landing"} <= {*site.targets()})
     push(one, two)
-    wait_for(lambda: site.targets().count("/two/landing") == 2)
-    assert site.targets().count("/one/") == 2
+    wait_for(lambda: [*map(site.targets().count, ("/one/", "/two/landing"))] == [2, 2])
     worker.send_signal(signal.SIGINT)
     assert "hunter2" not in finish(worker).stderr + str(reasons())
-    assert len(captures(url=one)) == 2
+    assert len(captures(url=one)) == site.targets().count("/one/") == 2
     assert [*reasons().values()] == ["invalid-seed"] * 5
 
 

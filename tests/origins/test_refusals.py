@@ -49,6 +49,8 @@ def test_a_cold_capture_leads_to_its_price_and_starts_no_restore(browser, s3):
         assert page.evaluate(STATUS, "old")[0] == 503
         page.click("a")
         reader.shows("cold storage")
+        reader.is_at(f"{site}/old")  # and so the banner has changed
+        reader.settle()
         with context.expect_page() as opened:
             reader.page.click("a")
         assert "archiver export" in opened.value.inner_text("pre")

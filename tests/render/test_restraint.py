@@ -41,7 +41,7 @@ def test_nothing_is_clicked_or_typed(rig):
     _, network = rig.render("""<button style="height: 3000px">Delete</button><script>
         for (const name of ['click', 'pointerdown', 'keydown', 'submit', 'scroll', 'mousemove'])
             addEventListener(name, () => fetch(name), {capture: true, once: true})</script>""")
-    assert network.paths == ["/", "/mousemove", "/scroll"]
+    assert sorted(network.paths) == ["/", "/mousemove", "/scroll"]
 
 
 @pytest.mark.parametrize(

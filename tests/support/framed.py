@@ -45,6 +45,7 @@ class Reader:
     def open(self, url, stamp=STAMP):
         self.tab.goto(self.address(url, stamp))
         self.until("location.host && document.readyState == 'complete'")
+        self.settle()
         return self.page
 
     def in_new_tab(self):
@@ -79,7 +80,7 @@ class Reader:
         self.wait(lambda: text in self.page.evaluate("document.body.innerText"), text)
 
     def settle(self):
-        """After the banner has moved the frame. A click is aimed by what was last drawn."""
+        """After the frame has come or moved. A click is aimed by what was last drawn."""
         for _ in range(2):
             self.tab.evaluate("new Promise(done => requestAnimationFrame(done))")
 
