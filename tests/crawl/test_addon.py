@@ -17,7 +17,7 @@ from tests.support.crawls import (
     tree,
     urls,
 )
-from tests.support.site import Raw, Reply
+from tests.support.site import Raw, Reply, Until
 
 PROJECT = {"PYTHONPATH": f"{ROOT / 'examples/addon'}:.", "SCRAPY_SETTINGS_MODULE": "shop.settings"}
 STOCK = "scrapy.core.downloader.handlers.http11.HTTP11DownloadHandler"
@@ -113,7 +113,9 @@ class Forms(scrapy.Spider):
 
 def test_a_project_on_scrapy_redis_archives_from_all_its_workers(site, redis_server):
     tree(site, 60, delay=0.1)
-    site["/"] = links("/0")
+    # A worker that is kept at one start cannot take the other's from the shared queue.
+    both = Until(lambda: {"/", "/extra"} <= {*site.targets()})
+    site["/"], site["/extra"] = Reply(links("/0"), delay=both), Reply("extra", delay=both)
     theirs = {
         "SCHEDULER": "scrapy_redis.scheduler.Scheduler",
         "DUPEFILTER_CLASS": "scrapy_redis.dupefilter.RFPDupeFilter",

@@ -26,6 +26,7 @@ from tests.support.crawls import (
     tree,
     urls,
 )
+from tests.support.ports import free_port
 from tests.support.site import Raw, Reply
 
 JITTER = 0.02
@@ -137,8 +138,8 @@ def test_no_url_is_charged_for_a_server_that_is_down_for_a_while():
                 self.server.server_close()
             self.wfile.write(b"HTTP/1.0 200 OK\r\n\r\n" + links("/1", "/2", "/3").encode())
 
-    with HTTPServer(("127.0.0.1", 0), Pages) as server:
-        port = server.server_port
+    port = free_port()
+    with HTTPServer(("127.0.0.1", port), Pages) as server:
         process = start_crawl(f"http://127.0.0.1:{port}/", "--delay", "0.3")
         server.handle_request(), server.handle_request()
     time.sleep(2.5)  # longer than all the retries of one URL

@@ -215,7 +215,6 @@ def test_pywb_replays_a_rendered_app_from_its_export(site):
         page.goto(f"http://127.0.0.1:{port}/app/{site.url('/2')}")
         shown = page.frame_locator("iframe").locator("#root p").text_content()
     assert (shown, site.hits) == ("The story of 2", [])
-    assert (shown, site.hits) == ("The story of 2", [])
 
 
 @pytest.mark.parametrize("mode", [(), AUTO])
