@@ -13,7 +13,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.support.cli import finish, run, run_json, start, wait_for
+from tests.support.cli import finish, has_ended, run, run_json, start, wait_for
 from tests.support.crawls import (
     YEARLY,
     crawl,
@@ -70,13 +70,6 @@ def test_an_interrupted_crawl_goes_on_as_it_began_after_its_collection_is_edited
     assert reasons() == {site.url("/outside"): "out-of-scope"}
     run("crawl", "--collection", "c")
     assert {site.url("/new"), site.url("/outside")} <= urls()
-
-
-def has_ended(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL], ids=lambda n: n.name)

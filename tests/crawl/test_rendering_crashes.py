@@ -15,13 +15,6 @@ def browser_of(process):
     return psutil.Process(process.pid).children(recursive=True)
 
 
-def is_gone(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
-
-
 def rendered():
     return {row.url for row in captures() if row.rendered}
 
@@ -35,7 +28,7 @@ def test_a_stopped_crawl_leaves_no_browser_and_resumes_whole(site, stop):
     assert browser
     process.send_signal(stop)
     cli.finish(process, code=None)
-    cli.wait_for(lambda: all(map(is_gone, browser)))
+    cli.wait_for(lambda: all(map(cli.has_ended, browser)))
     crawl(site.url("/0"), *ALWAYS)
     assert urls() == app_urls(site, 25)
     assert rendered() == {site.url(f"/{n}") for n in range(25)}

@@ -18,7 +18,7 @@ from tests.support.crawls import (
     text,
     urls,
 )
-from tests.support.site import Raw, Reply
+from tests.support.site import Reply, Until
 
 AS_DATA = "{headers: {Accept: 'application/json'}}"
 
@@ -134,16 +134,11 @@ def test_a_page_that_waits_for_a_paused_domain_leaves_its_tab_to_others(site):
     def here(path, host):
         return site.url(path, f"{host}.test")
 
-    def once_paused():
-        while not Path("paused").exists():
-            yield 0.05
-        yield b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n"
-
     site["/needy"] = '<script src="/go"></script>' + shell(f"""(async () => {{
         root.append(await (await fetch('{here("/data", "paused")}')).text());
     }})()""")
     site["/data"], site["/free"] = data("worth the wait"), fetching("/proof")
-    site["/go"] = lambda _: Raw(once_paused(), close=False)
+    site["/go"] = Reply(mime=None, delay=Until(Path("paused").exists))
     tabs = setting(render_tabs=1, render_time=100)
     worker = start_crawl(here("/needy", "one"), *ALWAYS, *ANY_HOST, *tabs)
     try:

@@ -6,7 +6,7 @@ from tests.erasure.scene import assert_whole
 from tests.support import cli
 from tests.support.crawls import captures, crawl, links, payload, start_crawl
 from tests.support.foreign import text
-from tests.support.site import Raw, Reply
+from tests.support.site import Raw, Reply, Until
 from tests.support.traces import files_with, holds
 
 WORDS = ["zebediahquux", "marmaladecrime", "etagofshame"]
@@ -53,14 +53,11 @@ def test_a_state_that_took_no_part_refers_to_no_erased_original(site):
 def test_it_waits_for_a_crawl_whose_open_segment_refers_to_the_page(site):
     release = threading.Event()
 
-    def last():
-        """A worker that only waited to try again would be idle, and would seal its segment."""
-        while not release.is_set():
-            yield 0.05
-        yield b"HTTP/1.1 200 OK\r\nConnection: close\r\n\r\nThe end"
-
     site["/a"] = site["/b"] = Reply(SAME + links("/last").encode())
-    site["/last"] = lambda hit: Raw(last())
+    # A worker that only waited to try again would be idle, and would seal its segment.
+    site["/last"] = Raw(
+        Until(release.is_set), b"HTTP/1.1 200 OK\r\nConnection: close\r\n\r\nThe end"
+    )
     crawl(site.url("/a"), "--scope", "page")
     running = start_crawl(site.url("/b"))
     try:

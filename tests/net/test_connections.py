@@ -7,7 +7,7 @@ import socket
 import pytest
 
 from archiver.net.guard import is_public
-from tests.support.site import Raw
+from tests.support.site import Raw, Until
 
 OK = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"
 EVERYTHING = {"*": "127.0.0.1"}
@@ -47,17 +47,13 @@ def test_a_post_is_not_sent_twice(http, site):
 
 
 def test_a_post_survives_a_connection_that_dies_during_the_pause(http, site):
-    def until_the_pause():
-        while not pauses:
-            yield 0.005
-
     async def pace():
         pauses.append(1)
         while len(pauses) == 1 and site.open_connections:
             await asyncio.sleep(0.005)
         await asyncio.sleep(0.02)
 
-    site["/"] = [Raw(OK, until_the_pause()), "two"]
+    site["/"] = [Raw(OK, Until(lambda: pauses)), "two"]
     client, pauses = http(), []
     client.get(site.url())
     assert client.get(site.url(), method="POST", pace=pace).body.read() == b"two"

@@ -14,6 +14,7 @@ import pytest
 
 from archiver.render import browser, loading, tab
 from archiver.render.renderer import RenderError
+from tests.support.cli import has_ended
 from tests.support.rendering import FakeNetwork, Rig, kill_all
 
 OWNER = """
@@ -53,14 +54,8 @@ def wait_until(condition):
 
 
 def wait_until_gone(processes):
-    def is_gone(process):
-        try:
-            return process.status() == psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return True
-
     assert processes
-    wait_until(lambda: all(map(is_gone, processes)))
+    wait_until(lambda: all(map(has_ended, processes)))
 
 
 def test_a_page_that_crashes_is_blamed(rig):

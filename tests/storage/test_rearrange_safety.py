@@ -3,7 +3,6 @@
 import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -18,11 +17,11 @@ from archiver.errors import StoreError
 from archiver.upkeep.rearrange.job import rearrange
 from archiver.upkeep.rearrange.round import Round
 from archiver.upkeep.reindex.job import reindex
-from tests.support.cli import finish, ls, run, start, wait_for
+from tests.support.cli import finish, has_ended, ls, run, start, wait_for
 from tests.support.in_process import call
 from tests.support.killing_at import killed_at
 from tests.support.mixed import FLAGS, add_day, assert_tidy, contents, fill, keys, small_sizes
-from tests.support.site import Raw
+from tests.support.site import Raw, Until
 
 COMMAND = ("rearrange", "--all", *FLAGS, "-s", "grace=0")
 FEW = {"big.test": 11, "small.test": 1}
@@ -173,15 +172,9 @@ def test_a_crawl_into_s3_waits_out_an_outage(s3, site):
     site.pages |= pages
     site["/"] = "".join(f'<a href="{path}">x</a>' for path in pages)
     is_down = False
-
-    def in_the_outage(body):
-        """However late the outage begins, the crawl has something left to commit."""
-        yield b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n\r\n"
-        while not is_down:
-            yield 0.05
-        yield body
-
-    site["/39"] = Raw(in_the_outage(pages["/39"]))
+    # However late the outage begins, the crawl has something left to commit.
+    head = b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n\r\n"
+    site["/39"] = Raw(head, Until(lambda: is_down), pages["/39"])
     limits = ("-s", "segment_size=6kB", "-s", "max_backlog=12kB")
     crawl = start("crawl", site.url(), "--delay", "0.1", *limits)
     wait_for(lambda: s3.requests("^PUT web/catalog/day"))
@@ -237,12 +230,6 @@ from archiver.upkeep.rearrange import job
 job.settle = lambda *_: print("waiting", flush=True) or sys.stdin.read()
 main()
 """
-
-
-def has_ended(process):
-    with suppress(psutil.NoSuchProcess):
-        return process.status() == psutil.STATUS_ZOMBIE
-    return True
 
 
 def test_workers_die_with_a_killed_job(archive):

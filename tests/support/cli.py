@@ -7,6 +7,8 @@ import sys
 import time
 from pathlib import Path
 
+import psutil
+
 BIN = Path(sys.executable).parent
 ROOT = Path(__file__).parents[2]
 
@@ -44,6 +46,14 @@ def ls(*arguments, **options):
 
 def get(*arguments, **options):
     return run("get", *arguments, text=False, **options).stdout
+
+
+def has_ended(process):
+    """Of a psutil process, also if its parent has not waited for it yet."""
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 def wait_for(condition, seconds=60):
