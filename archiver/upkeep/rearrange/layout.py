@@ -4,7 +4,7 @@ A domain with enough waiting gets packs of its own. The others go, in order, to 
 on a flush, to shared packs. Such a domain is never split, so one restore brings all of it.
 
 Domains that will leave staging later in the same run get staging files to themselves. Those files,
-and the catalog's files of their rows, then go whole, and no row that stays is written again.
+and the catalog's files of their rows, can then go without touching the small domains.
 
 With `dense`, large domains wait for the flush too, so that a pack holds many versions of a page.
 Until then each merge puts the new versions beside the earlier ones, in dense staging files.
